@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export AWS_EC2_METADATA_DISABLED := true
+export SAM_CLI_TELEMETRY := 0
+
+.PHONY: demo test lint lock
+
+demo: .venv/ready  ## Watch instances get labelled, offline
+	@$(BIN)/node-labeler demo
+
+test: .venv/ready  ## Run every test
+	$(BIN)/pytest
+
+lint: .venv/ready  ## Style, types, import layers and the template
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/cfn-lint template.yaml
+
+COMPILE := $(BIN)/uv pip compile --quiet --generate-hashes --no-annotate --custom-compile-command 'make lock'
+
+lock: .venv/ready  ## Pin the requirements again; the tests run on the layer's versions
+	$(COMPILE) --python-version 3.13 --python-platform linux layers/labeler/requirements.in -o layers/labeler/requirements.txt
+	$(COMPILE) --python-version 3.11 --universal --extra sandbox pyproject.toml requirements/dev.in \
+		-c layers/labeler/requirements.txt -o requirements/dev.txt
+	$(COMPILE) --python-version 3.11 --universal requirements/sam.in -o requirements/sam.txt
+
+# $(call install,FOLDER,REQUIREMENTS)
+define install
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or later is needed. Name one: make $(MAKECMDGOALS) PYTHON=python3.13" >&2; exit 1; }
+	@echo "Installing $(2) into $(1) (once; about a minute)" >&2
+	@$(PYTHON) -m venv --clear $(1)
+	@$(1)/bin/pip install --require-hashes --no-deps -r $(2) >$(1)/pip.log 2>&1 & pip=$$!; \
+		while kill -0 $$pip 2>/dev/null; do printf . >&2; sleep 1; done; echo >&2; \
+		wait $$pip || { tail -20 $(1)/pip.log >&2; exit 1; }
+endef
+
+.venv/installed: requirements/dev.txt
+	$(call install,.venv,$<)
+	@touch $@
+
+.venv/ready: .venv/installed pyproject.toml
+	@$(BIN)/pip install --quiet --no-deps --no-build-isolation --no-index --editable .
+	@touch $@

@@ -1,0 +1,76 @@
+"""Answer our lifecycle hook, and no other. There is deliberately no way to send ABANDON."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from node_labeler.aws.calls import AwsFailure, call
+from node_labeler.model import Action
+from node_labeler.timing import Deadline
+
+if TYPE_CHECKING:
+    from mypy_boto3_autoscaling import AutoScalingClient
+
+LAUNCHING = "autoscaling:EC2_INSTANCE_LAUNCHING"
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    name: str
+    transition: str
+    timeout: int
+    default_result: str
+
+
+class Hooks:
+    def __init__(self, autoscaling: "AutoScalingClient", name: str) -> None:
+        self._autoscaling = autoscaling
+        self._name = name
+
+    def on_group(self, group: str, deadline: Deadline) -> list[Hook]:
+        reply = call(
+            "autoscaling:DescribeLifecycleHooks",
+            deadline,
+            lambda: self._autoscaling.describe_lifecycle_hooks(AutoScalingGroupName=group),
+        )
+        return [
+            Hook(
+                raw["LifecycleHookName"],
+                raw["LifecycleTransition"],
+                raw["HeartbeatTimeout"],
+                raw["DefaultResult"],
+            )
+            for raw in reply.get("LifecycleHooks", [])
+        ]
+
+    def ours(self, group: str, deadline: Deadline) -> Hook | None:
+        hooks = self.on_group(group, deadline)
+        return next((hook for hook in hooks if (hook.name, hook.transition) == (self._name, LAUNCHING)), None)
+
+    def proceed(self, action: Action, deadline: Deadline) -> bool:
+        """Let the instance move on. False if it was no longer waiting."""
+        method = self._autoscaling.complete_lifecycle_action
+        return self._answer(
+            "CompleteLifecycleAction", method, action, deadline, LifecycleActionResult="CONTINUE"
+        )
+
+    def hold(self, action: Action, deadline: Deadline) -> bool:
+        """Restart the hook's timeout. False if the instance was no longer waiting."""
+        method = self._autoscaling.record_lifecycle_action_heartbeat
+        return self._answer("RecordLifecycleActionHeartbeat", method, action, deadline)
+
+    def _answer(
+        self, name: str, method: Callable[..., Any], action: Action, deadline: Deadline, **arguments: str
+    ) -> bool:
+        # One instance can pass the hook twice. Sent by id, a late duplicate would release the second wait.
+        arguments |= (
+            {"LifecycleActionToken": action.token} if action.token else {"InstanceId": action.instance_id}
+        )
+        arguments |= {"AutoScalingGroupName": action.group, "LifecycleHookName": self._name}
+        try:
+            call(f"autoscaling:{name}", deadline, lambda: method(**arguments))
+        except AwsFailure as failure:
+            if failure.code == "ValidationError" and "no active lifecycle action" in failure.message.lower():
+                return False
+            raise
+        return True

@@ -1,0 +1,68 @@
+"""Read the events that start the launch function."""
+
+from typing import Any
+
+from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent
+
+from node_labeler.assess import Outcome
+from node_labeler.model import INSTANCE_ID, Action, Launch
+from node_labeler.reasons import Failure, Reason
+
+LIFECYCLE = ("aws.autoscaling", "EC2 Instance-launch Lifecycle Action")
+TOKEN_LENGTH = 36
+
+_FIX = "Send the event as EventBridge delivers it, with no input transformer; events/ has samples."
+
+
+def parse_event(raw: object, hook_name: str) -> Launch | Outcome:
+    """The launch that the event announces, or else why there is nothing to do."""
+    if not isinstance(raw, dict) or not {"source", "detail-type"} <= raw.keys():
+        return Outcome.of(_invalid("it is not an EventBridge event"))
+    event = EventBridgeEvent(raw)
+    try:
+        if (event.source, event.detail_type) == LIFECYCLE:
+            return _lifecycle(_detail(event), hook_name)
+    except Failure as failure:
+        return Outcome.of(failure)
+    message = f"{event.detail_type!a} from {event.source!a} is not a launch. Check which rule sends it here."
+    return Outcome(None, Reason.IGNORED, message)
+
+
+def _lifecycle(detail: dict[str, Any], hook_name: str) -> Launch | Outcome:
+    instance = _instance_id(detail, "EC2InstanceId")
+    group, hook = _text(detail, "AutoScalingGroupName"), _text(detail, "LifecycleHookName")
+    if hook_name and hook != hook_name:
+        message = f"The hook {hook!a} is not ours. To have it answered, name it {hook_name}."
+        return Outcome(instance, Reason.IGNORED, message, group=group)
+    if detail.get("LifecycleTransition") == "autoscaling:EC2_INSTANCE_TERMINATING":
+        return Outcome(instance, Reason.IGNORED, "The instance is terminating, not launching.", group=group)
+    token = detail.get("LifecycleActionToken")
+    if token is not None and (not isinstance(token, str) or len(token) != TOKEN_LENGTH):
+        raise _invalid(f"detail.LifecycleActionToken is not {TOKEN_LENGTH} characters")
+    return Launch(
+        instance, Action(group, instance, token, entering_pool=detail.get("Destination") == "WarmPool")
+    )
+
+
+def _detail(event: EventBridgeEvent) -> dict[str, Any]:
+    if not isinstance(event.get("detail"), dict):
+        raise _invalid("it has no detail object")
+    return event.detail
+
+
+def _instance_id(detail: dict[str, Any], field: str) -> str:
+    value = _text(detail, field)
+    if not INSTANCE_ID.fullmatch(value):
+        raise _invalid(f"detail.{field} is not an instance id")
+    return value
+
+
+def _text(detail: dict[str, Any], field: str) -> str:
+    value = detail.get(field)
+    if not isinstance(value, str) or not value:
+        raise _invalid(f"detail.{field} is missing")
+    return value
+
+
+def _invalid(problem: str) -> Failure:
+    return Failure(Reason.INVALID_EVENT, f"The event cannot be read: {problem}. {_FIX}")

@@ -1,0 +1,139 @@
+"""Read, watch and patch Nodes."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from urllib.parse import quote
+
+from node_labeler.kube.api import Api, Json, Request
+from node_labeler.kube.errors import Stale
+from node_labeler.model import Entry, Node
+from node_labeler.plan import Plan
+from node_labeler.reasons import Failure, Reason
+from node_labeler.timing import Deadline, pauses
+
+PATH = "/api/v1/nodes"
+PAGE = 500
+WATCH_SECONDS = 60
+"""A watch is renewed this often, since a connection that died in silence looks just like a quiet one."""
+EVENT_SECONDS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    nodes: Sequence[Node]
+    version: str
+
+
+class Nodes:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    def all(self, deadline: Deadline) -> Listing:
+        try:
+            return self._list({}, deadline)
+        except Stale:  # The snapshot expired between two pages.
+            return self._list({}, deadline)
+
+    def named(self, names: Sequence[str], deadline: Deadline) -> Listing:
+        """Spares a launch the whole cluster. The version is the earliest, so a watch misses nothing."""
+        listings = [self._list({"fieldSelector": f"metadata.name={name}"}, deadline) for name in names]
+        return Listing([node for listing in listings for node in listing.nodes], listings[0].version)
+
+    def get(self, name: str, deadline: Deadline) -> Node | None:
+        try:
+            return _node(self._api.call(Request("GET", _path(name)), deadline))
+        except Stale:
+            return None
+
+    def watch(self, version: str, until: Deadline) -> Iterator[tuple[Node, bool]]:
+        """Each Node that changes after `version`, and whether it still exists. `Stale` means list again."""
+        waits = pauses(first=0.05, longest=2)
+        while not until.passed:
+            window = until.within(WATCH_SECONDS)
+            query: dict[str, str | int] = {
+                "watch": "true",
+                "resourceVersion": version,
+                "allowWatchBookmarks": "true",
+                "timeoutSeconds": math.ceil(window.left) + 1,
+            }
+            try:
+                for event in self._api.stream(Request("GET", PATH, query), window):
+                    if event["type"] == "ERROR":
+                        raise Stale(event["object"].get("code", 410), event["object"].get("message", ""))
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    if event["type"] != "BOOKMARK":
+                        yield _node(event["object"]), event["type"] != "DELETED"
+            except Failure as failure:
+                # The list worked a moment ago, so an outage is worth waiting out.
+                if isinstance(failure, Stale) or failure.reason is not Reason.CLUSTER_UNREACHABLE:
+                    raise
+            if not window.passed:
+                until.sleep(next(waits))
+
+    def patch(self, plan: Plan, deadline: Deadline) -> None:
+        """Raises `Stale` if the Node is not as it was read: the taint list is replaced whole."""
+        body: Json = {"metadata": {"resourceVersion": plan.node.version, "labels": plan.labels}}
+        if plan.taints is not None:
+            body["spec"] = {"taints": [_taint_json(taint) for taint in plan.taints]}
+        self._api.call(
+            Request("PATCH", _path(plan.node.name), {"fieldManager": "node-labeler"}, body), deadline
+        )
+
+    def announce(self, plan: Plan, now: datetime, deadline: Deadline) -> None:
+        """Post the Event that `kubectl describe node` shows."""
+        node, stamp = plan.node, now.strftime("%Y-%m-%dT%H:%M:%SZ")
+        body = {
+            "metadata": {"generateName": "node-labeler-"},
+            "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid},
+            "type": "Normal",
+            "reason": Reason.LABELED.value,
+            "message": "; ".join(map(str, plan.changes))[:1024],
+            "source": {"component": "node-labeler"},
+            "firstTimestamp": stamp,
+            "lastTimestamp": stamp,
+            "count": 1,
+        }
+        request = Request("POST", "/api/v1/namespaces/default/events", body=body)
+        self._api.call(request, deadline.within(EVENT_SECONDS), retry=False)
+
+    def _list(self, selector: dict[str, str], deadline: Deadline) -> Listing:
+        nodes: list[Node] = []
+        query: dict[str, str | int] = {**selector, "limit": PAGE}
+        while True:
+            page = self._api.call(Request("GET", PATH, query), deadline)
+            if page.get("kind") != "NodeList":
+                message = "The answer to a list of Nodes was not one. Check the cluster's server address."
+                raise Failure(Reason.CLUSTER_UNREACHABLE, message)
+            nodes += map(_node, page.pop("items") or [])
+            if not page["metadata"].get("continue"):
+                return Listing(nodes, page["metadata"]["resourceVersion"])
+            query["continue"] = page["metadata"]["continue"]
+
+
+def _path(name: str) -> str:
+    return f"{PATH}/{quote(name, safe='')}"
+
+
+def _node(raw: Json) -> Node:
+    metadata, spec = raw["metadata"], raw.get("spec", {})
+    addresses = raw.get("status", {}).get("addresses", [])
+    return Node(
+        name=metadata["name"],
+        created=datetime.fromisoformat(metadata["creationTimestamp"]),
+        uid=metadata["uid"],
+        version=metadata["resourceVersion"],
+        provider_id=spec.get("providerID", ""),
+        addresses=tuple(each["address"] for each in addresses if each["type"] == "InternalIP"),
+        labels=metadata.get("labels", {}),
+        taints=tuple(
+            Entry(taint["key"], taint.get("value", ""), taint["effect"], taint.get("timeAdded"))
+            for taint in spec.get("taints", [])
+        ),
+    )
+
+
+def _taint_json(taint: Entry) -> Json:
+    fields = {"key": taint.key, "value": taint.value, "effect": taint.effect, "timeAdded": taint.time_added}
+    return {name: value for name, value in fields.items() if value}

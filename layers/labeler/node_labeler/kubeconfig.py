@@ -1,0 +1,88 @@
+"""Read a kubeconfig that is kept in a secret. No message here quotes any of its content."""
+
+import base64
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+
+from node_labeler.model import Access
+
+_FLATTEN = "embed the data with kubectl config view --minify --flatten"
+_REFUSED = {
+    "exec": "uses exec, which the function will not run; give it a token or a client certificate",
+    "auth-provider": "uses an auth-provider; give it a token or a client certificate",
+    "certificate-authority": f"has a file path in certificate-authority; {_FLATTEN}",
+    "client-certificate": f"has a file path in client-certificate; {_FLATTEN}",
+    "client-key": f"has a file path in client-key; {_FLATTEN}",
+    "tokenFile": "has a file path in tokenFile; put the token itself in token",
+    "insecure-skip-tls-verify": "sets insecure-skip-tls-verify; give it certificate-authority-data instead",
+}
+
+
+class BadKubeconfig(Exception):
+    """Its text completes the sentence "The secret ..."."""
+
+
+def parse_kubeconfig(content: str | bytes) -> Access:
+    try:
+        config = yaml.safe_load(content)
+    except (yaml.YAMLError, ValueError, RecursionError):
+        config = None  # The parser's message would quote the secret.
+    if not isinstance(config, dict) or "clusters" not in config:
+        raise BadKubeconfig("is not a kubeconfig; store the file's plain text as the secret's whole value")
+    context = _section(config, "context", config.get("current-context"))
+    cluster = _section(config, "cluster", context.get("cluster"))
+    user = _section(config, "user", context.get("user"))
+    for field, problem in _REFUSED.items():
+        if (cluster | user).get(field) and not (cluster | user).get(f"{field}-data"):
+            raise BadKubeconfig(problem)
+
+    certificate, key = _data(user, "client-certificate-data"), _data(user, "client-key-data")
+    token = _text(user, "token")
+    if token and not re.fullmatch("[!-~]+", token):
+        raise BadKubeconfig("has a token with spaces or control characters; paste it again as one word")
+    if not token and not (certificate and key):
+        raise BadKubeconfig("has no credentials; give its user a token, or a client certificate and key")
+    return Access(
+        server=_server(cluster),
+        ca=_data(cluster, "certificate-authority-data"),
+        token=token,
+        client_pem=f"{certificate}\n{key}" if certificate and key else None,
+        server_name=_text(cluster, "tls-server-name"),
+        proxy=_text(cluster, "proxy-url"),
+    )
+
+
+def _section(config: dict[Any, Any], kind: str, name: object) -> dict[Any, Any]:
+    listed = config.get(f"{kind}s")
+    entries = [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
+    found = [entry.get(kind) for entry in entries if not name or entry.get("name") == name]
+    if len(found) != 1 or not isinstance(found[0], dict):
+        raise BadKubeconfig(f"does not name exactly one {kind}; set its current-context, then {_FLATTEN}")
+    return found[0]
+
+
+def _server(cluster: dict[Any, Any]) -> str:
+    server = _text(cluster, "server") or ""
+    try:
+        url = urlsplit(server)
+        valid = url.scheme == "https" and url.hostname and url.port != 0 and "@" not in url.netloc
+    except ValueError:
+        valid = False
+    if not valid:
+        raise BadKubeconfig("has no plain https:// URL in server; set it to the API server's address")
+    return server
+
+
+def _text(section: dict[Any, Any], field: str) -> str | None:
+    return str(section.get(field) or "").strip() or None
+
+
+def _data(section: dict[Any, Any], field: str) -> str | None:
+    encoded = _text(section, field)
+    try:
+        return encoded and base64.b64decode("".join(encoded.split()), validate=True).decode("ascii")
+    except ValueError:
+        raise BadKubeconfig(f"has a {field} that is not base64 PEM; {_FLATTEN}") from None

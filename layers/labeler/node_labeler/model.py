@@ -1,0 +1,140 @@
+"""The little that the labeler keeps of each outside object."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+GROUP_TAG = "aws:autoscaling:groupName"
+INSTANCE_ID = re.compile(r"i-[0-9a-f]{4,32}")
+
+
+class Effect(StrEnum):
+    NO_SCHEDULE = "NoSchedule"
+    PREFER_NO_SCHEDULE = "PreferNoSchedule"
+    NO_EXECUTE = "NoExecute"
+
+
+class Owner(StrEnum):
+    """The kind of resource whose tag asked for a label or taint."""
+
+    GROUP = "group"
+    INSTANCE = "instance"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A label or, when it has an effect, a taint."""
+
+    key: str
+    value: str = ""
+    effect: str = ""
+    time_added: str | None = field(default=None, compare=False)
+
+    @property
+    def slot(self) -> "Slot":
+        return self.key, self.effect
+
+    @property
+    def kind(self) -> str:
+        return "taint" if self.effect else "label"
+
+    def __str__(self) -> str:
+        if not self.effect:
+            return f"{self.key}={self.value}"
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+Slot = tuple[str, str]
+"""Key and effect: a Node has at most one entry for each."""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    created: datetime
+    uid: str = ""
+    version: str = ""
+    provider_id: str = ""
+    addresses: tuple[str, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    taints: tuple[Entry, ...] = ()
+
+    @property
+    def entries(self) -> dict[Slot, Entry]:
+        labels = {(key, ""): Entry(key, value) for key, value in self.labels.items()}
+        return labels | {taint.slot: taint for taint in self.taints}
+
+    @property
+    def claimed_id(self) -> str | None:
+        """The instance that the Node's providerID names, if it is an AWS one."""
+        scheme, separator, path = self.provider_id.rpartition("://")
+        last = path.rpartition("/")[2]
+        return last if (scheme == "aws" or not separator) and INSTANCE_ID.fullmatch(last) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    id: str
+    created: datetime
+    state: str = "running"
+    dns_name: str = ""
+    address: str = ""
+    vpc_id: str = ""
+    profile: str = ""
+    capacity_type: str = "on-demand"
+    tags: Mapping[str, str] = field(default_factory=dict)
+    name_taken: bool = False
+    """It is outside the cluster's VPC, and an instance inside has the same private DNS name."""
+
+    @property
+    def gone(self) -> bool:
+        return self.state in {"shutting-down", "terminated"}
+
+    @property
+    def group_name(self) -> str | None:
+        return self.tags.get(GROUP_TAG)
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    name: str
+    tags: Mapping[str, str] = field(default_factory=dict)
+    members: Mapping[str, str] = field(default_factory=dict)
+    """Each instance's lifecycle state, where it was asked for."""
+    has_warm_pool: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """An instance's wait on our lifecycle hook."""
+
+    group: str
+    instance_id: str
+    token: str | None = None
+    entering_pool: bool = False
+    abandons: bool = True
+    """Whether the instance is terminated if the hook times out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """News that an instance is starting, from a lifecycle event or (with no action) from EC2."""
+
+    instance_id: str
+    action: Action | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """Where an API server is, and how to be let in."""
+
+    server: str
+    ca: str | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)
+    client_pem: str | None = field(default=None, repr=False)
+    server_name: str | None = None
+    proxy: str | None = field(default=None, repr=False)
+    verify: bool = True
+    vpc_id: str = ""

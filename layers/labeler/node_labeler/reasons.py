@@ -1,0 +1,57 @@
+"""Every way that work on an instance can end, and what each means for its lifecycle hook."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    LABELED = "Labeled"
+    UP_TO_DATE = "UpToDate"
+    NEEDS_EVICTION = "NeedsEviction"
+    NO_TAGS = "NoTags"
+    WARM_POOL = "WarmPool"
+    NODE_NOT_FOUND = "NodeNotFound"
+    INVALID_TAGS = "InvalidTags"
+    IDENTITY_MISMATCH = "IdentityMismatch"
+    CLUSTER_UNREACHABLE = "ClusterUnreachable"
+    UNAUTHORIZED = "Unauthorized"
+    FORBIDDEN = "Forbidden"
+    AWS_ERROR = "AwsError"
+    MISCONFIGURED = "Misconfigured"
+    INSTANCE_GONE = "InstanceGone"
+    IGNORED = "Ignored"
+    INVALID_EVENT = "InvalidEvent"
+
+    @property
+    def continues(self) -> bool:
+        """Whether the instance may move on."""
+        return self in _CONTINUES
+
+    @property
+    def holds(self) -> bool:
+        """Whether the fault is ours or the operator's, so that replacing the instance would not help."""
+        return self in _HOLDS
+
+
+_CONTINUES = frozenset(
+    {Reason.LABELED, Reason.UP_TO_DATE, Reason.NEEDS_EVICTION, Reason.NO_TAGS, Reason.WARM_POOL}
+)
+_HOLDS = frozenset(
+    {
+        Reason.INVALID_TAGS,
+        Reason.IDENTITY_MISMATCH,
+        Reason.CLUSTER_UNREACHABLE,
+        Reason.UNAUTHORIZED,
+        Reason.FORBIDDEN,
+        Reason.AWS_ERROR,
+        Reason.MISCONFIGURED,
+    }
+)
+
+
+class Failure(Exception):
+    """An expected fault. Its message names the cause and the fix, and is safe to log."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message

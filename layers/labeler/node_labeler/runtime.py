@@ -1,0 +1,40 @@
+"""What a Lambda process sets up once and keeps between invocations."""
+
+import os
+from typing import Any
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+from boto3 import Session
+
+from node_labeler.assess import Outcome
+from node_labeler.events import parse_event
+from node_labeler.flow.labeler import Labeler
+from node_labeler.flow.launch import run_launches
+from node_labeler.report import Report
+from node_labeler.settings import Settings
+from node_labeler.timing import Deadline, system_clock
+
+REPORT_SECONDS = 11
+"""Kept back from the Lambda's own timeout: enough for one AWS call that hangs, and then the report."""
+
+
+class Runtime:
+    def __init__(self) -> None:
+        self._settings = Settings.read(os.environ)
+        self._labeler = Labeler(self._settings, Session(), system_clock)
+
+    def launch(self, event: object, context: LambdaContext) -> dict[str, Any]:
+        report, deadline = self._begin(context)
+        parsed = parse_event(event, self._settings.hook_name)
+        try:
+            if isinstance(parsed, Outcome):
+                report.add(parsed)
+            else:
+                run_launches(self._labeler, [parsed], deadline, report.add)
+        finally:
+            report.publish()
+        return report.result()
+
+    def _begin(self, context: LambdaContext) -> tuple[Report, Deadline]:
+        report = Report(self._settings, self._labeler.clock, getattr(context, "aws_request_id", None))
+        return report, Deadline.after(context.get_remaining_time_in_millis() / 1000).sparing(REPORT_SECONDS)

@@ -1,0 +1,1 @@
+"""From AWS tags to the labels and taints that they ask for."""

@@ -1,0 +1,48 @@
+"""Cluster Autoscaler's node-template tags.
+
+They were written for a simulation, often by another tool, so a bad one is a warning, never an error.
+"""
+
+from collections.abc import Set
+
+from node_labeler.model import Entry
+from node_labeler.tags.entries import parse_effect, parse_label, parse_taint
+from node_labeler.tags.items import BadItem, unquote
+from node_labeler.tags.protection import protection_problem, role_of
+
+PREFIX = "k8s.io/cluster-autoscaler/node-template/"
+
+
+def parse_mode(value: str) -> str:
+    mode = unquote(value).lower()
+    if mode not in {"", "roles", "all"}:
+        raise BadItem(value, "it is not a mode; use roles or all")
+    return mode
+
+
+def read_template_tag(key: str, value: str, mode: str, allowed: Set[str]) -> tuple[Entry | None, str | None]:
+    """The entry to apply, if any, and a warning, if any."""
+    kind, _, name = key.removeprefix(PREFIX).partition("/")
+    if kind in {"labels", "taints"}:
+        return None, f"skipped: the tag is spelled {PREFIX}{kind[:-1]}/{name}"
+    if kind not in {"label", "taint"}:
+        return None, None
+    if kind == "label" and ":" in value and parse_effect(value.rpartition(":")[2]):
+        return None, f"skipped: its value has a taint's effect; rename it {PREFIX}taint/{name}"
+    try:
+        entry = (parse_label if kind == "label" else parse_taint)(f"{name}={value}")
+    except BadItem as bad:
+        return None, f"skipped: {bad.problem}"
+    if mode == "roles" and (entry.effect or role_of(entry) is None):
+        return None, None
+    if problem := protection_problem(entry, allowed):
+        return None, f"skipped: {problem}"
+    if entry.effect and not value.endswith(f":{entry.effect}"):
+        return entry, f"applied, but Cluster Autoscaler ignores this spelling; write {template_tag(entry)[1]}"
+    return entry, None
+
+
+def template_tag(entry: Entry) -> tuple[str, str]:
+    """The tag that tells Cluster Autoscaler of this label or taint."""
+    value = f"{entry.value}:{entry.effect}" if entry.effect else entry.value
+    return f"{PREFIX}{entry.kind}/{entry.key}", value

@@ -1,0 +1,81 @@
+"""Split a tag's value into items, taking it as people type it."""
+
+import json
+import re
+from typing import Any
+
+_QUOTES = {'"': '"', "'": "'", "`": "`", "\u201c": "\u201d", "\u2018": "\u2019"}
+
+
+class BadItem(Exception):
+    """One item of a tag cannot be used. The problem says how to fix it."""
+
+    def __init__(self, item: str, problem: str) -> None:
+        super().__init__(problem)
+        self.item = item
+        self.problem = problem
+
+
+class _Object(list[tuple[str, Any]]):
+    """A JSON object as pairs, so that a repeated key is compared instead of dropped."""
+
+
+def unquote(text: str) -> str:
+    text = text.strip()
+    while len(text) >= 2 and _QUOTES.get(text[0]) == text[-1] and text[-1] not in text[1:-1]:
+        text = text[1:-1].strip()
+    return text
+
+
+def split_items(value: str, *, bare_keys: bool) -> list[str]:
+    """`bare_keys` says that an item needs no '=', which makes `a= b` ambiguous."""
+    value = unquote(value)
+    if value.startswith(("[", "{", '"[\\', '"{\\')):
+        return _json_items(value, bare_keys)
+    return [item for part in re.split("[,;]", value) for item in _words(part, bare_keys)]
+
+
+def _words(text: str, bare_keys: bool) -> list[str]:
+    text = re.sub(r" ?: ?", ":", " ".join(text.split()))
+    items: list[str] = []
+    for word in re.findall(r"(?:[^ ]| (?==))+", text):
+        if items and items[-1].endswith("=") and "=" not in word:
+            if bare_keys and not items[-1].endswith(" ="):
+                key = items[-1]
+                raise BadItem(f"{key} {word}", f"it has two readings; write {key}{word} or {key},{word}")
+            items[-1] += word
+        else:
+            items.append(word)
+    return [item for word in items if (item := unquote(word.replace(" ", "")))]
+
+
+def _json_items(text: str, bare_keys: bool) -> list[str]:
+    try:
+        parsed = json.loads(text, object_pairs_hook=_Object, parse_int=str, parse_float=str)
+    except (ValueError, RecursionError):
+        raise BadItem(text, "it is not valid JSON; quote each string, or drop the brackets") from None
+    items: list[str] = []
+    for element in parsed if type(parsed) is list else [parsed]:
+        if isinstance(element, _Object):
+            items += _object_items(element, text)
+        else:
+            items += split_items(_scalar(element, text), bare_keys=bare_keys)
+    return items
+
+
+def _object_items(pairs: _Object, text: str) -> list[str]:
+    fields = [(key.strip(), _scalar(value, text)) for key, value in pairs]
+    named = dict(fields)
+    if len(named) == len(fields) and {"key", "effect"} <= named.keys() <= {"key", "value", "effect"}:
+        return [f"{named['key']}={named.get('value', '')}:{named['effect']}"]
+    return [f"{key}={value}" for key, value in fields]
+
+
+def _scalar(value: object, text: str) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bool):
+        return str(value).lower()
+    if value is None:
+        return ""
+    raise BadItem(text, "it nests too deeply; use a list of strings, or an object of strings")

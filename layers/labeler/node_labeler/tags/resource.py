@@ -1,0 +1,101 @@
+"""Read the tags of one group or one instance."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from node_labeler.model import Entry, Owner, Slot
+from node_labeler.reasons import Failure, Reason
+from node_labeler.tags import autoscaler
+from node_labeler.tags.entries import parse_label, parse_role, parse_taint
+from node_labeler.tags.facts import parse_fact
+from node_labeler.tags.items import BadItem, split_items
+from node_labeler.tags.protection import protection_problem
+
+PREFIX = "node-labeler:"
+FACTS_TAG = PREFIX + "facts"
+AUTOSCALER_TAG = PREFIX + "autoscaler-tags"
+
+_PARSERS = {PREFIX + "roles": parse_role, PREFIX + "labels": parse_label, PREFIX + "taints": parse_taint}
+TAGS = (*_PARSERS, FACTS_TAG, AUTOSCALER_TAG)
+
+
+def canonical(key: str) -> str:
+    """Our own keys are read in any case and spacing; others are left as they are."""
+    folded = "".join(key.split()).lower()
+    return folded if folded.startswith(PREFIX) else key
+
+
+def is_ours(key: str) -> bool:
+    return canonical(key).startswith(PREFIX)
+
+
+@dataclass(frozen=True, slots=True)
+class Wish:
+    """An entry, and the tag that asks for it."""
+
+    entry: Entry
+    owner: Owner
+    tag: str
+
+
+@dataclass(slots=True)
+class Resource:
+    """What one resource's tags ask for."""
+
+    owner: Owner
+    name: str
+    allowed: Set[str] = frozenset()
+    wishes: dict[Slot, Wish] = field(default_factory=dict)
+    facts: set[str] = field(default_factory=set)
+    autoscaler_mode: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+    def read(self, tags: Mapping[str, str]) -> None:
+        """Take in the `node-labeler:` tags. Raises `Failure` at the first that is wrong."""
+        for key in sorted(filter(is_ours, tags)):
+            try:
+                self._read_tag(key, tags[key])
+            except BadItem as bad:
+                raise self._invalid(key, f", item {bad.item!a}: {bad.problem}") from None
+
+    def read_autoscaler_tags(self, tags: Mapping[str, str], mode: str) -> None:
+        for key in sorted(key for key in tags if key.startswith(autoscaler.PREFIX)):
+            entry, warning = autoscaler.read_template_tag(key, tags[key], mode, self.allowed)
+            if warning:
+                self.warnings.append(f"{self._where(key)}: {warning}.")
+            if entry:
+                self._add(entry, key)
+
+    def _read_tag(self, key: str, value: str) -> None:
+        name = canonical(key)
+        stem = ":".join(name.split(":")[:2])
+        if stem in _PARSERS:
+            for item in split_items(value, bare_keys=_PARSERS[stem] is parse_role):
+                entry = _PARSERS[stem](item)
+                if problem := protection_problem(entry, self.allowed):
+                    raise BadItem(item, problem)
+                self._add(entry, key)
+        elif name == FACTS_TAG:
+            self.facts.update(map(parse_fact, split_items(value, bare_keys=True)))
+        elif name == AUTOSCALER_TAG:
+            mode = autoscaler.parse_mode(value)
+            if self.autoscaler_mode not in {"", mode}:
+                raise BadItem(value, "another spelling of this tag disagrees; keep one")
+            self.autoscaler_mode = mode
+        else:
+            near = get_close_matches(name, TAGS, n=1, cutoff=0.85)
+            fix = f"did you mean {near[0]}?" if near else f"use one of {', '.join(TAGS)}."
+            raise Failure(Reason.INVALID_TAGS, f"{self._where(key)}: there is no such tag; {fix}")
+
+    def _add(self, entry: Entry, tag: str) -> None:
+        first = self.wishes.setdefault(entry.slot, Wish(entry, self.owner, tag))
+        if first.entry != entry:
+            problem = f"it disagrees with {str(first.entry)!a} in tag {first.tag!a}; keep one"
+            raise self._invalid(tag, f", item {str(entry)!a}: {problem}")
+
+    def _invalid(self, key: str, detail: str) -> Failure:
+        return Failure(Reason.INVALID_TAGS, f"{self._where(key)}{detail}.")
+
+    def _where(self, key: str) -> str:
+        return f"{self.owner.capitalize()} {self.name}, tag {key!a}" if self.name else f"Tag {key!a}"

@@ -1,0 +1,39 @@
+"""The made-up AWS account, and the environment that confines a process to it."""
+
+import os
+from collections.abc import Mapping
+
+ACCOUNT = "123456789012"
+REGION = "us-east-1"
+CLUSTER = "sandbox"
+HOOK = f"node-labeler-{CLUSTER}"
+
+SECRET_KEY = "sandbox"
+FUNCTION_KEY = "SANDBOXFUNCTION"
+OPERATOR_KEY = "SANDBOXOPERATOR"
+SETUP_KEY = "SANDBOXSETUP"
+"""The sandbox's own calls, which are neither counted nor interfered with."""
+
+FUNCTION_ROLE = f"arn:aws:iam::{ACCOUNT}:role/node-labeler"
+
+
+def aws_environment(endpoint: str, key: str) -> dict[str, str]:
+    return {
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_ACCESS_KEY_ID": key,
+        "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
+        "AWS_REGION": REGION,
+        "AWS_DEFAULT_REGION": REGION,
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+def without_accounts(environment: Mapping[str, str]) -> dict[str, str]:
+    """The environment less all that could lead to a real account, cluster or proxy."""
+    return {
+        name: value
+        for name, value in environment.items()
+        if not name.upper().startswith(("AWS_", "KUBECONFIG")) and not name.upper().endswith("_PROXY")
+    }

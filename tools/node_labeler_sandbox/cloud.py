@@ -1,0 +1,153 @@
+"""moto behind one endpoint, with the calls that it lacks filled in."""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+from unittest import mock
+from urllib.parse import parse_qsl, urlsplit
+
+import boto3
+from botocore.config import Config
+
+# Loading them takes seconds, and the setting is read when moto is imported.
+os.environ.setdefault("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
+
+from moto.autoscaling.models import FakeAutoScalingGroup, autoscaling_backends
+from moto.core.base_backend import BackendDict
+from moto.ec2.models import ec2_backends
+from moto.eks.models import eks_backends
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from werkzeug.test import Client
+
+from node_labeler_sandbox.account import ACCOUNT, CLUSTER, FUNCTION_ROLE, REGION, SECRET_KEY, SETUP_KEY
+from node_labeler_sandbox.boundary import Boundary, Call
+from node_labeler_sandbox.clock import Clock
+from node_labeler_sandbox.control_plane import encode
+from node_labeler_sandbox.faults import aws_error_reply
+from node_labeler_sandbox.lifecycle import Lifecycle
+from node_labeler_sandbox.server import Reply, Request, Server
+
+_REST_ACTIONS = {
+    r"GET /clusters": "ListClusters",
+    r"GET /clusters/[^/]+": "DescribeCluster",
+    r"GET /clusters/[^/]+/access-entries/.+": "DescribeAccessEntry",
+    r"GET /clusters/[^/]+/node-groups": "ListNodegroups",
+    r"GET /clusters/[^/]+/node-groups/[^/]+": "DescribeNodegroup",
+    r"GET /[\d-]+/account-settings/?": "GetAccountSettings",
+    r"POST /[\d-]+/functions/[^/]+/invocations": "InvokeFunction",
+}
+
+
+class Cloud(Boundary):
+    def __init__(self, clock: Clock, stack: ExitStack) -> None:
+        super().__init__()
+        self._clock = clock
+        self._moto_lock = threading.RLock()  # moto is not thread-safe.
+        self._moto = Client(DomainDispatcherApplication(create_backend_app), use_cookies=False)
+        self._session = boto3.Session(SETUP_KEY, SECRET_KEY, region_name=REGION)
+        self._clients: dict[str, Any] = {}
+        self.stand_ins: dict[str, Callable[[Call], Reply]] = {
+            "autoscaling:CompleteLifecycleAction": self._answer_hook,
+            "autoscaling:RecordLifecycleActionHeartbeat": self._answer_hook,
+            "autoscaling:DescribeWarmPool": self._describe_warm_pool,
+        }
+        # moto counts only InService instances, and would launch more in place of those that wait.
+        stack.enter_context(mock.patch.object(FakeAutoScalingGroup, "active_instances", _not_standing_by))
+        server = Server(self._respond)
+        stack.callback(server.stop)
+        self.url = server.url
+
+    def client(self, service: str) -> Any:
+        """A boto3 client for setting the scene: its calls are not counted, and meet no faults."""
+        if service not in self._clients:
+            config = Config(retries={"total_max_attempts": 1}, proxies={})
+            make: Any = self._session.client
+            self._clients[service] = make(service, endpoint_url=self.url, config=config)
+        return self._clients[service]
+
+    @contextmanager
+    def backend(self) -> Iterator[None]:
+        """Hold this to touch moto's objects."""
+        with self._moto_lock:
+            self.lifecycle.catch_up()
+            yield
+
+    def reset(self) -> None:
+        """An empty account, but for a VPC and an EKS cluster."""
+        with self._moto_lock:
+            self.heal()
+            self.calls.clear()
+            BackendDict.reset()
+            self.ec2 = ec2_backends[ACCOUNT][REGION]
+            self.autoscaling = autoscaling_backends[ACCOUNT][REGION]
+            self.lifecycle = Lifecycle(self.autoscaling, self._clock)
+            self.vpc_id, self.subnet_id = self.network()
+            network = {"subnetIds": [self.subnet_id], "vpcId": self.vpc_id}
+            self.eks: Any = eks_backends[ACCOUNT][REGION].create_cluster(CLUSTER, FUNCTION_ROLE, network)
+
+    def network(self) -> tuple[str, str]:
+        """A new VPC and its subnet. All have the same addresses, as VPCs often do."""
+        with self._moto_lock:
+            vpc = self.ec2.create_vpc("10.0.0.0/16")
+            return vpc.id, self.ec2.create_subnet(vpc.id, "10.0.0.0/19", availability_zone=f"{REGION}a").id
+
+    def point_cluster_at(self, url: str, ca: str) -> None:
+        self.eks.endpoint = url
+        self.eks.certificate_authority = {"data": encode(ca)}
+
+    def _respond(self, request: Request) -> Reply:
+        scope = re.search(
+            r"Credential=([^/]+)/[^/]+/[^/]+/([^/]+)/", request.headers.get("authorization", "")
+        )
+        if not scope:
+            return Reply(403, b"Sign requests with the sandbox's credentials.")
+        params = dict(parse_qsl(request.body.decode(errors="replace")))
+        route = f"{request.method} {urlsplit(request.target).path}"
+        action = (
+            params.get("Action")
+            or request.headers.get("x-amz-target", "").rpartition(".")[2]
+            or next((name for pattern, name in _REST_ACTIONS.items() if re.fullmatch(pattern, route)), route)
+        )
+        call = Call(f"{scope[2]}:{action}", params, request)
+        serve = partial(self.stand_ins.get(call.action, self.ask_moto), call)
+        return serve() if scope[1] == SETUP_KEY else self.cross(call, serve)
+
+    def ask_moto(self, call: Call) -> Reply:
+        request = call.request
+        with self.backend():
+            reply = self._moto.open(
+                request.target, method=request.method, headers=dict(request.headers), data=request.body
+            )
+            if not call.action.partition(":")[2].startswith("Describe"):
+                self.lifecycle.catch_up()
+        return Reply(reply.status_code, reply.data, dict(reply.headers))
+
+    def _answer_hook(self, call: Call) -> Reply:
+        with self.backend():
+            if self.lifecycle.answer(call.params, call.params.get("LifecycleActionResult")):
+                return query_reply(call, "")
+        token = call.params.get("LifecycleActionToken")
+        which = f"token {token}" if token else f"instance ID {call.params.get('InstanceId')}"
+        return aws_error_reply(call, "ValidationError", f"No active Lifecycle Action found with {which}")
+
+    def _describe_warm_pool(self, call: Call) -> Reply:
+        with self.backend():
+            members = "".join(
+                f"<member><InstanceId>{member.instance_id}</InstanceId>"
+                f"<LifecycleState>{member.lifecycle_state}</LifecycleState></member>"
+                for member in self.lifecycle.pool(call.params["AutoScalingGroupName"])
+            )
+        return query_reply(call, f"<Instances>{members}</Instances>")
+
+
+def query_reply(call: Call, content: str) -> Reply:
+    name = call.params["Action"]
+    return Reply(200, f"<{name}Response><{name}Result>{content}</{name}Result></{name}Response>".encode())
+
+
+def _not_standing_by(group: FakeAutoScalingGroup) -> list[Any]:
+    return [member for member in group.instance_states if member.lifecycle_state != "Standby"]

@@ -1,0 +1,78 @@
+"""The main job, told on the sandbox."""
+
+import textwrap
+from collections.abc import Sequence
+from itertools import groupby
+
+from rich.console import Console
+
+from node_labeler_sandbox.cluster import NOT_READY, Refused
+from node_labeler_sandbox.fleet import Instance
+from node_labeler_sandbox.sandbox import Sandbox
+
+
+class Story:
+    def __init__(self, sandbox: Sandbox, console: Console) -> None:
+        self._sandbox = sandbox
+        self._console = console
+        self._steps = 0
+
+    def tell(self) -> None:
+        sandbox = self._sandbox
+        functions = [sandbox.process("launch") for _ in range(3)]
+
+        self._step("A kubelet tries to give itself a role")
+        try:
+            sandbox.cluster.register("ip-10-0-0-9.ec2.internal", labels={"node-role.kubernetes.io/gpu": ""})
+        except Refused as refusal:
+            self._say(str(refusal), "red")
+
+        self._step("A tagged group launches three instances")
+        group = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule")
+        self._say("  ".join(f"{key}={value}" for key, value in group.tags.items()), "cyan")
+        instances = [group.launch(address=f"10.0.1.{host}") for host in (11, 12, 13)]
+        self._states(instances)
+
+        self._step("The launch function waits for their Nodes, which register bare")
+        runs = [
+            function.start(instance.event) for function, instance in zip(functions, instances, strict=True)
+        ]
+        sandbox.wait_for_watch(len(instances))
+        for instance, run in zip(instances, runs, strict=True):
+            instance.register()
+            run.result()
+            sandbox.cluster.taint(instance.node_name, remove=NOT_READY)  # The node controller's part.
+        self._kubectl("get", "nodes")
+        self._kubectl("describe", "nodes", grep="Taints")
+        self._states(instances)
+
+        self._step("A fourth instance has a mistyped tag, and is held")
+        typo = sandbox.group("batch", taints="dedicated=batch:NoShedule").launch()
+        response = functions[0](typo.event)
+        self._say(f"{response.reason}: {response.message}", "yellow")
+        self._states([typo])
+
+    def _step(self, title: str) -> None:
+        self._steps += 1
+        self._print(f"{self._steps}. {title}", "bold")
+
+    def _states(self, instances: Sequence[Instance]) -> None:
+        for state in dict.fromkeys(instance.state for instance in instances):
+            ids = " ".join(instance.id for instance in instances if instance.state == state)
+            self._say(f"{state}: {ids}", "green" if state == "InService" else "yellow")
+
+    def _kubectl(self, *arguments: str, grep: str = "") -> None:
+        self._say(f"$ kubectl {' '.join(arguments)}" + (grep and f" | grep {grep} | uniq -c"), "dim")
+        lines = self._sandbox.cluster.kubectl(*arguments).splitlines()
+        if grep:
+            lines = [f"{len(list(same)):7} {line}" for line, same in groupby(x for x in lines if grep in x)]
+        self._print(textwrap.indent("\n".join(lines), "   "))
+
+    def _say(self, text: str, style: str) -> None:
+        lines = textwrap.wrap(
+            text, min(self._console.width, 100) - 3, break_on_hyphens=False, break_long_words=False
+        )
+        self._print(textwrap.indent("\n".join(lines), "   "), style)
+
+    def _print(self, text: str, style: str | None = None) -> None:
+        self._console.print(text, style=style, markup=False, highlight=False, emoji=False, soft_wrap=True)

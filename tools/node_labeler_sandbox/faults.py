@@ -1,0 +1,96 @@
+"""Interceptors that make a boundary misbehave."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from xml.sax.saxutils import escape
+
+from node_labeler_sandbox.boundary import Call, Forward, Interceptor
+from node_labeler_sandbox.server import Reply
+
+
+def aws_error_reply(call: Call, code: str, message: str, status: int = 400) -> Reply:
+    """An error in the wire format of the call's service."""
+    error = f"<Error><Code>{code}</Code><Message>{escape(message)}</Message></Error>"
+    match call.action.partition(":")[0]:
+        case "ec2":
+            return Reply(status, f"<Response><Errors>{error}</Errors></Response>".encode())
+        case "autoscaling" | "cloudformation" | "iam" | "sts":
+            return Reply(status, f"<ErrorResponse>{error}</ErrorResponse>".encode())
+        case _:
+            body = json.dumps({"__type": code, "message": message})
+            return Reply(status, body.encode(), {"x-amzn-ErrorType": code})
+
+
+def aws_error(code: str, message: str = "Injected fault", status: int = 400) -> Interceptor:
+    return lambda call, _: aws_error_reply(call, code, message, status)
+
+
+def throttle(call: Call, _: Forward) -> Reply:
+    code, status = {"ec2": ("RequestLimitExceeded", 503), "eks": ("TooManyRequestsException", 429)}.get(
+        call.action.partition(":")[0], ("Throttling", 400)
+    )
+    return aws_error_reply(call, code, "Rate exceeded", status)
+
+
+def kube_status(code: int, message: str = "Injected fault", retry_after: int | None = None) -> Interceptor:
+    body = json.dumps({"kind": "Status", "status": "Failure", "code": code, "message": message}).encode()
+    return lambda *_: Reply(code, body, {"Retry-After": str(retry_after)} if retry_after else {})
+
+
+def watch_expired(*_: object) -> Reply:
+    """410 Gone as a watch delivers it: inside a 200."""
+    status = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old resource version"}
+    return Reply(200, [json.dumps({"type": "ERROR", "object": status}).encode() + b"\n"])
+
+
+def cut(*_: object) -> Reply:
+    raise ConnectionResetError
+
+
+def cut_reply(_: Call, forward: Forward) -> Reply:
+    """The call takes effect, but the caller gets half an answer."""
+    reply = forward()
+
+    def half() -> Iterator[bytes]:
+        first = reply.body if isinstance(reply.body, bytes) else next(iter(reply.body), b"")
+        yield first[: len(first) // 2] or b" "
+        raise ConnectionResetError
+
+    return replace(reply, body=half())
+
+
+def hang(*_: object) -> Reply:
+    time.sleep(120)
+    raise ConnectionResetError
+
+
+def first(action: Callable[[], object]) -> Interceptor:
+    """Do something just before the call goes through, as a rival writer would."""
+
+    def interceptor(_: Call, forward: Forward) -> Reply:
+        action()
+        return forward()
+
+    return interceptor
+
+
+def then(action: Callable[[], object]) -> Interceptor:
+    """Do something after the call has taken effect, but before the caller hears."""
+
+    def interceptor(_: Call, forward: Forward) -> Reply:
+        reply = forward()
+        action()
+        return reply
+
+    return interceptor
+
+
+def edit_reply(edit: Callable[[str], str]) -> Interceptor:
+    def interceptor(_: Call, forward: Forward) -> Reply:
+        reply = forward()
+        assert isinstance(reply.body, bytes)
+        return replace(reply, body=edit(reply.body.decode()).encode())
+
+    return interceptor

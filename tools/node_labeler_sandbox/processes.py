@@ -1,0 +1,47 @@
+"""Child processes that cannot outlive the sandbox."""
+
+import os
+import signal
+import socket
+import subprocess
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from node_labeler_sandbox.errors import SandboxError
+
+# Beside the program, a shell waits for our end of a pipe to close and then kills their process group.
+# The kernel closes the pipe however we die, so this holds even for SIGKILL.
+_TETHER = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@" </dev/null 3<&-'
+
+
+class Process:
+    def __init__(self, program: Path, flags: Mapping[str, object], log: Path) -> None:
+        self._name = program.name
+        self._log = log
+        command = ["/bin/sh", "-c", _TETHER, "sh", str(program), *(f"--{k}={v}" for k, v in flags.items())]
+        with log.open("ab") as output:
+            self._child = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
+            )
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    def check(self) -> None:
+        if self._child.poll() is not None:
+            tail = "\n".join(self._log.read_text(errors="replace").splitlines()[-10:])
+            raise SandboxError(f"{self._name} exited with {self._child.returncode}:\n{tail}")
+
+    def stop(self) -> None:
+        if self._child.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+        self._child.communicate()
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in sockets]

@@ -1,0 +1,125 @@
+"""The sandbox as a whole."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from node_labeler.settings import ENVIRONMENT
+from node_labeler_assets import FUNCTIONS, MANIFESTS
+from node_labeler_sandbox.account import (
+    CLUSTER,
+    FUNCTION_KEY,
+    OPERATOR_KEY,
+    aws_environment,
+    without_accounts,
+)
+from node_labeler_sandbox.clock import Clock
+from node_labeler_sandbox.cloud import Cloud
+from node_labeler_sandbox.cluster import Cluster
+from node_labeler_sandbox.control_plane import ControlPlane
+from node_labeler_sandbox.errors import wait_for
+from node_labeler_sandbox.fleet import Group, Instance, run_instance, spell_tags
+from node_labeler_sandbox.functions import LocalFunction, ProcessFunction
+from node_labeler_sandbox.proxy import Proxy
+
+
+class Sandbox:
+    """While it is open, this process's own AWS settings point at it, and away from any real account."""
+
+    def __enter__(self) -> "Sandbox":
+        with ExitStack() as stack:
+            self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="node-labeler-")))
+            self.clock = Clock()
+            self.plane = ControlPlane(self.folder, stack)
+            self.cluster = Cluster(self.plane)
+            stack.enter_context(mock.patch.dict(os.environ, without_accounts(os.environ), clear=True))
+            # Unset, these would mean the user's own files.
+            os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
+            self.aws = Cloud(self.clock, stack)
+            os.environ.update(self.operator_environment)
+            self._scene = stack.enter_context(ExitStack())
+            self._reset_account()
+            self.plane.wait_until_ready()
+            self.apply_rbac()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def reset(self) -> None:
+        """Back to an empty account and an empty cluster, far sooner than by starting again."""
+        self._scene.close()
+        self.clock.reset()
+        self.plane.authenticator.reset()
+        self.cluster.reset()
+        self._reset_account()
+
+    @property
+    def operator_environment(self) -> dict[str, str]:
+        """What the AWS CLI, kubectl and node-labeler need to work on the sandbox."""
+        return aws_environment(self.aws.url, OPERATOR_KEY) | {"KUBECONFIG": str(self.plane.kubeconfig)}
+
+    def function_environment(self, **parameters: object) -> dict[str, str]:
+        """A function's environment under these stack parameters, such as `WaitSeconds=0`."""
+        settings = {
+            ENVIRONMENT[name]: str(value) for name, value in {"ClusterName": CLUSTER, **parameters}.items()
+        }
+        return aws_environment(self.aws.url, FUNCTION_KEY) | settings
+
+    def function(self, name: str, **parameters: object) -> LocalFunction:
+        return LocalFunction(name, FUNCTIONS / name, self.function_environment(**parameters), self.clock)
+
+    def process(self, name: str, **parameters: object) -> ProcessFunction:
+        return self.host(ProcessFunction(name, FUNCTIONS / name, self.function_environment(**parameters)))
+
+    def host(self, function: ProcessFunction) -> ProcessFunction:
+        """See that the function's process ends with the scene."""
+        self._scene.callback(function.close)
+        return function
+
+    def group(
+        self,
+        name: str,
+        tags: Mapping[str, str] | None = None,
+        *,
+        hooked: bool = True,
+        template_tags: Mapping[str, str] | None = None,
+        user_data: str = "",
+        **ours: str,
+    ) -> Group:
+        """An empty Auto Scaling group. `roles="gpu"` stands for the tag node-labeler:roles, and so on."""
+        group = Group(self.aws, self.cluster, name, template_tags or {}, user_data)
+        group.tag(spell_tags(tags, ours))
+        if hooked:
+            group.hook()
+        return group
+
+    def instance(self, tags: Mapping[str, str] | None = None, **options: Any) -> Instance:
+        """An instance in no group, such as Karpenter and Cluster API launch."""
+        return run_instance(self.aws, self.cluster, tags or {}, **options)
+
+    def proxy(self) -> Proxy:
+        """Functions made from now on reach the API server through this."""
+        proxy = Proxy(self.plane)
+        self._scene.callback(proxy.stop)
+        self.aws.point_cluster_at(proxy.url, proxy.authority.certificate)
+        return proxy
+
+    def wait_for_watch(self, count: int = 1) -> None:
+        """Until the labeler has opened this many watches, and so is waiting for a Node."""
+        wait_for(lambda: self.cluster.audit().count("watch nodes") >= count, "the labeler to watch Nodes")
+
+    def apply_rbac(self) -> None:
+        self.cluster.kubectl("apply", "--validate=false", "-f", str(MANIFESTS / "rbac.yaml"))
+        wait_for(
+            lambda: self.cluster.allows("patch", "nodes") and self.cluster.allows("create", "events"), "RBAC"
+        )
+
+    def _reset_account(self) -> None:
+        self.aws.reset()
+        self.aws.point_cluster_at(self.plane.url, self.plane.authority.certificate)
