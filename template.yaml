@@ -2,6 +2,11 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: node-labeler gives one cluster's Nodes the role labels and taints that their AWS tags ask for.
 
+Metadata:
+  cfn-lint:
+    config:
+      ignore_checks: [W1033] # It judges SecurityGroupIds' empty default, which the Rules keep from being used.
+
 Parameters:
   ClusterName:
     Type: String

@@ -87,7 +87,8 @@ class Cloud(Boundary):
             self.lifecycle = Lifecycle(self.autoscaling, self._clock)
             self.vpc_id, self.subnet_id = self.network()
             network = {"subnetIds": [self.subnet_id], "vpcId": self.vpc_id}
-            self.eks: Any = eks_backends[ACCOUNT][REGION].create_cluster(CLUSTER, FUNCTION_ROLE, network)
+            self.eks_backend = eks_backends[ACCOUNT][REGION]
+            self.eks: Any = self.eks_backend.create_cluster(CLUSTER, FUNCTION_ROLE, network)
 
     def network(self) -> tuple[str, str]:
         """A new VPC and its subnet. All have the same addresses, as VPCs often do."""

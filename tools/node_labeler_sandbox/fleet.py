@@ -90,6 +90,10 @@ class Instance:
         """As if it had been created that much earlier. Its LaunchTime stays, as after a stop and start."""
         self._raw.nics[0].attach_time -= timedelta(minutes=minutes)
 
+    def move_to(self, subnet_id: str) -> None:
+        """As if it had been launched there."""
+        self._raw._subnet_id = subnet_id
+
     def leave_pool(self) -> None:
         with self._cloud.backend():
             self._cloud.lifecycle.admit(self._cloud.lifecycle.members[self.id], GROUP)

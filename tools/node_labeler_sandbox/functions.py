@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from botocore.loaders import Loader
+
 from node_labeler_sandbox import host
 from node_labeler_sandbox.clock import Clock
 from node_labeler_sandbox.errors import SandboxError
@@ -21,6 +23,10 @@ Json = dict[str, Any]
 
 TIMEOUTS = {"launch": 900, "sweep": 55}
 SCHEDULED = {"source": "aws.events", "detail-type": "Scheduled Event", "detail": {}}
+
+
+_LOADER = Loader()
+"""Shared between in-process functions, which would each parse AWS's API models again."""
 
 
 class Killed(SandboxError):
@@ -88,6 +94,7 @@ class LocalFunction(Function):
         with (
             mock.patch.dict(os.environ, environment, clear=True),
             mock.patch("node_labeler.runtime.system_clock", clock),
+            mock.patch("botocore.session.create_loader", return_value=_LOADER),
         ):
             self._handler = host.load_handler(folder)
 

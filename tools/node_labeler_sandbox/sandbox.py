@@ -2,8 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -119,6 +119,22 @@ class Sandbox:
         wait_for(
             lambda: self.cluster.allows("patch", "nodes") and self.cluster.allows("create", "events"), "RBAC"
         )
+
+    @contextmanager
+    def without_right(self, verb: str) -> Iterator[None]:
+        """The labeler's ClusterRole lacks this verb for a while."""
+        path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/node-labeler"
+        (rule,) = self.cluster.request("GET", path)["rules"]
+
+        def grant(verbs: list[str]) -> None:
+            self.cluster.request("PATCH", path, {"rules": [rule | {"verbs": verbs}]})
+            wait_for(lambda: self.cluster.allows(verb, "nodes") == (verb in verbs), "RBAC")
+
+        grant([each for each in rule["verbs"] if each != verb])
+        try:
+            yield
+        finally:
+            grant(rule["verbs"])
 
     def _reset_account(self) -> None:
         self.aws.reset()

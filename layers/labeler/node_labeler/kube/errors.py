@@ -60,7 +60,7 @@ def refusal(
     if status in {404, 409, 410}:
         return Stale(status, said)
     if status >= 400:
-        fix = "Apply manifests/rbac.yaml, or exempt the group node-labeler from the admission policy named here."
+        fix = "Apply manifests/rbac.yaml. If an admission policy refused, exempt the group node-labeler."
         return Failure(Reason.FORBIDDEN, f"{said} {fix}")
     return Failure(Reason.CLUSTER_UNREACHABLE, f"{said} Check that it is the cluster's API server.")
 

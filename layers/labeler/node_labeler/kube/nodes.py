@@ -50,6 +50,7 @@ class Nodes:
     def watch(self, version: str, until: Deadline) -> Iterator[tuple[Node, bool]]:
         """Each Node that changes after `version`, and whether it still exists. `Stale` means list again."""
         waits = pauses(first=0.05, longest=2)
+        worked = False
         while not until.passed:
             window = until.within(WATCH_SECONDS)
             query: dict[str, str | int] = {
@@ -65,9 +66,12 @@ class Nodes:
                     version = event["object"]["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
                         yield _node(event["object"]), event["type"] != "DELETED"
+                worked = True
+            except Stale:
+                raise
             except Failure as failure:
-                # The list worked a moment ago, so an outage is worth waiting out.
-                if isinstance(failure, Stale) or failure.reason is not Reason.CLUSTER_UNREACHABLE:
+                # An outage is worth waiting out, and a restarted server says 403 until it has loaded RBAC.
+                if failure.reason is not Reason.CLUSTER_UNREACHABLE and not worked:
                     raise
             if not window.passed:
                 until.sleep(next(waits))

@@ -66,9 +66,15 @@ def _json_items(text: str, bare_keys: bool) -> list[str]:
 def _object_items(pairs: _Object, text: str) -> list[str]:
     fields = [(key.strip(), _scalar(value, text)) for key, value in pairs]
     named = dict(fields)
-    if len(named) == len(fields) and {"key", "effect"} <= named.keys() <= {"key", "value", "effect"}:
+    if len(named) == len(fields) and _is_taint(named):
         return [f"{named['key']}={named.get('value', '')}:{named['effect']}"]
     return [f"{key}={value}" for key, value in fields]
+
+
+def _is_taint(fields: dict[str, str]) -> bool:
+    """Whether this is a taint as Terraform and Kubernetes write one, not labels that share those names."""
+    shaped = {"key", "effect"} <= fields.keys() <= {"key", "value", "effect"}
+    return shaped and fields["effect"].lower().startswith(("no", "prefer"))
 
 
 def _scalar(value: object, text: str) -> str:

@@ -1,0 +1,44 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from node_labeler_sandbox import Sandbox
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def running_sandbox():
+    with Sandbox() as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def sandbox(running_sandbox):
+    yield running_sandbox
+    running_sandbox.reset()
+
+
+@pytest.fixture
+def cluster(sandbox):
+    return sandbox.cluster
+
+
+@pytest.fixture
+def gpu(sandbox):
+    """A hooked group that asks for one role and one taint."""
+    return sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule")
+
+
+@pytest.fixture
+def launch(sandbox):
+    """Invoke a cold launch function, which by default looks for the Node once instead of waiting."""
+    return lambda event, **parameters: sandbox.function("launch", **{"WaitSeconds": 0, **parameters})(event)
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    """For faults that never heal: the same attempts, without the pauses between them."""
+    monkeypatch.setattr("node_labeler.timing.random.uniform", lambda low, high: 0.001)
