@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,10 @@ def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_demo_leaves_no_process_behind(tmp_path, ending):
-    with subprocess.Popen([COMMAND, "demo"], env=os.environ | {"TMPDIR": str(tmp_path)}) as demo:
+    # A shell starts background jobs, such as a CI run, with SIGINT ignored.
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([COMMAND, "demo"], env=environment, preexec_fn=as_in_a_terminal) as demo:
         wait_for(
             lambda: any("kube-apiserver" in line for line in processes_using(tmp_path)), "the API server"
         )
