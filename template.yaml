@@ -18,6 +18,32 @@ Parameters:
     Default: ""
     AllowedPattern: "[A-Za-z0-9_/-]{0,255}"
     Description: The lifecycle hook to answer. Empty means node-labeler-<ClusterName>.
+  KubeconfigSecret:
+    Type: String
+    Default: ""
+    AllowedPattern: "[A-Za-z0-9/_+=.@:-]{0,2048}"
+    ConstraintDescription: must be a secret's name or full ARN
+    Description: Empty for EKS. Otherwise the name or full ARN of a Secrets Manager secret that holds a kubeconfig.
+  VpcId:
+    Type: String
+    Default: ""
+    AllowedPattern: "(vpc-[0-9a-f]+)?"
+    Description: The nodes' VPC. Needed with KubeconfigSecret; on EKS it is the cluster's.
+  NodeIdentity:
+    Type: String
+    Default: name
+    AllowedValues: [name, address]
+    Description: How a Node proves which instance it is. address allows custom Node names, and trusts the kubelet.
+  TrustInstanceTags:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Set false where nodes may call ec2:CreateTags, as under Cluster API's default role.
+  WatchInstances:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Also label instances that have no hook, such as Karpenter's, as soon as they run.
   WaitSeconds:
     Type: Number
     Default: 300
@@ -50,6 +76,12 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Give the functions' role an EKS access entry. Set false if the authentication mode is CONFIG_MAP.
+  AlarmTopicArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:sns:.+)?"
+    ConstraintDescription: must be an SNS topic's ARN
+    Description: The SNS topic that the alarms notify.
   Architecture:
     Type: String
     Default: x86_64
@@ -57,6 +89,11 @@ Parameters:
     Description: The functions' processor. The built layer runs on either.
 
 Rules:
+  SecretNeedsVpc:
+    RuleCondition: !Not [!Equals [!Ref KubeconfigSecret, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref VpcId, ""]]
+        AssertDescription: KubeconfigSecret needs VpcId, the VPC that the nodes run in.
   SubnetsNeedSecurityGroups:
     RuleCondition: !Not [!Equals [!Ref SubnetIds, ""]]
     Assertions:
@@ -71,7 +108,11 @@ Rules:
 Conditions:
   HasHookName: !Not [!Equals [!Ref HookName, ""]]
   InVpc: !Not [!Equals [!Ref SubnetIds, ""]]
-  MakesAccessEntry: !Equals [!Ref CreateAccessEntry, "true"]
+  OnEks: !Equals [!Ref KubeconfigSecret, ""]
+  SecretIsArn: !Equals [!Select [0, !Split [":", !Ref KubeconfigSecret]], arn]
+  MakesAccessEntry: !And [!Condition OnEks, !Equals [!Ref CreateAccessEntry, "true"]]
+  WatchesInstances: !Equals [!Ref WatchInstances, "true"]
+  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
 
 Globals:
   Function:
@@ -83,6 +124,10 @@ Globals:
       Variables:
         CLUSTER_NAME: !Ref ClusterName
         HOOK_NAME: !If [HasHookName, !Ref HookName, !Sub "node-labeler-${ClusterName}"]
+        KUBECONFIG_SECRET: !Ref KubeconfigSecret
+        VPC_ID: !Ref VpcId
+        NODE_IDENTITY: !Ref NodeIdentity
+        TRUST_INSTANCE_TAGS: !Ref TrustInstanceTags
         WAIT_SECONDS: !Ref WaitSeconds
         ALLOW_PROTECTED: !Ref AllowProtected
         DRY_RUN: !Ref DryRun
@@ -119,6 +164,8 @@ Resources:
                 Effect: Allow
                 Action:
                   - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeLifecycleHooks
+                  - autoscaling:DescribeWarmPool
                   - ec2:DescribeInstances
                 Resource: "*" # These actions take no resource.
                 Condition:
@@ -127,11 +174,21 @@ Resources:
                 Effect: Allow
                 Action:
                   - autoscaling:CompleteLifecycleAction
+                  - autoscaling:RecordLifecycleActionHeartbeat
                 Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*
-              - Sid: FindCluster
-                Effect: Allow
-                Action: eks:DescribeCluster
-                Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}
+              - !If
+                - OnEks
+                - Sid: FindCluster
+                  Effect: Allow
+                  Action: eks:DescribeCluster
+                  Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}
+                - Sid: ReadKubeconfig
+                  Effect: Allow
+                  Action: secretsmanager:GetSecretValue
+                  Resource: !If
+                    - SecretIsArn
+                    - !Ref KubeconfigSecret
+                    - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${KubeconfigSecret}-??????
         - PolicyName: lambda
           PolicyDocument:
             Version: "2012-10-17"
@@ -212,6 +269,53 @@ Resources:
       Principal: events.amazonaws.com
       SourceArn: !GetAtt LaunchRule.Arn
 
+  InstanceRule:
+    Type: AWS::Events::Rule
+    Condition: WatchesInstances
+    Properties:
+      Description: Every instance of the region that starts running.
+      EventPattern:
+        source: [aws.ec2]
+        detail-type: [EC2 Instance State-change Notification]
+        detail:
+          state: [running]
+      Targets:
+        - Id: launch
+          Arn: !GetAtt LaunchFunction.Arn
+          DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+
+  InstanceRulePermission:
+    Type: AWS::Lambda::Permission
+    Condition: WatchesInstances
+    Properties:
+      FunctionName: !Ref LaunchFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt InstanceRule.Arn
+
+  SweepFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Each minute, answers waiting hooks, repairs drift and follows tag changes.
+      CodeUri: functions/sweep
+      Role: !GetAtt Role.Arn
+      Timeout: 55
+      MemorySize: 1024
+      LoggingConfig: {LogGroup: !Ref Logs}
+      VpcConfig: !If
+        - InVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
+      # A late or failed sweep is worth nothing once the next is due.
+      EventInvokeConfig: {MaximumEventAgeInSeconds: 60, MaximumRetryAttempts: 0}
+      Events:
+        EachMinute:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 minute)
+            RetryPolicy: {MaximumEventAgeInSeconds: 60, MaximumRetryAttempts: 0}
+
   DeadLetters:
     Type: AWS::SQS::Queue
     Properties:
@@ -231,7 +335,138 @@ Resources:
             Resource: !GetAtt DeadLetters.Arn
             Condition:
               ArnEquals:
-                aws:SourceArn: [!GetAtt LaunchRule.Arn]
+                aws:SourceArn:
+                  - !GetAtt LaunchRule.Arn
+                  - !If [WatchesInstances, !GetAtt InstanceRule.Arn, !Ref AWS::NoValue]
+
+  HeldAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        Instances of ${ClusterName} are held in Pending:Wait by a wrong tag, a missing right or an outage.
+        Search the log group ${Logs} for hook=held, or run node-labeler doctor --cluster ${ClusterName}, and fix
+        what the message names. The next sweep lets them in.
+      Namespace: NodeLabeler
+      MetricName: HeldInstances
+      Dimensions: [{Name: Cluster, Value: !Ref ClusterName}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  GatedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        A Node of ${ClusterName} has been gated for over 10 minutes and takes no pods. Run node-labeler plan
+        --cluster ${ClusterName} for its reason, and fix that. If it has no instance, take it out of the gate's
+        selector and remove the taint.
+      Namespace: NodeLabeler
+      MetricName: LongGatedNodes
+      Dimensions: [{Name: Cluster, Value: !Ref ClusterName}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  SweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        No sweep of ${ClusterName} has completed for 5 minutes, so lost events and drift go unrepaired. Run
+        node-labeler doctor --cluster ${ClusterName}. If the log group ${Logs} is silent, check the schedule and
+        the account's Lambda concurrency: without heartbeats, held instances time out.
+      Namespace: NodeLabeler
+      MetricName: SweepsCompleted
+      Dimensions: [{Name: Cluster, Value: !Ref ClusterName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  ErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        A node-labeler function of ${ClusterName} crashed or timed out. Read the traceback in the log group
+        ${Logs}. If it ran out of memory, raise MemorySize; otherwise report it as a bug.
+      Metrics:
+        - {Id: errors, Expression: "SUM([launch, sweep])"}
+        - Id: launch
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref LaunchFunction}]
+            Period: 900
+            Stat: Sum
+        - Id: sweep
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref SweepFunction}]
+            Period: 900
+            Stat: Sum
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        Launch events of ${ClusterName} could not be delivered or read. The sweep covers their instances. Read
+        the messages in ${DeadLetters} for the cause, fix it, and purge the queue.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Seconds from registration to label", "region": "${AWS::Region}", "period": 60, "metrics": [
+              ["NodeLabeler", "TimeToLabel", "Cluster", "${ClusterName}", {"stat": "p50"}],
+              ["NodeLabeler", "TimeToLabel", "Cluster", "${ClusterName}", {"stat": "p99"}]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Outcomes by reason", "region": "${AWS::Region}", "stacked": true, "metrics": [
+              [{"id": "outcomes", "expression": "SEARCH('{NodeLabeler,Cluster,Reason} MetricName=\"Outcomes\" Cluster=\"${ClusterName}\"', 'Sum', 60)"}]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Held instances and long-gated Nodes", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
+              ["NodeLabeler", "HeldInstances", "Cluster", "${ClusterName}"],
+              ["NodeLabeler", "LongGatedNodes", "Cluster", "${ClusterName}"]]}},
+          {"type": "alarm", "width": 12, "height": 6, "properties": {"title": "Alarms", "alarms": [
+            "${HeldAlarm.Arn}", "${GatedAlarm.Arn}", "${SweepAlarm.Arn}", "${ErrorsAlarm.Arn}", "${DeadLettersAlarm.Arn}"]}}
+        ]}
 
 Outputs:
   HookName:

@@ -39,6 +39,12 @@ def launch(sandbox):
 
 
 @pytest.fixture
+def sweep(sandbox):
+    """Run one sweep, cold."""
+    return lambda **parameters: sandbox.function("sweep", **parameters)()
+
+
+@pytest.fixture
 def quick_retries(monkeypatch):
     """For faults that never heal: the same attempts, without the pauses between them."""
     monkeypatch.setattr("node_labeler.timing.random.uniform", lambda low, high: 0.001)

@@ -30,6 +30,7 @@ def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path):
         "3 Taints: dedicated=gpu:NoSchedule",
         "InService",
         "use NoSchedule",
+        "Ready gpu,inference",
     ]
     assert all(beat in story for beat in beats)
     assert (processes_using(tmp_path), list(tmp_path.iterdir())) == ([], [])

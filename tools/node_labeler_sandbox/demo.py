@@ -20,6 +20,7 @@ class Story:
     def tell(self) -> None:
         sandbox = self._sandbox
         functions = [sandbox.process("launch") for _ in range(3)]
+        sweep = sandbox.process("sweep")
 
         self._step("A kubelet tries to give itself a role")
         try:
@@ -51,6 +52,11 @@ class Story:
         response = functions[0](typo.event)
         self._say(f"{response.reason}: {response.message}", "yellow")
         self._states([typo])
+
+        self._step("The first group's tag is edited, and the next sweep reaches its running Nodes")
+        group.tag(roles="gpu inference")
+        sweep()
+        self._kubectl("get", "nodes", "--no-headers")
 
     def _step(self, title: str) -> None:
         self._steps += 1

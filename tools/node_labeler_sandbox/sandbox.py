@@ -19,12 +19,15 @@ from node_labeler_sandbox.account import (
 )
 from node_labeler_sandbox.clock import Clock
 from node_labeler_sandbox.cloud import Cloud
-from node_labeler_sandbox.cluster import Cluster
-from node_labeler_sandbox.control_plane import ControlPlane
+from node_labeler_sandbox.cluster import NODES, Cluster, NodeView
+from node_labeler_sandbox.control_plane import ControlPlane, kubeconfig
 from node_labeler_sandbox.errors import wait_for
 from node_labeler_sandbox.fleet import Group, Instance, run_instance, spell_tags
 from node_labeler_sandbox.functions import LocalFunction, ProcessFunction
 from node_labeler_sandbox.proxy import Proxy
+
+GATED_LABELS = {"eks.amazonaws.com/nodegroup": "gpu"}
+"""What the shipped admission policy selects."""
 
 
 class Sandbox:
@@ -109,6 +112,36 @@ class Sandbox:
         self._scene.callback(proxy.stop)
         self.aws.point_cluster_at(proxy.url, proxy.authority.certificate)
         return proxy
+
+    def off_eks(self, content: str | None = None) -> dict[str, str]:
+        """Store a kubeconfig, by default one with a token, and give the stack parameters that use it."""
+        plane = self.plane
+        content = content or kubeconfig(
+            plane.url, plane.authority.certificate, {"token": plane.labeler_token}
+        )
+        secret = self.aws.client("secretsmanager").create_secret(Name="kubeconfig", SecretString=content)
+        return {"KubeconfigSecret": secret["Name"], "VpcId": self.aws.vpc_id}
+
+    @contextmanager
+    def gate_policy(
+        self, manifest: str | None = None, labels: Mapping[str, str] = GATED_LABELS
+    ) -> Iterator[None]:
+        """The admission policy is in force for a while. `labels` are ones that its selector matches."""
+        manifest = manifest or (MANIFESTS / "gate-v1beta1.yaml").read_text()
+        probe = {"metadata": {"name": "probe", "labels": labels}}
+
+        def gates() -> bool:
+            return NodeView(self.cluster.request("POST", f"{NODES}?dryRun=All", probe)).gated
+
+        self.cluster.kubectl("apply", "-f", "-", stdin=manifest)
+        try:
+            wait_for(gates, "the admission policy")
+            yield
+        finally:
+            self.cluster.kubectl(
+                "delete", "--wait=false", "mutatingadmissionpolicybinding,mutatingadmissionpolicy", "--all"
+            )
+            wait_for(lambda: not gates(), "the admission policy to go")
 
     def wait_for_watch(self, count: int = 1) -> None:
         """Until the labeler has opened this many watches, and so is waiting for a Node."""

@@ -36,6 +36,8 @@ class Outcome:
     group: str | None = None
     plans: tuple[Plan, ...] = ()
     warnings: tuple[str, ...] = ()
+    tagged: bool = True
+    """False where the instance and its group are known to have no tag of ours."""
     hook: str | None = None
     """What became of the hook: continued, held or waiting. None if the instance was not on it."""
 
@@ -89,7 +91,7 @@ def assess(
     except Failure as failure:
         return replace(base, reason=failure.reason, message=failure.message)
 
-    base = replace(base, warnings=policy.warnings)
+    base = replace(base, warnings=policy.warnings, tagged=policy.tagged)
     if not match.nodes:
         return _no_node(base, match, rule.names(instance))
     trusted = policy.tagged or now - instance.created >= TAG_LAG

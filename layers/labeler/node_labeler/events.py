@@ -9,6 +9,7 @@ from node_labeler.model import INSTANCE_ID, Action, Launch
 from node_labeler.reasons import Failure, Reason
 
 LIFECYCLE = ("aws.autoscaling", "EC2 Instance-launch Lifecycle Action")
+STATE_CHANGE = ("aws.ec2", "EC2 Instance State-change Notification")
 TOKEN_LENGTH = 36
 
 _FIX = "Send the event as EventBridge delivers it, with no input transformer; events/ has samples."
@@ -22,6 +23,8 @@ def parse_event(raw: object, hook_name: str) -> Launch | Outcome:
     try:
         if (event.source, event.detail_type) == LIFECYCLE:
             return _lifecycle(_detail(event), hook_name)
+        if (event.source, event.detail_type) == STATE_CHANGE:
+            return _state_change(_detail(event))
     except Failure as failure:
         return Outcome.of(failure)
     message = f"{event.detail_type!a} from {event.source!a} is not a launch. Check which rule sends it here."
@@ -42,6 +45,13 @@ def _lifecycle(detail: dict[str, Any], hook_name: str) -> Launch | Outcome:
     return Launch(
         instance, Action(group, instance, token, entering_pool=detail.get("Destination") == "WarmPool")
     )
+
+
+def _state_change(detail: dict[str, Any]) -> Launch | Outcome:
+    instance, state = _instance_id(detail, "instance-id"), _text(detail, "state")
+    if state != "running":
+        return Outcome(instance, Reason.IGNORED, f"The instance is {state!a}, not running.")
+    return Launch(instance)
 
 
 def _detail(event: EventBridgeEvent) -> dict[str, Any]:

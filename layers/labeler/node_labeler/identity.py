@@ -14,7 +14,8 @@ from node_labeler.model import INSTANCE_ID, Instance, Node
 
 CLOCK_SKEW = timedelta(minutes=1)
 
-_IP_NAME = re.compile(r"ip-(\d{1,3})-(\d{1,3})-(\d{1,3})-(\d{1,3})")
+_OCTET = r"(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+_IPV4 = re.compile(rf"({_OCTET}\.){{3}}{_OCTET}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,7 @@ class IdentityRule:
         eligible = [node for node in claims if node.name not in vetoes]
         nodes = [node for node in eligible if node.name in names]
         if not nodes and self.trust_addresses and len(eligible) == 1:
-            nodes = eligible
+            nodes = [node for node in eligible if _points_only_at(node, instance)]
         return Match(
             nodes=tuple(sorted(nodes, key=lambda node: node.created, reverse=True)),
             liars=tuple(node for node in claims if node.name in names and _lies(node, instance)),
@@ -70,7 +71,7 @@ class IdentityRule:
 
     def _unproven(self, names: Sequence[str]) -> str:
         if self.trust_addresses:
-            return "is not the only one to claim the instance; delete the Nodes that are not it"
+            return "is not the instance's only claimant, or also points at another; delete the wrong Nodes"
         return (
             f"claims the instance but is not named {' or '.join(names)}; "
             "if you name Nodes yourself, set the stack's NodeIdentity to address"
@@ -81,14 +82,38 @@ def _lies(node: Node, instance: Instance) -> bool:
     return node.claimed_id not in {None, instance.id} and node.created > instance.created
 
 
-def id_in_name(node: Node) -> str | None:
+def _points_only_at(node: Node, instance: Instance) -> bool:
+    """Keeps one Node from being two instances at once, whose tags would take turns on it."""
+    return (
+        _id_in_name(node) in {None, instance.id}
+        and _address_in_name(node) in {None, instance.address}
+        and (node.claimed_id == instance.id or _first_ipv4(node.addresses) == instance.address)
+    )
+
+
+def ids_to_try(node: Node) -> set[str]:
+    return {key for key in (node.claimed_id, _id_in_name(node)) if key}
+
+
+def addresses_to_try(node: Node) -> set[str]:
+    """The name always counts, so that a kubelet cannot hide its instance by changing what it reports."""
+    has_no_instance = node.name.startswith("fargate-") or node.provider_id.startswith("eks-hybrid:")
+    reported = None if has_no_instance else _first_ipv4(node.addresses)
+    return {address for address in (_address_in_name(node), reported) if address}
+
+
+def _id_in_name(node: Node) -> str | None:
     first = node.name.partition(".")[0]
     return first if INSTANCE_ID.fullmatch(first) else None
 
 
-def address_in_name(node: Node) -> str | None:
-    found = _IP_NAME.fullmatch(node.name.partition(".")[0])
-    return ".".join(found.groups()) if found else None
+def _address_in_name(node: Node) -> str | None:
+    first = node.name.partition(".")[0]
+    return _first_ipv4([first[3:].replace("-", ".")]) if first.startswith("ip-") else None
+
+
+def _first_ipv4(addresses: Iterable[str]) -> str | None:
+    return next(filter(_IPV4.fullmatch, addresses), None)
 
 
 class Claims:

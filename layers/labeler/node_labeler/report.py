@@ -1,6 +1,7 @@
 """Say what happened: a log line for each outcome, embedded metrics, and the handler's result."""
 
 from collections import Counter
+from datetime import timedelta
 from typing import Any
 
 from aws_lambda_powertools import Logger
@@ -13,6 +14,8 @@ from node_labeler.settings import Settings
 from node_labeler.timing import Clock
 
 NAMESPACE = "NodeLabeler"
+JUST_JOINED = timedelta(minutes=15)
+"""An older Node with no hook waiting is being enrolled late, which says nothing of our speed."""
 
 logger = Logger(service="node-labeler")
 
@@ -30,9 +33,9 @@ class Report:
     def add(self, outcome: Outcome) -> None:
         self._outcomes.append(outcome)
         if outcome.reason is Reason.LABELED and not self._settings.dry_run:
-            first = [plan.node for plan in outcome.plans if not markers_on(plan.node)]
+            ages = [self._clock() - plan.node.created for plan in outcome.plans if not markers_on(plan.node)]
             self._seconds_to_label += [
-                max(0, (self._clock() - node.created).total_seconds()) for node in first
+                max(0, age.total_seconds()) for age in ages if outcome.hook or age < JUST_JOINED
             ]
         calm = outcome.reason.continues or outcome.reason in {Reason.IGNORED, Reason.INSTANCE_GONE}
         log = logger.info if calm and not outcome.warnings else logger.warning

@@ -10,7 +10,8 @@ from node_labeler.assess import Outcome
 from node_labeler.events import parse_event
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.launch import run_launches
-from node_labeler.report import Report
+from node_labeler.flow.sweep import run_sweep
+from node_labeler.report import Report, logger
 from node_labeler.settings import Settings
 from node_labeler.timing import Deadline, system_clock
 
@@ -33,6 +34,22 @@ class Runtime:
                 run_launches(self._labeler, [parsed], deadline, report.add)
         finally:
             report.publish()
+        return report.result()
+
+    def sweep(self, context: LambdaContext) -> dict[str, Any]:
+        report, deadline = self._begin(context)
+        gauges = {}
+        try:
+            totals = run_sweep(self._labeler, deadline, report.add)
+            gauges = {"SweepsCompleted": int(totals.completed), "HeldInstances": totals.held}
+            if totals.long_gated is not None:
+                gauges["LongGatedNodes"] = len(totals.long_gated)
+            if totals.long_gated:
+                logger.warning("Nodes have been gated for over 10 minutes.", nodes=totals.long_gated[:50])
+            if totals.left:
+                logger.info("Out of time; the next sweep carries on.", writes_left=totals.left)
+        finally:
+            report.publish(**gauges)
         return report.result()
 
     def _begin(self, context: LambdaContext) -> tuple[Report, Deadline]:

@@ -11,6 +11,7 @@ from node_labeler.aws.calls import CONFIG
 from node_labeler.aws.eks import EksAccess
 from node_labeler.aws.fleet import Fleet
 from node_labeler.aws.hooks import Hooks
+from node_labeler.aws.secret import SecretAccess
 from node_labeler.identity import IdentityRule
 from node_labeler.kube.api import AccessSource, Api
 from node_labeler.kube.errors import Stale
@@ -23,6 +24,14 @@ from node_labeler.settings import Settings
 from node_labeler.timing import Clock, Deadline, pauses
 
 WRITE_ATTEMPTS = 10
+HOOK_SECONDS = 10
+"""Kept back from the cluster's share of the time, for answering hooks."""
+
+
+def cluster_access(settings: Settings, session: Session, clock: Clock) -> AccessSource:
+    if settings.kubeconfig_secret:
+        return SecretAccess(session, settings.kubeconfig_secret, clock)
+    return EksAccess(session, settings.cluster_name, clock)
 
 
 class Labeler:
@@ -34,7 +43,7 @@ class Labeler:
         autoscaling = session.client("autoscaling", config=CONFIG)
         self.fleet = Fleet(session, autoscaling)
         self.hooks = Hooks(autoscaling, settings.hook_name)
-        self.api = Api(access or EksAccess(session, settings.cluster_name, clock))
+        self.api = Api(access or cluster_access(settings, session, clock))
         self.nodes = Nodes(self.api)
 
     def rule(self, deadline: Deadline) -> IdentityRule:
@@ -62,6 +71,12 @@ class Labeler:
             )
         return subjects
 
+    def preview(self, found: Subject | Outcome, rule: IdentityRule, *, evict: bool = False) -> Outcome:
+        """What `reconcile` would do."""
+        if isinstance(found, Outcome):
+            return found
+        return assess(found, rule, self.settings, self.clock(), evict=evict)
+
     def reconcile(
         self,
         subject: Subject,
@@ -80,7 +95,7 @@ class Labeler:
         waits = pauses(first=0.01, longest=0.5)
         conflict = None
         for _ in range(WRITE_ATTEMPTS):
-            outcome = assess(subject, rule, self.settings, self.clock(), evict=evict)
+            outcome = self.preview(subject, rule, evict=evict)
             if self.settings.dry_run or not outcome.plans:
                 return outcome
             try:

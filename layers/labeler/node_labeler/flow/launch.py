@@ -6,18 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from queue import SimpleQueue
 
-from node_labeler.assess import IN_POOL, NO_TAGS, Outcome, Subject, assess, missing_data
+from node_labeler.assess import IN_POOL, NO_TAGS, Outcome, Subject, missing_data
 from node_labeler.flow.arrivals import arrivals
-from node_labeler.flow.labeler import Labeler
+from node_labeler.flow.labeler import HOOK_SECONDS, Labeler
 from node_labeler.flow.workers import Workers
 from node_labeler.identity import Claims, IdentityRule
 from node_labeler.model import Launch
 from node_labeler.reasons import Failure, Reason
-from node_labeler.tags.policy import read_policy
 from node_labeler.timing import Deadline, pauses
 
-HOOK_SECONDS = 10
-"""Kept back from the cluster's share of the time, for answering hooks."""
 LAST_LOOK_SECONDS = 20
 """Kept back from the wait, for the complete list that explains a Node's absence."""
 
@@ -110,13 +107,13 @@ class _Batch:
     def _without_waiting(self, subject: Subject, rule: IdentityRule) -> Outcome | None:
         """The outcome, where no Node could change it."""
         labeler, instance, group = self._labeler, subject.instance, subject.group
-        outcome = assess(subject, rule, labeler.settings, labeler.clock())
+        outcome = labeler.preview(subject, rule)
         if outcome.reason not in _NO_NODE_YET:
             return outcome
         if self._group_of(instance.id):
             return None
         # EC2 announces every instance in the region, and most are none of our business.
-        if not read_policy(instance, group, labeler.settings).tagged:
+        if not outcome.tagged:
             return replace(outcome, reason=Reason.NO_TAGS, message=NO_TAGS)
         if instance.vpc_id != rule.vpc_id:
             return replace(outcome, reason=Reason.IGNORED, message=f"The instance is not in {rule.vpc_id}.")
@@ -130,10 +127,7 @@ class _Batch:
     def _last_look(self, rule: IdentityRule) -> None:
         for key, subject in self._unread.items():
             unknown = Outcome(key, Reason.INSTANCE_GONE, "EC2 does not know the instance; it was terminated.")
-            outcome = (
-                assess(subject, rule, self._labeler.settings, self._labeler.clock()) if subject else unknown
-            )
-            self._workers.start(self._conclude, outcome)
+            self._workers.start(self._conclude, self._labeler.preview(subject or unknown, rule))
         self._unread.clear()
         if not self._awaited:
             return
