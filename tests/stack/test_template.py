@@ -7,6 +7,7 @@ from node_labeler.assess import Outcome
 from node_labeler.events import parse_event
 from node_labeler.reasons import Reason
 from node_labeler_assets import ROOT
+from node_labeler_sandbox.functions import TIMEOUTS
 from stack_template import Stack
 
 SAMPLES = {path.stem: json.loads(path.read_text()) for path in (ROOT / "events").glob("*.json")}
@@ -28,8 +29,32 @@ def test_the_rule_matches_only_our_hooks_launch_events():
 def test_the_function_agrees_with_the_rule_about_each_sample(name):
     parsed = parse_event(SAMPLES[name], Stack().outputs["HookName"])
     assert (parsed.reason if isinstance(parsed, Outcome) else None) is (
-        None if name in LAUNCHES else Reason.IGNORED
+        None if name in {*LAUNCHES, "instance-running"} else Reason.IGNORED
     )
+
+
+def test_watching_instances_adds_a_rule_for_running_ones_alone():
+    assert "InstanceRule" not in Stack().resources
+    assert matched(Stack(WatchInstances="true").resources["InstanceRule"]) == {"instance-running"}
+
+
+def test_off_eks_the_role_reads_one_secret_and_has_no_access_entry():
+    arn = "arn:aws:secretsmanager:us-east-1:123456789012:secret:k3s-AbCdEf"
+    for secret, resource in {"k3s": arn.replace("AbCdEf", "??????"), arn: arn}.items():
+        stack = Stack(KubeconfigSecret=secret, VpcId="vpc-1")
+        assert (
+            stack.resources["Role"]["Policies"][0]["PolicyDocument"]["Statement"][-1]["Resource"] == resource
+        )
+        assert "AccessEntry" not in stack.resources
+    assert Stack(KubeconfigSecret="k3s").broken_rules == ["SecretNeedsVpc"]
+
+
+def test_the_sweep_runs_each_minute_and_is_never_retried():
+    stack = Stack()
+    (config,) = stack.of_type("AWS::Lambda::EventInvokeConfig").values()
+    assert (config["MaximumEventAgeInSeconds"], config["MaximumRetryAttempts"]) == (60, 0)
+    assert stack.resources["SweepFunctionEachMinute"]["ScheduleExpression"] == "rate(1 minute)"
+    assert {name: stack.resources[f"{name.title()}Function"]["Timeout"] for name in TIMEOUTS} == TIMEOUTS
 
 
 def test_the_access_entry_puts_the_shared_role_in_the_rbacs_group():

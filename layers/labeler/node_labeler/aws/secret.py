@@ -14,7 +14,7 @@ from node_labeler.timing import Clock, Deadline
 LIFETIME = timedelta(minutes=5)
 
 _PROBLEMS = {
-    "ResourceNotFoundException": "does not exist in this region; create it, or correct the stack's KubeconfigSecret",
+    "ResourceNotFoundException": "does not exist in this region; create it, or correct KubeconfigSecret",
     "InvalidRequestException": "is marked for deletion; restore it",
     "DecryptionFailure": "cannot be decrypted; allow the functions' role kms:Decrypt in its key's policy",
 }

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 
 from node_labeler.assess import IN_POOL, Outcome, Subject
 from node_labeler.aws.fleet import FILTER_VALUES, chunks
@@ -18,6 +17,7 @@ LATER_READS_SECONDS = 20
 READERS = 4
 
 _WAITING = {"Pending:Wait": False, "Warmed:Pending:Wait": True}
+_NOT_SHOWN = Failure(Reason.AWS_ERROR, "EC2 does not show the instance yet. The next sweep reads it again.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,26 +53,18 @@ class Survey:
     def waiting(self) -> list[Case]:
         """The instances that wait on our hook. These are found even when the cluster is down."""
         actions = self._actions()
-        entering = [action for action in actions if action.entering_pool]
-        launching = [action for action in actions if not action.entering_pool]
-        self._covered = {action.instance_id for action in actions}
-        ids = {action.instance_id for action in launching}
-        instances, failed = ({}, dict.fromkeys(ids, self.blind)) if self.blind else self._by_id(ids)
-        unknown = Failure(
-            Reason.AWS_ERROR, "EC2 does not show the instance yet. The next sweep reads it again."
-        )
+        ids = self._covered = {action.instance_id for action in actions}
+        self._known, failed = ({}, dict.fromkeys(ids, self.blind)) if self.blind else self._by_id(ids)
 
-        cases = [Case(Outcome(action.instance_id, Reason.WARM_POOL, IN_POOL), action) for action in entering]
-        for action in launching:
+        def found(action: Action) -> Subject | Outcome:
             key = action.instance_id
-            found = (
-                self._subject(instances[key])
-                if key in instances
-                else Outcome.of(failed.get(key, unknown), key)
-            )
-            cases.append(Case(found, action))
-        self._known = instances
-        return cases
+            if key in self._known:
+                return self._subject(self._known[key])
+            if action.entering_pool:
+                return Outcome(key, Reason.WARM_POOL, IN_POOL)
+            return Outcome.of(failed.get(key, _NOT_SHOWN), key)
+
+        return [Case(found(action), action) for action in actions]
 
     def others(self) -> list[Case]:
         """The instance behind each Node, less those that `waiting` gave. Nodes without one are left out."""
@@ -161,9 +153,8 @@ class Survey:
         found: dict[str, Instance] = {}
         failed: dict[str, Failure] = {}
         with ThreadPoolExecutor(READERS) as pool:
-            start = partial(pool.submit, read)
             tasks = [
-                (chunk, start(chunk, self.rule.vpc_id, self._deadline))
+                (chunk, pool.submit(read, chunk, self.rule.vpc_id, self._deadline))
                 for chunk in chunks(values, FILTER_VALUES)
             ]
         for chunk, task in tasks:

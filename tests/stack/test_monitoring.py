@@ -1,0 +1,67 @@
+import json
+import re
+
+from node_labeler.report import NAMESPACE
+from node_labeler_sandbox import faults
+from node_labeler_sandbox.cluster import GATE_TAINT
+from stack_template import Stack
+
+
+def values(function):
+    """The last value of each metric that the process emitted, by namespace, name and dimensions."""
+    return {
+        (declared["Namespace"], metric["Name"], *sorted(dimensions)): document[metric["Name"]][-1]
+        for document in function.metrics
+        for declared in document["_aws"]["CloudWatchMetrics"]
+        for metric in declared["Metrics"]
+        for dimensions in declared["Dimensions"]
+    }
+
+
+def test_every_metric_on_an_alarm_or_the_dashboard_is_one_that_the_functions_emit(sandbox, gpu):
+    stack = Stack()
+    named = {
+        (alarm["Namespace"], alarm["MetricName"], *(each["Name"] for each in alarm["Dimensions"]))
+        for alarm in stack.of_type("AWS::CloudWatch::Alarm").values()
+        if alarm.get("Namespace") == NAMESPACE
+    }
+    for widget in json.loads(stack.resources["Dashboard"]["DashboardBody"])["widgets"]:
+        for row in widget["properties"].get("metrics", []):
+            if isinstance(row[0], str):
+                named.add(tuple(row[:3]))
+            else:
+                schema, name = re.search(r'\{(.*)} MetricName="(\w+)"', row[0]["expression"]).groups()
+                named.add((schema.split(",")[0], name, *schema.split(",")[1:]))
+
+    gpu.launch().register()
+    function = sandbox.process("sweep")
+    function()
+
+    assert named == values(function).keys()
+    assert {document["Cluster"] for document in function.metrics} == {stack.parameters["ClusterName"]}
+
+
+def test_the_five_alarms_notify_the_topic_if_there_is_one():
+    topic = "arn:aws:sns:us-east-1:123456789012:oncall"
+    alarms = Stack(AlarmTopicArn=topic).of_type("AWS::CloudWatch::Alarm").values()
+    assert [alarm["AlarmActions"] for alarm in alarms] == [[topic]] * 5
+    assert all(0 < len(alarm["AlarmDescription"]) < 800 for alarm in alarms)
+    assert not any("AlarmActions" in alarm for alarm in Stack().of_type("AWS::CloudWatch::Alarm").values())
+
+
+def test_the_gauges_count_held_hooks_and_nodes_that_stay_gated(sandbox, cluster, gpu, capsys):
+    sandbox.group("typo", roles="!").launch().register(gated=True)
+    cluster.register("no-instance", taints=[GATE_TAINT])
+    gpu.launch().register(gated=True)
+    gpu.launch(into_pool=True).register(gated=True)
+    gpu.launch()
+
+    def gauges():
+        sandbox.function("sweep")()
+        last = json.loads(capsys.readouterr().out.splitlines()[-1])
+        return [last.get(name) for name in ("SweepsCompleted", "HeldInstances", "LongGatedNodes")]
+
+    sandbox.clock.advance(minutes=11)
+    assert gauges() == [[1], [1], [2]]
+    sandbox.proxy().intercept("*", faults.kube_status(403))
+    assert gauges() == [[0], [2], None]

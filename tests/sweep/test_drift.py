@@ -1,0 +1,163 @@
+import re
+
+import pytest
+
+from node_labeler_sandbox import faults
+
+TAINT = "dedicated=gpu:NoSchedule"
+
+
+def test_a_quiet_sweep_writes_nothing_and_its_reads_do_not_grow_with_the_fleet(sandbox, cluster, gpu, sweep):
+    for instance in gpu.launch_many(15) + sandbox.group("plain").launch_many(15):
+        instance.register()
+    cluster.register(
+        "fargate-ip-10-0-200-1.ec2.internal", provider_id="aws:///us-east-1a/x/fargate-ip-10-0-200-1"
+    )
+    cluster.register("mi-0123", provider_id="eks-hybrid:///us-east-1/sandbox/mi-0123", address="192.0.2.1")
+    sweep()
+    cluster.clear_audit()
+    sandbox.aws.calls.clear()
+
+    assert sweep().results == []
+    assert cluster.audit() == ["list nodes"]
+    assert [call.action for call in sandbox.aws.calls] == [
+        "eks:DescribeCluster",
+        "autoscaling:DescribeAutoScalingGroups",
+        "ec2:DescribeInstances",
+    ]
+
+
+def test_every_page_of_every_list_is_read(sandbox, sweep, monkeypatch):
+    monkeypatch.setattr("node_labeler.kube.nodes.PAGE", 2)
+    monkeypatch.setattr("node_labeler.aws.fleet.GROUP_NAMES", 2)
+    monkeypatch.setattr("node_labeler.flow.survey.FILTER_VALUES", 2)
+    instances = [sandbox.group(f"g{n}", hooked=False, roles=f"r{n}").launch() for n in range(5)]
+    for instance in instances:
+        instance.register()
+    sweep()
+    assert [each.node.roles for each in instances] == [{f"r{n}"} for n in range(5)]
+
+
+def test_a_tag_change_removes_only_what_was_ours(cluster, gpu, serving, sweep):
+    cluster.label(serving.node_name, {"node-role.kubernetes.io/theirs": ""})
+    cluster.taint(serving.node_name, add="dedicated=theirs:PreferNoSchedule")
+    gpu.tag(roles="infer")
+    gpu.untag("node-labeler:taints")
+
+    assert sweep().reason == "Labeled"
+    assert (serving.node.roles, serving.node.taints) == (
+        {"infer", "theirs"},
+        {"dedicated=theirs:PreferNoSchedule"},
+    )
+
+    gpu.untag("node-labeler:roles")
+    assert sweep().reason == "NoTags"
+    assert (serving.node.roles, serving.node.markers) == ({"theirs"}, {})
+
+
+def test_a_taint_erased_by_a_stale_update_is_restored(cluster, serving, sweep):
+    cluster.taint(serving.node_name, remove=TAINT)
+    assert (sweep().reason, serving.node.taints) == ("Labeled", {TAINT})
+
+
+def test_a_node_that_registers_again_bare_gets_its_labels_back(cluster, serving, sweep):
+    cluster.delete(serving.node_name)
+    serving.register()
+    assert (sweep().reason, serving.node.roles, serving.node.taints) == ("Labeled", {"gpu"}, {TAINT})
+
+
+def test_an_old_node_still_gated_with_its_hook_long_finished_is_released(sandbox, gpu, sweep):
+    gpu.hook(default="CONTINUE")
+    instance = gpu.launch()
+    instance.register(gated=True)
+    sandbox.clock.advance(minutes=20)
+    assert instance.state == "InService"
+    assert (sweep().reason, instance.node.taints) == ("Labeled", {TAINT})
+
+
+def test_a_gated_node_with_no_tags_is_released_at_two_minutes(sandbox, sweep):
+    instance = sandbox.instance()
+    instance.register(gated=True)
+    assert (sweep().results, instance.node.gated) == ([], True)
+    sandbox.clock.advance(minutes=2)
+    assert (sweep().reason, instance.node.gated) == ("NoTags", False)
+
+
+def test_a_new_noexecute_evicts_nothing_and_is_reported_until_someone_consents(sandbox, gpu, serving, sweep):
+    sandbox.clock.advance(minutes=3)
+    gpu.tag(roles="drain", taints="drain:NoExecute")
+    assert [sweep().reason, sweep().reason] == ["NeedsEviction"] * 2
+    assert (serving.node.roles, serving.node.taints) == ({"drain"}, {"drain:NoSchedule"})
+
+
+def test_a_wrong_tag_leaves_a_serving_node_as_it_is(gpu, serving, sweep):
+    before = serving.node
+    gpu.tag(roles="other", taints="dedicated")
+    assert (sweep().reason, serving.node) == ("InvalidTags", before)
+
+
+def without(element):
+    return faults.edit_reply(lambda xml: re.sub(rf"(?s)<{element}>.*</{element}>", "", xml))
+
+
+@pytest.mark.parametrize(
+    ("action", "fault"),
+    [
+        ("ec2:DescribeInstances", faults.aws_error("InternalError", status=500)),
+        ("ec2:DescribeInstances", without("reservationSet")),
+        ("ec2:DescribeInstances", without("tagSet")),
+        ("autoscaling:DescribeAutoScalingGroups", faults.throttle),
+        ("autoscaling:DescribeAutoScalingGroups", without("AutoScalingGroups")),
+    ],
+)
+def test_missing_data_removes_nothing(sandbox, serving, sweep, quick_retries, action, fault):
+    serving.tag(labels="own=1")
+    sweep()
+    before = serving.node
+    sandbox.aws.intercept(action, fault)
+    sweep()
+    assert serving.node == before
+
+
+def test_a_failed_second_page_is_an_error_and_not_the_end_of_the_list(sandbox, serving, sweep):
+    before = serving.node
+    empty_page = faults.edit_reply(
+        lambda xml: re.sub(r"(?s)<AutoScalingGroups>.*</AutoScalingGroups>", "<NextToken>2</NextToken>", xml)
+    )
+    action = "autoscaling:DescribeAutoScalingGroups"
+    denied = faults.aws_error("AccessDenied")
+    sandbox.aws.intercept(
+        action, lambda call, go: (denied if "NextToken" in call.params else empty_page)(call, go)
+    )
+    assert (sweep().reason, serving.node) == ("AwsError", before)
+
+
+def test_a_detached_instance_keeps_what_its_group_gave(sandbox, serving, sweep):
+    serving.tag(labels="own=1")
+    sweep()
+    serving.detach()
+    serving.untag("node-labeler:labels")
+    sweep()
+    assert (serving.node.labels, serving.node.taints) == ({"node-role.kubernetes.io/gpu": ""}, {TAINT})
+
+
+def test_the_node_of_a_terminated_instance_is_left_alone(gpu, serving, sweep):
+    before = serving.node
+    serving.terminate()
+    gpu.tag(roles="other")
+    assert (sweep().results, serving.node) == ([], before)
+
+
+def test_a_slow_sweep_does_not_undo_a_newer_one(sandbox, gpu, serving, sweep):
+    gpu.tag(roles="older")
+    sandbox.proxy().intercept("patch nodes", faults.first(lambda: (gpu.tag(roles="newer"), sweep())), times=1)
+    sweep()
+    assert serving.node.roles == {"newer"}
+
+
+def test_a_conflict_with_the_kubelet_costs_no_more_aws_calls(sandbox, cluster, gpu, serving, sweep):
+    gpu.tag(roles="other")
+    heartbeat = faults.first(lambda: cluster.label(serving.node_name, {"beat": "1"}, as_node=True))
+    sandbox.proxy().intercept("patch nodes", heartbeat, times=1)
+    sandbox.aws.calls.clear()
+    assert (sweep().reason, sandbox.aws.count()) == ("Labeled", 3)

@@ -1,0 +1,130 @@
+import pytest
+
+from node_labeler_sandbox import faults
+
+HEARTBEAT = "autoscaling:RecordLifecycleActionHeartbeat"
+
+
+def test_with_every_event_lost_one_sweep_brings_every_registered_instance_into_service(sandbox, gpu, sweep):
+    *registered, absent = gpu.launch_many(12) + sandbox.group("web", roles="web").launch_many(9)
+    for instance in registered:
+        instance.register(gated=True)
+
+    assert sweep().reasons == {absent.id: "NodeNotFound"} | {each.id: "Labeled" for each in registered}
+    assert {(each.state, len(each.node.roles), each.node.gated) for each in registered} == {
+        ("InService", 1, False)
+    }
+    assert absent.state == "Pending:Wait"
+
+
+def test_a_held_instance_outlives_its_timeout_and_enters_service_once_its_tag_is_fixed(sandbox, sweep):
+    group = sandbox.group("gpu", taints="dedicated=gpu")
+    group.hook(timeout=120)
+    instance = group.launch()
+    instance.register()
+    for _ in range(5):
+        sandbox.clock.advance(minutes=1)
+        assert (sweep().reason, instance.state) == ("InvalidTags", "Pending:Wait")
+
+    group.tag(taints="dedicated=gpu:NoSchedule")
+    assert (sweep().reason, instance.state) == ("Labeled", "InService")
+
+
+@pytest.mark.parametrize(("default", "state"), [("ABANDON", "Terminated"), ("CONTINUE", "InService")])
+def test_an_instance_that_never_joins_gets_the_hooks_default_result(sandbox, gpu, sweep, default, state):
+    gpu.hook(timeout=150, default=default)
+    instance = gpu.launch()
+    for _ in range(3):
+        assert sweep().reason == "NodeNotFound"
+        sandbox.clock.advance(minutes=1)
+    assert (instance.state, sandbox.aws.count(HEARTBEAT)) == (state, 0)
+
+
+def test_a_hook_that_prefers_capacity_gets_no_heartbeat(sandbox, sweep):
+    group = sandbox.group("gpu", roles="!")
+    group.hook(default="CONTINUE")
+    group.launch()
+    assert (sweep().reason, sandbox.aws.count(HEARTBEAT)) == ("InvalidTags", 0)
+
+
+def test_heartbeats_go_out_and_pool_entries_continue_while_the_cluster_is_down(
+    sandbox, gpu, sweep, quick_retries
+):
+    waiting, entering = gpu.launch(), gpu.launch(into_pool=True)
+    sandbox.proxy().intercept("*", faults.cut)
+    for _ in range(2):
+        sandbox.clock.advance(minutes=10)
+        assert sweep().reasons[waiting.id] == "ClusterUnreachable"
+    assert (waiting.state, entering.state) == ("Pending:Wait", "Warmed:Stopped")
+
+
+@pytest.mark.parametrize("broken", ["ec2:*", "eks:*"])
+def test_heartbeats_go_out_while_aws_reads_fail(sandbox, gpu, sweep, broken):
+    instance = gpu.launch()
+    for action in (broken, "autoscaling:DescribeLifecycleHooks"):
+        sandbox.aws.intercept(action, faults.aws_error("AccessDenied"))
+    assert (sweep().reasons[instance.id], sandbox.aws.count(HEARTBEAT)) == ("AwsError", 1)
+
+
+def test_heartbeats_go_out_while_a_setting_is_wrong(sandbox, gpu, sweep):
+    instance = gpu.launch()
+    assert (sweep(NodeIdentity="ip").reasons[instance.id], sandbox.aws.count(HEARTBEAT)) == (
+        "Misconfigured",
+        1,
+    )
+
+
+def test_a_group_with_only_another_hook_is_left_waiting(sandbox, sweep):
+    group = sandbox.group("gpu", hooked=False, roles="gpu")
+    group.hook("theirs")
+    instance = group.launch()
+    instance.register()
+    assert (sweep().reason, instance.state) == ("Labeled", "Pending:Wait")
+    assert sandbox.aws.count("*LifecycleAction*") == 0
+
+
+def test_instances_that_predate_their_hook_are_labelled(sandbox, sweep):
+    group = sandbox.group("gpu", hooked=False, roles="gpu")
+    instances = group.launch_many(3)
+    group.hook()
+    for instance in instances:
+        instance.register()
+    assert sweep().reasons == {each.id: "Labeled" for each in instances}
+
+
+def test_a_hook_that_launch_completed_meanwhile_is_no_error(sandbox, gpu, launch, sweep):
+    instance = gpu.launch()
+    instance.register()
+    sandbox.aws.intercept("autoscaling:DescribeLifecycleHooks", faults.first(lambda: launch(instance.event)))
+    assert (sweep().results, instance.state) == ([], "InService")
+
+
+def test_a_pool_member_stays_gated_until_it_leaves_the_pool(gpu, sweep):
+    instance = gpu.launch(into_pool=True)
+    before = instance.register(gated=True)
+    assert (sweep().reason, sweep().results, instance.node) == ("WarmPool", [], before)
+    instance.leave_pool()
+    assert (sweep().reason, instance.state, instance.node.gated) == ("Labeled", "InService", False)
+
+
+def test_an_unreadable_pool_lifts_no_gate(sandbox, gpu, sweep):
+    instance = gpu.launch(into_pool=True)
+    before = instance.register(gated=True)
+    sandbox.aws.intercept("autoscaling:DescribeWarmPool", faults.aws_error("AccessDenied"))
+    assert (sweep().reasons[instance.id], instance.node) == ("AwsError", before)
+
+
+def test_one_refused_patch_stops_no_other_instance(sandbox, gpu, sweep):
+    instances = gpu.launch_many(4)
+    for instance in instances:
+        instance.register()
+    sandbox.proxy().intercept("patch nodes", faults.kube_status(403), times=1)
+    assert sorted(sweep().reasons.values()) == ["Forbidden", "Labeled", "Labeled", "Labeled"]
+    assert sorted(each.state for each in instances) == ["InService"] * 3 + ["Pending:Wait"]
+
+
+def test_a_dry_run_continues_every_hook_and_writes_no_node(gpu, sweep):
+    registered, absent = gpu.launch_many(2)
+    before = registered.register()
+    sweep(DryRun=True)
+    assert (registered.state, absent.state, registered.node) == ("InService", "InService", before)

@@ -1,0 +1,78 @@
+"""Everything here is done with the rights of the Node's own kubelet."""
+
+import pytest
+
+from node_labeler.markers import marker
+from node_labeler_sandbox.cluster import NODES, Refused
+
+ADMIN = "node-role.kubernetes.io/admin"
+TAINT = "dedicated=gpu:NoSchedule"
+
+
+def test_a_node_cannot_touch_its_roles_markers_or_taints_or_start_afresh(cluster, serving):
+    name, before = serving.node_name, serving.node
+    attempts = [
+        lambda: cluster.label(name, {ADMIN: ""}, as_node=True),
+        lambda: cluster.label(name, dict.fromkeys(before.markers), as_node=True),
+        lambda: cluster.label(name, dict.fromkeys(before.markers, "instance"), as_node=True),
+        lambda: cluster.label(name, {marker(("theirs", "NoSchedule")): "group"}, as_node=True),
+        lambda: cluster.taint(name, remove=TAINT, as_node=True),
+        lambda: cluster.request("DELETE", f"{NODES}/{name}", as_node=name),
+    ]
+    for attempt in attempts:
+        with pytest.raises(Refused, match="403"):
+            attempt()
+    assert serving.node == before
+
+
+def test_claiming_a_privileged_instance_gains_no_role(sandbox, cluster, gpu, launch, sweep):
+    target, attacker = sandbox.group("admin", roles="admin").launch(), gpu.launch()
+    cluster.register(
+        attacker.dns_name, provider_id=target.provider_id, address=target.address, taints=[TAINT]
+    )
+    before = attacker.node
+    launch(target.event)
+    assert set(sweep().reasons.values()) == {"IdentityMismatch"}
+    assert (attacker.node, target.state, attacker.state) == (before, "Pending:Wait", "Pending:Wait")
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        {"spec": {"providerID": "aws:///us-east-1a/i-0123456789abcdef0"}},
+        {"spec": {"providerID": "aws:///us-east-1a/fargate-ip-10-0-0-1"}},
+        {"spec": {"providerID": "eks-hybrid:///us-east-1/sandbox/mi-1"}},
+        {"metadata": {"annotations": {marker(("node-role.kubernetes.io/gpu", "")): "none"}}},
+    ],
+)
+def test_no_disguise_keeps_a_revoked_role_or_sheds_a_taint(cluster, gpu, sweep, disguise):
+    instance = gpu.launch()
+    instance.backdate(minutes=1)
+    name = instance.register(provider_id="").name
+    assert sweep().reason == "Labeled"
+
+    cluster.patch(name, disguise, as_node=True)
+    elsewhere = {"status": {"addresses": [{"type": "InternalIP", "address": "10.0.31.31"}]}}
+    cluster.request("PATCH", f"{NODES}/{name}/status", elsewhere, as_node=name)
+    gpu.untag("node-labeler:roles")
+    sweep()
+
+    assert (instance.node.roles, instance.node.taints) == (set(), {TAINT})
+
+
+def test_pointing_at_an_untainted_instance_sheds_no_taint(sandbox, cluster, gpu, sweep):
+    instance, plain = gpu.launch(), sandbox.group("plain", roles="plain").launch()
+    instance.backdate(minutes=1)
+    instance.register(provider_id="")
+    sweep()
+    cluster.patch(instance.node_name, {"spec": {"providerID": plain.provider_id}}, as_node=True)
+    for identity in ("name", "address"):
+        sweep(NodeIdentity=identity)
+        assert (instance.node.roles, instance.node.taints) == (set(), {TAINT})
+
+
+def test_a_stale_node_keeps_its_labels_when_its_address_is_reused(gpu, serving, sweep):
+    before = serving.node
+    serving.terminate()
+    successor = gpu.launch(address=serving.address)
+    assert (sweep().reasons, serving.node) == ({successor.id: "IdentityMismatch"}, before)

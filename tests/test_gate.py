@@ -1,0 +1,28 @@
+import pytest
+
+from node_labeler_assets import MANIFESTS
+from node_labeler_bench.race import race
+from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_sandbox.sandbox import GATED_LABELS
+
+
+def test_with_no_gate_stray_pods_land_while_the_labeler_is_late(sandbox):
+    assert race(sandbox, "none", nodes=4).strays > 0
+
+
+@pytest.mark.parametrize("gate", ["kubelet", "policy"])
+def test_behind_the_gate_only_the_pods_that_select_the_role_land(sandbox, gate):
+    landed = race(sandbox, gate, nodes=4)
+    assert (landed.strays, landed.wanted) == (0, 4)
+
+
+def test_the_policy_gates_selected_nodes_once_and_no_others(sandbox, cluster):
+    with sandbox.gate_policy():
+        twice = cluster.register("both-forms", labels=GATED_LABELS, taints=[GATE_TAINT, "own:NoSchedule"])
+        assert (twice.all_taints.count(GATE_TAINT), "own:NoSchedule" in twice.taints) == (1, True)
+        assert not cluster.register("unselected").gated
+
+
+def test_the_v1_policy_is_the_tested_v1beta1_one_but_for_its_version():
+    beta = (MANIFESTS / "gate-v1beta1.yaml").read_text()
+    assert (MANIFESTS / "gate-v1.yaml").read_text() == beta.replace("k8s.io/v1beta1\n", "k8s.io/v1\n")

@@ -1,0 +1,1 @@
+"""Measurements on the sandbox. Not shipped in the wheel."""

@@ -1,0 +1,54 @@
+"""Do the wrong pods land on new Nodes when the labeler is late? Asks the real scheduler."""
+
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from node_labeler_sandbox import Sandbox
+from node_labeler_sandbox.cluster import NOT_READY, PODS
+from node_labeler_sandbox.errors import wait_for
+from node_labeler_sandbox.sandbox import GATED_LABELS
+
+GATES = ("none", "kubelet", "policy")
+LATE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Landed:
+    strays: int
+    wanted: int
+
+
+def race(sandbox: Sandbox, gate: str, nodes: int) -> Landed:
+    """For each Node, one pod waits that selects the role and one that does not tolerate the taint."""
+    cluster = sandbox.cluster
+    instances = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule").launch_many(nodes)
+    launch = sandbox.function("launch")
+
+    def landed(kind: str) -> int:
+        return sum(bool(node) for pod, node in cluster.placements().items() if pod.startswith(kind))
+
+    def all_ready() -> bool:
+        return not any(NOT_READY in node.all_taints for node in cluster.nodes())
+
+    with sandbox.plane.scheduling(), sandbox.gate_policy() if gate == "policy" else nullcontext():
+        for index in range(nodes):
+            cluster.create_pod(f"stray-{index}")
+            selector = {"node-role.kubernetes.io/gpu": ""}
+            tolerations = [{"key": "dedicated", "operator": "Exists"}]
+            cluster.create_pod(f"wanted-{index}", nodeSelector=selector, tolerations=tolerations)
+        cluster.register("canary", taints=["canary:NoSchedule"])
+        wait_for(all_ready, "the controller manager")
+        wait_for(
+            lambda: all("conditions" in p["status"] for p in cluster.request("GET", PODS)["items"]),
+            "the scheduler",
+        )
+
+        for instance in instances:
+            instance.register(labels=GATED_LABELS, gated=gate == "kubelet")
+        wait_for(all_ready, "the Nodes to be ready")
+        time.sleep(LATE_SECONDS)
+        for instance in instances:
+            launch(instance.event)
+        wait_for(lambda: landed("wanted") == nodes, "the pods that select the role")
+        return Landed(landed("stray"), landed("wanted"))
