@@ -1,0 +1,74 @@
+import pytest
+
+from node_labeler_sandbox.cluster import GATE_TAINT
+from platforms.pages import ROOT, Page
+
+PAGE = Page("karpenter")
+KARPENTER_TAGS = {"karpenter.sh/nodepool": "gpu", "kubernetes.io/cluster/prod": "owned"}
+UNREGISTERED = "karpenter.sh/unregistered:NoExecute"
+NODE_CLASS, NODE_POOL = PAGE.documents
+TAGS = KARPENTER_TAGS | NODE_CLASS["spec"]["tags"]
+
+
+@pytest.fixture
+def instance(sandbox):
+    return sandbox.instance(TAGS)
+
+
+def join(instance):
+    template = NODE_POOL["spec"]["template"]
+    listed = template["spec"]["taints"] + template["spec"]["startupTaints"]
+    taints = [f"{taint['key']}={taint.get('value', '')}:{taint['effect']}" for taint in listed]
+    assert instance.register(labels=template["metadata"]["labels"], taints=[*taints, UNREGISTERED]).gated
+
+
+def test_the_page_sets_the_parameter_that_subscribes_to_state_changes():
+    ((name, value),) = PAGE.parameters.items()
+    assert f'WatchesInstances: !Equals [!Ref {name}, "{value}"]' in (ROOT / "template.yaml").read_text()
+
+
+def test_a_running_event_sets_the_role_lifts_the_gate_and_keeps_what_karpenter_set(sandbox, instance):
+    run = sandbox.function("launch").start(instance.running_event)
+    sandbox.wait_for_watch()
+    join(instance)
+
+    assert run.result().reason == "Labeled"
+    assert instance.node.labels == {"pool": "gpu", "node-role.kubernetes.io/gpu": ""}
+    assert instance.node.taints == {"dedicated=gpu:NoSchedule", UNREGISTERED}
+    assert not [call for call in sandbox.aws.calls if "LifecycleAction" in call.action]
+
+
+def test_the_sweep_covers_a_lost_event(instance, sweep):
+    join(instance)
+    assert sweep().reasons == {instance.id: "Labeled"}
+    assert (instance.node.roles, instance.node.gated) == ({"gpu"}, False)
+
+
+def test_the_sweep_lifts_a_gate_that_karpenter_put_back(cluster, instance, launch, sweep):
+    join(instance)
+    launch(instance.running_event)
+    cluster.taint(instance.node_name, add=GATE_TAINT, remove=UNREGISTERED)
+
+    assert sweep().reasons == {instance.id: "Labeled"}
+    assert instance.node.taints == {"dedicated=gpu:NoSchedule"}
+
+
+def test_an_untagged_instance_costs_no_kubernetes_request(sandbox, cluster, launch):
+    instance = sandbox.instance(KARPENTER_TAGS)
+    assert launch(instance.running_event, WaitSeconds=30).reason == "NoTags"
+    assert cluster.audit() == []
+
+
+def test_an_instance_in_another_vpc_is_ignored(sandbox, cluster, launch):
+    _, subnet_id = sandbox.aws.network()
+    instance = sandbox.instance(TAGS, subnet_id=subnet_id)
+    assert launch(instance.running_event, WaitSeconds=30).reason == "Ignored"
+    assert cluster.audit() == []
+
+
+def test_a_warm_pool_member_stays_gated_on_its_running_event(gpu, launch):
+    instance = gpu.launch(into_pool=True)
+    before = instance.register(gated=True)
+
+    assert launch(instance.running_event).reason == "WarmPool"
+    assert (instance.node, instance.state) == (before, "Warmed:Pending:Wait")
