@@ -3,7 +3,11 @@ BIN := .venv/bin
 export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
 
-.PHONY: demo test lint lock
+SAM := .venv-sam/bin/sam
+BUILD := .aws-sam/build
+SHIPPED := template.yaml $(shell find functions layers -type f -not -name '*.pyc')
+
+.PHONY: demo test lint build invoke bench lock
 
 demo: .venv/ready  ## Watch instances get labelled, offline
 	@$(BIN)/node-labeler demo
@@ -18,10 +22,24 @@ lint: .venv/ready  ## Style, types, import layers and the template
 	$(BIN)/lint-imports
 	$(BIN)/cfn-lint template.yaml
 
+build: $(BUILD)/template.yaml  ## sam validate and sam build, fetching SAM and Python 3.13
+
+invoke: build  ## Run both built functions in Lambda's runtime, on the sandbox; needs Docker
+	@$(BIN)/python -m node_labeler_bench.invoke $(SAM) $(BUILD)
+
+bench: build  ## Measure the built functions against their targets; ONLY=fleet runs one part
+	@$(BIN)/python -m node_labeler_bench $(BUILD) $(ONLY)
+
+$(BUILD)/template.yaml: $(SHIPPED) .venv-sam/installed | .venv/ready
+	$(SAM) validate --lint --region us-east-1
+	python=$$($(BIN)/python -c 'from node_labeler_sandbox.binaries import find; print(find("python3.13"))') && \
+		PATH="$${python%/*}:$$PATH" $(SAM) build
+
 COMPILE := $(BIN)/uv pip compile --quiet --generate-hashes --no-annotate --custom-compile-command 'make lock'
 
 lock: .venv/ready  ## Pin the requirements again; the tests run on the layer's versions
-	$(COMPILE) --python-version 3.13 --python-platform linux layers/labeler/requirements.in -o layers/labeler/requirements.txt
+	$(COMPILE) --python-version 3.13 --python-platform linux layers/labeler/requirements.in \
+		--excludes layers/labeler/excluded.txt -o layers/labeler/requirements.txt
 	$(COMPILE) --python-version 3.11 --universal --extra sandbox pyproject.toml requirements/dev.in \
 		-c layers/labeler/requirements.txt -o requirements/dev.txt
 	$(COMPILE) --python-version 3.11 --universal requirements/sam.in -o requirements/sam.txt
@@ -39,6 +57,10 @@ endef
 
 .venv/installed: requirements/dev.txt
 	$(call install,.venv,$<)
+	@touch $@
+
+.venv-sam/installed: requirements/sam.txt
+	$(call install,.venv-sam,$<)
 	@touch $@
 
 .venv/ready: .venv/installed pyproject.toml

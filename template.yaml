@@ -44,6 +44,11 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Also label instances that have no hook, such as Karpenter's, as soon as they run.
+  BatchLaunches:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Send events through SQS, up to 100 to an invocation. For bursts and low concurrency quotas; can add 20 s.
   WaitSeconds:
     Type: Number
     Default: 300
@@ -112,6 +117,9 @@ Conditions:
   SecretIsArn: !Equals [!Select [0, !Split [":", !Ref KubeconfigSecret]], arn]
   MakesAccessEntry: !And [!Condition OnEks, !Equals [!Ref CreateAccessEntry, "true"]]
   WatchesInstances: !Equals [!Ref WatchInstances, "true"]
+  Batches: !Equals [!Ref BatchLaunches, "true"]
+  InvokesDirectly: !Not [!Condition Batches]
+  InvokesForInstances: !And [!Condition WatchesInstances, !Condition InvokesDirectly]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
 
 Globals:
@@ -202,6 +210,13 @@ Resources:
                 Action: sqs:SendMessage
                 Resource: !GetAtt DeadLetters.Arn
               - !If
+                - Batches
+                - Sid: LaunchQueue
+                  Effect: Allow
+                  Action: [sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ReceiveMessage]
+                  Resource: !GetAtt LaunchQueue.Arn
+                - !Ref AWS::NoValue
+              - !If
                 - InVpc
                 - Sid: NetworkInterfaces
                   Effect: Allow
@@ -258,11 +273,12 @@ Resources:
           LifecycleHookName: [!If [HasHookName, !Ref HookName, !Sub "node-labeler-${ClusterName}"]]
       Targets:
         - Id: launch
-          Arn: !GetAtt LaunchFunction.Arn
+          Arn: !If [Batches, !GetAtt LaunchQueue.Arn, !GetAtt LaunchFunction.Arn]
           DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
 
   LaunchRulePermission:
     Type: AWS::Lambda::Permission
+    Condition: InvokesDirectly
     Properties:
       FunctionName: !Ref LaunchFunction
       Action: lambda:InvokeFunction
@@ -281,17 +297,36 @@ Resources:
           state: [running]
       Targets:
         - Id: launch
-          Arn: !GetAtt LaunchFunction.Arn
+          Arn: !If [Batches, !GetAtt LaunchQueue.Arn, !GetAtt LaunchFunction.Arn]
           DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
 
   InstanceRulePermission:
     Type: AWS::Lambda::Permission
-    Condition: WatchesInstances
+    Condition: InvokesForInstances
     Properties:
       FunctionName: !Ref LaunchFunction
       Action: lambda:InvokeFunction
       Principal: events.amazonaws.com
       SourceArn: !GetAtt InstanceRule.Arn
+
+  LaunchQueue:
+    Type: AWS::SQS::Queue
+    Condition: Batches
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 5401 # Six function timeouts and the batching window, as Lambda advises.
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetters.Arn, maxReceiveCount: 5}
+
+  LaunchBatches:
+    Type: AWS::Lambda::EventSourceMapping
+    Condition: Batches
+    Properties:
+      FunctionName: !Ref LaunchFunction
+      EventSourceArn: !GetAtt LaunchQueue.Arn
+      BatchSize: 100
+      MaximumBatchingWindowInSeconds: 1
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      ScalingConfig: {MaximumConcurrency: 8} # Leaves room for the sweep under a new account's quota of 10.
 
   SweepFunction:
     Type: AWS::Serverless::Function
@@ -322,7 +357,7 @@ Resources:
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: true
 
-  QueuePolicy:
+  DeadLettersPolicy:
     Type: AWS::SQS::QueuePolicy
     Properties:
       Queues: [!Ref DeadLetters]
@@ -333,6 +368,24 @@ Resources:
             Principal: {Service: events.amazonaws.com}
             Action: sqs:SendMessage
             Resource: !GetAtt DeadLetters.Arn
+            Condition:
+              ArnEquals:
+                aws:SourceArn:
+                  - !GetAtt LaunchRule.Arn
+                  - !If [WatchesInstances, !GetAtt InstanceRule.Arn, !Ref AWS::NoValue]
+
+  LaunchQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: Batches
+    Properties:
+      Queues: [!Ref LaunchQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt LaunchQueue.Arn
             Condition:
               ArnEquals:
                 aws:SourceArn:

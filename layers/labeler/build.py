@@ -13,9 +13,21 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-MACHINES = ("x86_64", "aarch64")
+MACHINES = {"x86_64": 62, "aarch64": 183}
+"""Each processor's number in an ELF header."""
 GLIBC_MINORS = range(17, 35)
 """Lambda's python3.13 runs on Amazon Linux 2023, which has glibc 2.34."""
+
+KEEP_ONLY = {
+    "botocore/data": {"*.json", "*.json.gz", "autoscaling", "ec2", "eks", "secretsmanager", "sts"},
+    "kubernetes": {"client", "utils"},
+    "kubernetes/client/api": {"__init__.py"},
+    "kubernetes/client/models": {"__init__.py"},
+    "kubernetes/utils": {"_retry_base.py", "keepalive.py", "retry.py"},
+}
+REMOVE = ("bin", "_yaml", "yaml/*.so", "botocore/data/*/*/examples-1.json")
+EMPTY = ("kubernetes/__init__.py", "kubernetes/utils/__init__.py")
+"""As shipped, these import the whole package, with OAuth and WebSocket clients that we never call."""
 
 
 def install(machine: str, target: Path) -> None:
@@ -29,11 +41,34 @@ def install(machine: str, target: Path) -> None:
         )
 
 
+def prune(site: Path) -> None:
+    unwanted = [path for pattern in REMOVE for path in site.glob(pattern)]
+    for folder, patterns in KEEP_ONLY.items():
+        unwanted += [path for path in (site / folder).iterdir() if not any(map(path.match, patterns))]
+    for path in unwanted:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    for name in EMPTY:
+        (site / name).write_text("")
+
+
+def check_native_modules(site: Path) -> None:
+    for module in site.rglob("*.so*"):
+        for machine, number in MACHINES.items():
+            twin = module.with_name(f"{module.name.partition('.')[0]}.cpython-313-{machine}-linux-gnu.so")
+            if not twin.exists() or int.from_bytes(twin.read_bytes()[18:20], "little") != number:
+                sys.exit(f"{module.relative_to(site)} has no build for {machine}. Pin a version that has.")
+
+
 def build(site: Path) -> None:
     for machine in MACHINES:
         with tempfile.TemporaryDirectory() as folder:
             install(machine, Path(folder))
+            prune(Path(folder))
             shutil.copytree(folder, site, dirs_exist_ok=True)
+    check_native_modules(site)
     shutil.copytree(
         HERE / "node_labeler", site / "node_labeler", ignore=shutil.ignore_patterns("__pycache__")
     )

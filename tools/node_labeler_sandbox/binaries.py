@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -37,6 +38,12 @@ def _prefix(specs: tuple[str, ...]) -> Path:
                     f"Could not fetch {', '.join(specs)} from conda-forge: {error}\n"
                     "Check the network, or set KUBEBUILDER_ASSETS to a folder that holds these programs."
                 ) from error
+            if (python := prefix / "bin/python3.13").exists():
+                # Lambda's standard library comes compiled; without this, cold starts would measure compiling.
+                library = prefix / "lib/python3.13"
+                subprocess.run(
+                    [python, "-m", "compileall", "-qq", "-j0", library], capture_output=True, check=False
+                )
             (prefix / "ready").touch()
     return prefix
 

@@ -27,7 +27,7 @@ from node_labeler_sandbox.account import ACCOUNT, CLUSTER, FUNCTION_ROLE, REGION
 from node_labeler_sandbox.boundary import Boundary, Call
 from node_labeler_sandbox.clock import Clock
 from node_labeler_sandbox.control_plane import encode
-from node_labeler_sandbox.faults import aws_error_reply
+from node_labeler_sandbox.faults import FIRST_PAGE, aws_error_reply
 from node_labeler_sandbox.lifecycle import Lifecycle
 from node_labeler_sandbox.server import Reply, Request, Server
 
@@ -119,10 +119,10 @@ class Cloud(Boundary):
 
     def ask_moto(self, call: Call) -> Reply:
         request = call.request
+        body = request.body.replace(f"&NextToken={FIRST_PAGE}".encode(), b"")
+        headers = {name: value for name, value in request.headers.items() if name != "content-length"}
         with self.backend():
-            reply = self._moto.open(
-                request.target, method=request.method, headers=dict(request.headers), data=request.body
-            )
+            reply = self._moto.open(request.target, method=request.method, headers=headers, data=body)
             if not call.action.partition(":")[2].startswith("Describe"):
                 self.lifecycle.catch_up()
         return Reply(reply.status_code, reply.data, dict(reply.headers))

@@ -9,6 +9,8 @@ from xml.sax.saxutils import escape
 from node_labeler_sandbox.boundary import Call, Forward, Interceptor
 from node_labeler_sandbox.server import Reply
 
+FIRST_PAGE = "first-page"
+
 
 def aws_error_reply(call: Call, code: str, message: str, status: int = 400) -> Reply:
     """An error in the wire format of the call's service."""
@@ -32,6 +34,17 @@ def throttle(call: Call, _: Forward) -> Reply:
         call.action.partition(":")[0], ("Throttling", 400)
     )
     return aws_error_reply(call, code, "Rate exceeded", status)
+
+
+def empty_page(call: Call, forward: Forward) -> Reply:
+    """A first page with nothing on it but a token, as AWS may give."""
+    if "NextToken" in call.params:
+        return forward()
+    name = call.params["Action"]
+    content = f"<{name}Result><NextToken>{FIRST_PAGE}</NextToken></{name}Result>"
+    if call.action.startswith("ec2:"):
+        content = f"<nextToken>{FIRST_PAGE}</nextToken>"
+    return Reply(200, f"<{name}Response>{content}</{name}Response>".encode())
 
 
 def kube_status(code: int, message: str = "Injected fault", retry_after: int | None = None) -> Interceptor:

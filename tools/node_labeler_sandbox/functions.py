@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,6 +27,14 @@ SCHEDULED = {"source": "aws.events", "detail-type": "Scheduled Event", "detail":
 
 _LOADER = Loader()
 """Shared between in-process functions, which would each parse AWS's API models again."""
+
+
+def sqs_batch(events: Iterable[object]) -> Json:
+    """Messages are numbered from 0. A string is sent as it is."""
+    bodies = [event if isinstance(event, str) else json.dumps(event) for event in events]
+    return {
+        "Records": [{"messageId": str(n), "eventSource": "aws:sqs", "body": b} for n, b in enumerate(bodies)]
+    }
 
 
 class Killed(SandboxError):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent
+from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, SQSRecord
 
 from node_labeler.assess import Outcome
 from node_labeler.model import INSTANCE_ID, Action, Launch
@@ -13,6 +13,23 @@ STATE_CHANGE = ("aws.ec2", "EC2 Instance State-change Notification")
 TOKEN_LENGTH = 36
 
 _FIX = "Send the event as EventBridge delivers it, with no input transformer; events/ has samples."
+
+
+def parse_batch(raw: object, hook_name: str) -> list[tuple[str | None, Launch | Outcome]] | None:
+    """Each SQS message's id and event, or None if this is no SQS batch."""
+    records = raw.get("Records") if isinstance(raw, dict) else None
+    if not isinstance(records, list):
+        return None
+    messages = [SQSRecord(record if isinstance(record, dict) else {}) for record in records]
+    return [(message.get("messageId"), _parse_message(message, hook_name)) for message in messages]
+
+
+def _parse_message(message: SQSRecord, hook_name: str) -> Launch | Outcome:
+    try:
+        body = message.json_body
+    except (KeyError, TypeError, ValueError, RecursionError):
+        return Outcome.of(_invalid(f"the body of message {message.get('messageId')} is not JSON"))
+    return parse_event(body, hook_name)
 
 
 def parse_event(raw: object, hook_name: str) -> Launch | Outcome:

@@ -7,16 +7,18 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from boto3 import Session
 
 from node_labeler.assess import Outcome
-from node_labeler.events import parse_event
+from node_labeler.events import parse_batch, parse_event
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.launch import run_launches
 from node_labeler.flow.sweep import run_sweep
+from node_labeler.model import Launch
+from node_labeler.reasons import Reason
 from node_labeler.report import Report, logger
 from node_labeler.settings import Settings
 from node_labeler.timing import Deadline, system_clock
 
-REPORT_SECONDS = 11
-"""Kept back from the Lambda's own timeout: enough for one AWS call that hangs, and then the report."""
+REPORT_SECONDS = 5
+"""Kept back from the Lambda's own timeout: enough for a connection that hangs, and then the report."""
 
 
 class Runtime:
@@ -26,15 +28,26 @@ class Runtime:
 
     def launch(self, event: object, context: LambdaContext) -> dict[str, Any]:
         report, deadline = self._begin(context)
-        parsed = parse_event(event, self._settings.hook_name)
+        messages = parse_batch(event, self._settings.hook_name)
+        parsed = (
+            [parse_event(event, self._settings.hook_name)] if messages is None else [m[1] for m in messages]
+        )
         try:
-            if isinstance(parsed, Outcome):
-                report.add(parsed)
-            else:
-                run_launches(self._labeler, [parsed], deadline, report.add)
+            for outcome in parsed:
+                if isinstance(outcome, Outcome):
+                    report.add(outcome)
+            run_launches(
+                self._labeler, [each for each in parsed if isinstance(each, Launch)], deadline, report.add
+            )
         finally:
             report.publish()
-        return report.result()
+        if messages is None:
+            return report.result()
+        # An instance with any other reason is the sweep's from here on, and is not delivered again.
+        unreadable = [
+            key for key, each in messages if isinstance(each, Outcome) and each.reason is Reason.INVALID_EVENT
+        ]
+        return report.result() | {"batchItemFailures": [{"itemIdentifier": key} for key in unreadable if key]}
 
     def sweep(self, context: LambdaContext) -> dict[str, Any]:
         report, deadline = self._begin(context)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from boto3 import Session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError
 from botocore.exceptions import ConnectionError as ConnectionFailed
@@ -14,10 +16,12 @@ from node_labeler.timing import Deadline, pauses
 
 T = TypeVar("T")
 
+READ_SECONDS = 8
+
 # botocore's own retries know nothing of the Lambda's deadline, so `call` does the retrying.
 CONFIG = Config(
     connect_timeout=2,
-    read_timeout=8,
+    read_timeout=READ_SECONDS,
     retries={"mode": "standard", "total_max_attempts": 1},
     max_pool_connections=16,
     user_agent_extra="node-labeler",
@@ -26,12 +30,22 @@ ATTEMPTS = 8
 
 _THROTTLED = re.compile("Throttl|RequestLimitExceeded|TooManyRequests")
 _DENIED = re.compile("AccessDenied|UnauthorizedOperation")
+_deadline = ContextVar[Deadline]("deadline")
 
 
 class AwsFailure(Failure):
     def __init__(self, message: str, code: str = "") -> None:
         super().__init__(Reason.AWS_ERROR, message)
         self.code = code
+
+
+def obey_deadlines(session: Session) -> None:
+    """Make the session's future clients stop waiting for a reply when `call`'s deadline comes."""
+
+    def shorten_timeout(context: dict[str, Any], **_: object) -> None:
+        context["read_timeout"] = max(0.5, min(READ_SECONDS, _deadline.get(Deadline()).left))
+
+    session.events.register("before-call", shorten_timeout, unique_id="node-labeler-deadline")
 
 
 def call(action: str, deadline: Deadline, send: Callable[[], T]) -> T:
@@ -43,6 +57,7 @@ def call(action: str, deadline: Deadline, send: Callable[[], T]) -> T:
             deadline.sleep(next(waits))
         if deadline.passed:
             break
+        current = _deadline.set(deadline)
         try:
             return send()
         except ClientError as error:
@@ -55,6 +70,8 @@ def call(action: str, deadline: Deadline, send: Callable[[], T]) -> T:
             failure = AwsFailure(f"{action} got no answer: {error}. {fix}")
         except BotoCoreError as error:
             raise AwsFailure(f"{action} could not be sent: {error}.", type(error).__name__) from None
+        finally:
+            _deadline.reset(current)
     raise failure
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from boto3 import Session
 
 from node_labeler.assess import Outcome, Subject, assess
-from node_labeler.aws.calls import CONFIG
+from node_labeler.aws.calls import CONFIG, obey_deadlines
 from node_labeler.aws.eks import EksAccess
 from node_labeler.aws.fleet import Fleet
 from node_labeler.aws.hooks import Hooks
@@ -40,6 +40,7 @@ class Labeler:
     ) -> None:
         self.settings = settings
         self.clock = clock
+        obey_deadlines(session)
         autoscaling = session.client("autoscaling", config=CONFIG)
         self.fleet = Fleet(session, autoscaling)
         self.hooks = Hooks(autoscaling, settings.hook_name)

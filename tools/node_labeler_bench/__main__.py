@@ -1,0 +1,60 @@
+"""`make bench`: measure the built functions, print a table, and fail if a target is missed."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from node_labeler_bench.bursts import bursts
+from node_labeler_bench.chaos import Chaos
+from node_labeler_bench.fleet import fleet
+from node_labeler_bench.race import GATES, race
+from node_labeler_bench.rig import Rig, Row
+from node_labeler_bench.speed import cold_start, latency
+from node_labeler_sandbox import Sandbox
+
+
+def gate(rig: Rig) -> list[Row]:
+    strays = {}
+    for form in GATES:
+        strays[form] = race(rig.sandbox, form, nodes=50).strays
+        rig.sandbox.reset()
+    result = "{none} with no gate; {kubelet} with the flag; {policy} with the policy".format_map(strays)
+    met = strays["none"] > 0 and strays["kubelet"] == strays["policy"] == 0
+    return [Row("Stray pods on 50 Nodes, labeler 2 s late", result, "none behind a gate", met)]
+
+
+def faults(rig: Rig) -> list[Row]:
+    tally = Chaos(rig.sandbox, seed=1, hangs=10).run(rig.function, launches=1000, batch=100)
+    result = (
+        f"{tally.in_service:,} labelled and in service after {tally.sweeps} sweeps; {tally.early} early, "
+        f"{tally.foreign_lost} foreign keys lost, {tally.abandoned} abandoned"
+    )
+    met = tally.in_service == 1000 and not (tally.early or tally.foreign_lost or tally.abandoned)
+    return [
+        Row(f"1,000 launches, {tally.faults:,} of {tally.calls:,} calls failing", result, "all; none", met)
+    ]
+
+
+PARTS: dict[str, Callable[[Rig], list[Row]]] = {
+    part.__name__: part for part in (latency, cold_start, bursts, fleet, gate, faults)
+}
+
+
+def main(build: Path, names: list[str]) -> int:
+    if unknown := set(names) - PARTS.keys():
+        sys.exit(f"No such part: {', '.join(unknown)}. Choose from {', '.join(PARTS)}.")
+    print("| Measure | Result | Target | Met |\n|---|---|---|---|")
+    missed = False
+    for name in names or PARTS:
+        with Sandbox() as sandbox:
+            for row in PARTS[name](Rig(sandbox, build)):
+                print(
+                    f"| {row.measure} | {row.result} | {row.target} | {'yes' if row.met else 'NO'} |",
+                    flush=True,
+                )
+                missed |= not row.met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]).resolve(), sys.argv[2:]))

@@ -1,0 +1,166 @@
+"""A fleet too big for moto: EC2 and Auto Scaling pages of realistic size, served beside it."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from node_labeler_sandbox import Sandbox
+from node_labeler_sandbox.account import ACCOUNT, REGION
+from node_labeler_sandbox.boundary import Call
+from node_labeler_sandbox.cloud import query_reply
+from node_labeler_sandbox.server import Reply
+
+GROUPS = 100
+_TIME = "2026-01-01T00:00:00.000Z"
+
+
+@dataclass(frozen=True)
+class Canned:
+    number: int
+
+    @property
+    def id(self) -> str:
+        return f"i-f{self.number:016x}"
+
+    @property
+    def address(self) -> str:
+        return f"10.0.{128 + self.number // 250}.{self.number % 250 + 1}"
+
+    @property
+    def name(self) -> str:
+        return f"ip-{self.address.replace('.', '-')}.ec2.internal"
+
+    @property
+    def group(self) -> str:
+        return f"group-{self.number % GROUPS}"
+
+
+class CannedFleet:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._cloud = sandbox.aws
+        self.instances: dict[str, Canned] = {}
+        self.role = "first"
+        self._cloud.intercept("ec2:DescribeInstances", lambda call, _: self._describe_instances(call))
+        self._cloud.intercept(
+            "autoscaling:DescribeAutoScalingGroups", lambda call, _: self._describe_groups(call)
+        )
+
+    def grow_to(self, size: int) -> list[Canned]:
+        new = [Canned(number) for number in range(len(self.instances), size)]
+        self.instances |= {each.id: each for each in new}
+        return new
+
+    def _describe_instances(self, call: Call) -> Reply:
+        asked = [value for name, value in call.params.items() if name.startswith("Filter.1.Value")]
+        canned = [
+            _instance_xml(self.instances[key], self._cloud.vpc_id) for key in asked if key in self.instances
+        ]
+        rest = self._from_moto(call, "reservationSet") if len(canned) < len(asked) else ""
+        body = f"<reservationSet>{''.join(canned)}{rest}</reservationSet>"
+        return Reply(200, f"<DescribeInstancesResponse>{body}</DescribeInstancesResponse>".encode())
+
+    def _describe_groups(self, call: Call) -> Reply:
+        groups = [self._group_xml(f"group-{n}") for n in range(GROUPS)]
+        start = int(call.params.get("NextToken", 0))
+        end = start + int(call.params["MaxRecords"])
+        first = self._from_moto(call, "AutoScalingGroups") if not start else ""
+        more = f"<NextToken>{end}</NextToken>" if end < GROUPS else ""
+        return query_reply(
+            call, f"<AutoScalingGroups>{first}{''.join(groups[start:end])}</AutoScalingGroups>{more}"
+        )
+
+    def _from_moto(self, call: Call, element: str) -> str:
+        body = self._cloud.ask_moto(call).body
+        assert isinstance(body, bytes)
+        found = re.search(rf"(?s)<{element}>(.*)</{element}>", body.decode())
+        return found[1] if found else ""
+
+    def _group_xml(self, name: str) -> str:
+        tags = {"node-labeler:roles": self.role, "node-labeler:taints": f"dedicated={name}:NoSchedule"}
+        tags |= {"node-labeler:labels": f"team={name} tier=gold", **_USUAL_TAGS}
+        template = _xml(LaunchTemplateId="lt-0123456789abcdef0", LaunchTemplateName=name, Version="1")
+        members = [
+            _xml(
+                InstanceId=each.id,
+                InstanceType="m5.xlarge",
+                AvailabilityZone=f"{REGION}a",
+                LifecycleState="InService",
+                HealthStatus="Healthy",
+                LaunchTemplate=template,
+                ProtectedFromScaleIn="false",
+            )
+            for each in list(self.instances.values())[int(name.partition("-")[2]) :: GROUPS]
+        ]
+        pairs = [_xml(Key=k, Value=v, ResourceId=name, PropagateAtLaunch="false") for k, v in tags.items()]
+        fields = _xml(
+            AutoScalingGroupName=name, Instances=_each("member", members), Tags=_each("member", pairs)
+        )
+        return _xml(member=fields)
+
+
+_USUAL_TAGS = {f"example.com/usual-tag-{n}": f"a-value-of-the-usual-length-{n}" for n in range(12)}
+
+
+def _xml(**fields: str) -> str:
+    return "".join(f"<{name}>{value}</{name}>" for name, value in fields.items())
+
+
+def _each(element: str, contents: list[str]) -> str:
+    return "".join(f"<{element}>{content}</{element}>" for content in contents)
+
+
+@cache
+def _instance_xml(instance: Canned, vpc: str) -> str:
+    """About 10 KB, like an EKS node's: two interfaces, each with the VPC CNI's 15 addresses."""
+    security_groups = _each("item", [_xml(groupId="sg-0123456789abcdef0", groupName="eks-cluster-sg")] * 2)
+    address = {"privateIpAddress": instance.address, "privateDnsName": instance.name}
+    place = {"subnetId": "subnet-0123456789abcdef0", "vpcId": vpc, "groupSet": security_groups, **address}
+    attached = {"status": "attached", "attachTime": _TIME, "deleteOnTermination": "true"}
+    interfaces = [
+        _xml(
+            **place,
+            networkInterfaceId=f"eni-{index}123456789abcdef0",
+            ownerId=ACCOUNT,
+            status="in-use",
+            macAddress="0a:1b:2c:3d:4e:5f",
+            sourceDestCheck="true",
+            interfaceType="interface",
+            attachment=_xml(attachmentId="eni-attach-0123456789abcdef0", deviceIndex=str(index), **attached),
+            privateIpAddressesSet=_each("item", [_xml(**address, primary="false")] * 15),
+        )
+        for index in range(2)
+    ]
+    tags = {"aws:autoscaling:groupName": instance.group, **_USUAL_TAGS}
+    item = _xml(
+        **place,
+        instanceId=instance.id,
+        imageId="ami-0123456789abcdef0",
+        instanceState=_xml(code="16", name="running"),
+        instanceType="m5.xlarge",
+        launchTime=_TIME,
+        usageOperationUpdateTime=_TIME,
+        placement=_xml(availabilityZone=f"{REGION}a", tenancy="default"),
+        monitoring=_xml(state="disabled"),
+        architecture="x86_64",
+        rootDeviceType="ebs",
+        rootDeviceName="/dev/xvda",
+        blockDeviceMapping=_xml(
+            item=_xml(deviceName="/dev/xvda", ebs=_xml(volumeId="vol-0123456789abcdef0", **attached))
+        ),
+        virtualizationType="hvm",
+        clientToken="fleet-01234567-89ab-cdef-0123-456789abcdef-0",
+        hypervisor="xen",
+        iamInstanceProfile=_xml(
+            arn=f"arn:aws:iam::{ACCOUNT}:instance-profile/nodes", id="AIPA0123456789ABCDEF0"
+        ),
+        cpuOptions=_xml(coreCount="2", threadsPerCore="2"),
+        metadataOptions=_xml(
+            state="applied", httpTokens="required", httpPutResponseHopLimit="2", httpEndpoint="enabled"
+        ),
+        privateDnsNameOptions=_xml(hostnameType="ip-name", enableResourceNameDnsARecord="false"),
+        platformDetails="Linux/UNIX",
+        usageOperation="RunInstances",
+        tagSet=_each("item", [_xml(key=key, value=value) for key, value in tags.items()]),
+        networkInterfaceSet=_each("item", interfaces),
+    )
+    return _xml(item=_xml(reservationId="r-0123456789abcdef0", ownerId=ACCOUNT, instancesSet=_xml(item=item)))

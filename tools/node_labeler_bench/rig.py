@@ -1,0 +1,29 @@
+"""What every measurement is given, and what it gives back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from node_labeler_sandbox import Sandbox
+from node_labeler_sandbox.artefact import on_layer
+from node_labeler_sandbox.functions import ProcessFunction
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    result: str
+    target: str
+    met: bool
+
+
+@dataclass(frozen=True)
+class Rig:
+    sandbox: Sandbox
+    build: Path
+
+    @property
+    def layer(self) -> Path:
+        return self.build / "LabelerLayer"
+
+    def function(self, name: str, code: Path | None = None) -> ProcessFunction:
+        return on_layer(self.sandbox, name, code or self.build / f"{name.title()}Function", self.layer)
