@@ -12,7 +12,7 @@ Parameters:
     Type: String
     AllowedPattern: "[0-9A-Za-z][A-Za-z0-9_-]{0,99}"
     ConstraintDescription: must be the cluster's name, in letters, digits, - and _
-    Description: The cluster's name. Call the stack node-labeler-<ClusterName>, so that commands can find it.
+    Description: The cluster's name. Call the stack node-labeler-<ClusterName>, with - for any _, so that commands find it.
   HookName:
     Type: String
     Default: ""
@@ -407,7 +407,7 @@ Resources:
       EvaluationPeriods: 3
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
-      TreatMissingData: notBreaching
+      TreatMissingData: ignore
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
       OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
@@ -426,7 +426,7 @@ Resources:
       EvaluationPeriods: 2
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
-      TreatMissingData: notBreaching
+      TreatMissingData: ignore
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
       OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 

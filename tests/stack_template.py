@@ -39,7 +39,7 @@ class Stack:
         defaults = {name: spec.get("Default") for name, spec in template["Parameters"].items()}
         assert parameters.keys() <= defaults.keys()
         self.parameters = {**defaults, "ClusterName": CLUSTER, **parameters}
-        self._template = _translated(template, self.parameters)
+        self._template = _translated()
         self._live = {
             name: resource
             for name, resource in self._template["Resources"].items()
@@ -106,9 +106,12 @@ class Stack:
         return resolved
 
 
-def _translated(template, parameters):
+@cache
+def _translated():
+    """SAM's transform leaves references to parameters as they are, so once is enough."""
+    template = source()
     for resource in template["Resources"].values():
         for key in {"CodeUri", "ContentUri"} & resource.get("Properties", {}).keys():
             resource["Properties"][key] = "s3://bucket/key"  # As `sam deploy` leaves it.
     session = Session("dummy", "dummy", region_name=REGION)
-    return Translator({}, Parser(), boto_session=session).translate(template, parameters)
+    return Translator({}, Parser(), boto_session=session).translate(template, {"ClusterName": CLUSTER})

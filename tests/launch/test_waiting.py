@@ -95,3 +95,11 @@ def test_the_wait_outlasts_a_restart_of_the_api_server(sandbox, gpu):
         pass
     instance.register()
     assert run.result().reason == "Labeled"
+
+
+def test_an_instance_that_ec2_does_not_show_is_gone_only_if_its_event_is_old(sandbox, gpu, launch):
+    event = gpu.launch().event
+    event["detail"]["EC2InstanceId"] = "i-0123456789abcdef0"
+    assert launch(event).reason == "AwsError"
+    sandbox.clock.advance(minutes=5)
+    assert launch(event).reason == "InstanceGone"

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from node_labeler_sandbox import faults
 from node_labeler_sandbox.control_plane import encode, kubeconfig
 
 CANARY = "canary-7f3a9c"
@@ -39,6 +40,8 @@ WRONG = {
     "token path": (with_user({"tokenFile": f"/{CANARY}"}), "file path in tokenFile"),
     "bad base64": (with_user({"client-key-data": f"{CANARY}!"}), "client-key-data that is not base64"),
     "CA not PEM": (with_cluster({"certificate-authority-data": encode(CANARY)}), "not a PEM certificate"),
+    "SOCKS proxy": (with_cluster({"proxy-url": f"socks5://{CANARY}:1080"}), "no usable URL in proxy-url"),
+    "plain HTTP": (with_cluster({"server": f"http://{CANARY}"}), "no usable URL in server"),
     "mismatched key": (mismatched_key, "not a matching PEM pair"),
 }
 
@@ -59,6 +62,13 @@ def refusal(sandbox, group, parameters):
 def test_a_missing_secret_is_named_and_holds_the_instance(sandbox, gpu):
     message, _ = refusal(sandbox, gpu, {"KubeconfigSecret": "absent", "VpcId": sandbox.aws.vpc_id})
     assert "The secret absent does not exist" in message
+
+
+def test_a_secret_under_a_key_that_the_role_may_not_use_names_the_key_policy(sandbox, gpu):
+    sandbox.aws.intercept(
+        "secretsmanager:*", faults.aws_error("AccessDeniedException", "Access to KMS is not allowed")
+    )
+    assert "kms:Decrypt" in refusal(sandbox, gpu, sandbox.off_eks())[0]
 
 
 @pytest.mark.parametrize(("make", "cause"), WRONG.values(), ids=WRONG)

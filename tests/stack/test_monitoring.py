@@ -65,3 +65,12 @@ def test_the_gauges_count_held_hooks_and_nodes_that_stay_gated(sandbox, cluster,
     assert gauges() == [[1], [1], [2]]
     sandbox.proxy().intercept("*", faults.kube_status(403))
     assert gauges() == [[0], [2], None]
+    sandbox.aws.intercept("autoscaling:*", faults.aws_error("AccessDenied"))
+    assert gauges() == [[0], None, None]
+
+
+def test_a_sweep_whose_write_is_refused_does_not_count_as_completed(sandbox, capsys):
+    sandbox.instance({"node-labeler:roles": "gpu"}).register()
+    sandbox.proxy().intercept("patch nodes", faults.kube_status(403))
+    sandbox.function("sweep")()
+    assert json.loads(capsys.readouterr().out.splitlines()[-1])["SweepsCompleted"] == [0]

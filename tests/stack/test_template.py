@@ -1,16 +1,20 @@
 import json
+from collections import ChainMap
+from itertools import compress, product
 
 import pytest
 from moto.events.models import EventPattern
 
 from node_labeler.assess import Outcome
-from node_labeler.events import parse_event
+from node_labeler.events import parse_batch, parse_event
 from node_labeler.reasons import Reason
+from node_labeler.settings import ENVIRONMENT, Settings
 from node_labeler_assets import ROOT
 from node_labeler_sandbox.functions import TIMEOUTS
 from stack_template import Stack
 
 SAMPLES = {path.stem: json.loads(path.read_text()) for path in (ROOT / "events").glob("*.json")}
+BATCH = SAMPLES.pop("sqs-batch")
 LAUNCHES = {"launch", "warm-pool-entry", "warm-pool-exit"}
 
 
@@ -31,6 +35,52 @@ def test_the_function_agrees_with_the_rule_about_each_sample(name):
     assert (parsed.reason if isinstance(parsed, Outcome) else None) is (
         None if name in {*LAUNCHES, "instance-running"} else Reason.IGNORED
     )
+
+
+def test_the_sample_batch_carries_the_sample_launch():
+    hook = Stack().outputs["HookName"]
+    assert [launch for _, launch in parse_batch(BATCH, hook)] == [parse_event(SAMPLES["launch"], hook)]
+
+
+OPTIONS = [
+    {"BatchLaunches": "true"},
+    {"WatchInstances": "true"},
+    {"KubeconfigSecret": "k3s", "VpcId": "vpc-1"},
+    {"SubnetIds": "subnet-1", "SecurityGroupIds": "sg-1"},
+    {"CreateAccessEntry": "false"},
+    {"AlarmTopicArn": "arn:aws:sns:us-east-1:123456789012:oncall"},
+    {"Architecture": "arm64"},
+    {"HookName": "custom"},
+]
+
+
+def test_under_every_mix_of_options_each_rule_reaches_its_target_and_the_settings_are_valid():
+    for switches in product([False, True], repeat=len(OPTIONS)):
+        stack = Stack(**ChainMap(*compress(OPTIONS, switches)))
+        batches = stack.parameters["BatchLaunches"] == "true"
+        rules = {f"<{name}.Arn>" for name in {"LaunchRule", "InstanceRule"} & stack.resources.keys()}
+        invokers = {each["SourceArn"] for each in stack.of_type("AWS::Lambda::Permission").values()}
+        targets = {stack.resources[rule[1:-5]]["Targets"][0]["Arn"] for rule in rules}
+
+        assert stack.broken_rules == []
+        assert targets == {"<LaunchQueue.Arn>" if batches else "<LaunchFunction.Arn>"}
+        assert invokers - {"<SweepFunctionEachMinute.Arn>"} == (set() if batches else rules)
+        assert (
+            ("LaunchBatches" in stack.resources)
+            == ("sqs:ReceiveMessage" in stack.actions("lambda"))
+            == batches
+        )
+        for policy in stack.of_type("AWS::SQS::QueuePolicy").values():
+            assert (
+                set(policy["PolicyDocument"]["Statement"][0]["Condition"]["ArnEquals"]["aws:SourceArn"])
+                == rules
+            )
+        for function in stack.of_type("AWS::Lambda::Function").values():
+            variables = {name: str(value) for name, value in function["Environment"]["Variables"].items()}
+            settings = Settings.read(variables)
+            assert (variables.keys(), settings.problems) == (set(ENVIRONMENT.values()), ())
+            assert settings.hook_name == stack.outputs["HookName"]
+            assert function["Architectures"] == [stack.parameters["Architecture"]]
 
 
 def test_watching_instances_adds_a_rule_for_running_ones_alone():

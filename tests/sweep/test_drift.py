@@ -161,3 +161,30 @@ def test_a_conflict_with_the_kubelet_costs_no_more_aws_calls(sandbox, cluster, g
     sandbox.proxy().intercept("patch nodes", heartbeat, times=1)
     sandbox.aws.calls.clear()
     assert (sweep().reason, sandbox.aws.count()) == ("Labeled", 3)
+
+
+def test_a_late_event_gives_a_detached_instance_nothing_from_its_old_group(sandbox, gpu, serving, launch):
+    before = serving.node
+    serving.detach()
+    gpu.tag(roles="admin", taints="")
+    sandbox.clock.advance(minutes=11)
+    launch(serving.event, WaitSeconds=840)
+    assert serving.node == before
+
+
+def test_a_warning_is_told_once_a_sweep_even_when_nothing_changes(sandbox, sweep):
+    for _ in range(3):
+        sandbox.instance({"node-labeler:roles": "admin"}).register()
+    response = sweep(TrustInstanceTags=False)
+    assert response.reason == "NoTags"
+    assert "ignored, as TrustInstanceTags is false" in response.message
+
+
+def test_an_instance_that_never_gets_a_dns_name_is_matched_by_its_id_in_the_end(sandbox, gpu, sweep):
+    instance = gpu.launch()
+    instance.register(instance.id)
+    nameless = faults.edit_reply(lambda xml: re.sub("<privateDnsName>[^<]*</privateDnsName>", "", xml))
+    sandbox.aws.intercept("ec2:DescribeInstances", nameless)
+    assert sweep().reason == "AwsError"
+    sandbox.clock.advance(minutes=11)
+    assert sweep().reason == "Labeled"

@@ -128,3 +128,45 @@ def test_a_dry_run_continues_every_hook_and_writes_no_node(gpu, sweep):
     before = registered.register()
     sweep(DryRun=True)
     assert (registered.state, absent.state, registered.node) == ("InService", "InService", before)
+
+
+def test_a_pool_entry_answered_meanwhile_does_not_release_the_wait_after_it(sandbox, gpu, launch, sweep):
+    instance = gpu.launch(into_pool=True)
+    moves_on = faults.first(lambda: (launch(instance.event), instance.leave_pool()))
+    sandbox.aws.intercept("ec2:DescribeInstances", moves_on, times=1)
+    sweep()
+    assert instance.state == "Pending:Wait"
+
+
+def test_a_waiting_instance_whose_patch_is_stuck_holds_up_no_drift_repair(sandbox, gpu, serving):
+    stuck = gpu.launch()
+    stuck.register()
+    gpu.tag(roles="other")
+    busy = faults.kube_status(429, retry_after=60)
+    sandbox.proxy().intercept(
+        "patch nodes", lambda c, go: busy(c, go) if stuck.dns_name in c.request.target else go()
+    )
+    assert sandbox.function("sweep")(seconds=9).reasons == {
+        stuck.id: "ClusterUnreachable",
+        serving.id: "Labeled",
+    }
+
+
+def test_heartbeats_go_out_even_if_listing_nodes_hits_a_bug(sandbox, gpu, sweep, monkeypatch):
+    gpu.launch()
+    monkeypatch.setattr("node_labeler.kube.nodes.Nodes.all", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        sweep()
+    assert sandbox.aws.count(HEARTBEAT) == 1
+
+
+@pytest.mark.parametrize("hung", ["list nodes", "patch nodes", "ec2:DescribeInstances"])
+def test_a_hung_server_leaves_time_for_the_heartbeats_and_the_report(sandbox, gpu, hung):
+    instances = gpu.launch_many(12)
+    for instance in instances:
+        instance.register()
+    (sandbox.aws if ":" in hung else sandbox.proxy()).intercept(hung, faults.hang)
+    reasons = sandbox.function("sweep").start(seconds=9).result(timeout=100).reasons
+    assert {reasons[each.id] for each in instances} == {"AwsError" if ":" in hung else "ClusterUnreachable"}
+    # None is sent once the deadline has passed.
+    assert sandbox.aws.count(HEARTBEAT) == len(instances)

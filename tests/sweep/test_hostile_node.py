@@ -1,8 +1,11 @@
 """Everything here is done with the rights of the Node's own kubelet."""
 
+from itertools import count
+
 import pytest
 
 from node_labeler.markers import marker
+from node_labeler_sandbox import faults
 from node_labeler_sandbox.cluster import NODES, Refused
 
 ADMIN = "node-role.kubernetes.io/admin"
@@ -76,3 +79,32 @@ def test_a_stale_node_keeps_its_labels_when_its_address_is_reused(gpu, serving, 
     serving.terminate()
     successor = gpu.launch(address=serving.address)
     assert (sweep().reasons, serving.node) == ({successor.id: "IdentityMismatch"}, before)
+
+
+def test_a_node_that_wins_every_race_still_loses_its_role_and_gets_its_taint(
+    sandbox, cluster, gpu, serving, sweep
+):
+    name, writes = serving.node_name, count()
+    cluster.taint(name, add={"key": "theirs", "effect": "NoSchedule", "timeAdded": "2026-01-02T03:04:05Z"})
+    bare = gpu.launch()
+    bare.register()
+    gpu.tag(roles="other", taints="new:NoSchedule")
+
+    def get_in_first(call, forward):
+        target = name if name in call.request.target else bare.node_name
+        cluster.patch(target, {"metadata": {"annotations": {"n": str(next(writes))}}}, as_node=True)
+        return forward()
+
+    sandbox.proxy().intercept("patch nodes", get_in_first)
+    assert set(sweep().reasons.values()) == {"Labeled"}
+    assert (serving.node.roles, serving.node.taints) == ({"other"}, {"new:NoSchedule", "theirs:NoSchedule"})
+    assert (bare.node.roles, bare.node.taints) == ({"other"}, {"new:NoSchedule"})
+
+
+def test_a_contended_write_still_loses_no_rivals_taint(sandbox, cluster, gpu, serving, sweep):
+    gpu.tag(taints="new:NoSchedule")
+    rivals = iter(range(5))
+    add_taint = faults.first(lambda: cluster.taint(serving.node_name, add=f"r{next(rivals)}:NoSchedule"))
+    sandbox.proxy().intercept("patch nodes", add_taint, times=5)
+    assert sweep().reason == "Labeled"
+    assert serving.node.taints == {"new:NoSchedule", *(f"r{n}:NoSchedule" for n in range(5))}

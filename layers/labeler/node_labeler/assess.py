@@ -12,9 +12,12 @@ from node_labeler.tags.policy import Policy, read_policy
 
 TAG_LAG = timedelta(minutes=2)
 """How long after an instance's creation EC2 may still leave its tags out."""
+NAME_LAG = timedelta(minutes=10)
+"""The same for its private DNS name. After this, no more is going to show."""
 
 IN_POOL = "The instance is in a warm pool. It is labelled when it leaves."
-NO_TAGS = "Neither the instance nor its group has a node-labeler: tag."
+NO_TAGS = "No node-labeler: tag applies to the instance."
+NOT_SHOWN = "EC2 does not show the instance yet. The next sweep reads it again."
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +58,12 @@ def missing_data(subject: Subject, now: datetime) -> str | None:
     instance = subject.instance
     if instance.gone:
         return None
-    if not instance.dns_name:
+    if not instance.dns_name and now - instance.created < NAME_LAG:
         return "its private DNS name"
     if subject.group_unread:
         return "its Auto Scaling group"
-    if subject.group and not instance.group_name and now - instance.created < TAG_LAG:
-        return "its tags"
+    if subject.group and not instance.group_name:
+        return f"the tag that puts it in the group {subject.group.name}"
     return None
 
 
@@ -84,7 +87,7 @@ def assess(
     if subject.in_pool:
         return replace(base, reason=Reason.WARM_POOL, message=IN_POOL)
     if missing := missing_data(subject, now):
-        message = f"AWS does not show {missing} yet. The next sweep reads the instance again."
+        message = f"AWS does not show {missing}. The next sweep reads the instance again."
         return replace(base, reason=Reason.AWS_ERROR, message=message)
     try:
         policy = read_policy(instance, subject.group, settings)

@@ -1,5 +1,6 @@
 """Read the events that start the launch function."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, SQSRecord
@@ -39,16 +40,16 @@ def parse_event(raw: object, hook_name: str) -> Launch | Outcome:
     event = EventBridgeEvent(raw)
     try:
         if (event.source, event.detail_type) == LIFECYCLE:
-            return _lifecycle(_detail(event), hook_name)
+            return _lifecycle(_detail(event), hook_name, _time(event))
         if (event.source, event.detail_type) == STATE_CHANGE:
-            return _state_change(_detail(event))
+            return _state_change(_detail(event), _time(event))
     except Failure as failure:
         return Outcome.of(failure)
     message = f"{event.detail_type!a} from {event.source!a} is not a launch. Check which rule sends it here."
     return Outcome(None, Reason.IGNORED, message)
 
 
-def _lifecycle(detail: dict[str, Any], hook_name: str) -> Launch | Outcome:
+def _lifecycle(detail: dict[str, Any], hook_name: str, time: datetime | None) -> Launch | Outcome:
     instance = _instance_id(detail, "EC2InstanceId")
     group, hook = _text(detail, "AutoScalingGroupName"), _text(detail, "LifecycleHookName")
     if hook_name and hook != hook_name:
@@ -60,15 +61,22 @@ def _lifecycle(detail: dict[str, Any], hook_name: str) -> Launch | Outcome:
     if token is not None and (not isinstance(token, str) or len(token) != TOKEN_LENGTH):
         raise _invalid(f"detail.LifecycleActionToken is not {TOKEN_LENGTH} characters")
     return Launch(
-        instance, Action(group, instance, token, entering_pool=detail.get("Destination") == "WarmPool")
+        instance, Action(group, instance, token, entering_pool=detail.get("Destination") == "WarmPool"), time
     )
 
 
-def _state_change(detail: dict[str, Any]) -> Launch | Outcome:
+def _state_change(detail: dict[str, Any], time: datetime | None) -> Launch | Outcome:
     instance, state = _instance_id(detail, "instance-id"), _text(detail, "state")
     if state != "running":
         return Outcome(instance, Reason.IGNORED, f"The instance is {state!a}, not running.")
-    return Launch(instance)
+    return Launch(instance, time=time)
+
+
+def _time(event: EventBridgeEvent) -> datetime | None:
+    try:
+        return datetime.fromisoformat(event.time).astimezone(UTC)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return None
 
 
 def _detail(event: EventBridgeEvent) -> dict[str, Any]:

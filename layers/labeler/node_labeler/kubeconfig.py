@@ -46,12 +46,12 @@ def parse_kubeconfig(content: str | bytes) -> Access:
     if not token and not (certificate and key):
         raise BadKubeconfig("has no credentials; give its user a token, or a client certificate and key")
     return Access(
-        server=_server(cluster),
+        server=_url(cluster, "server", ("https",)),
         ca=_data(cluster, "certificate-authority-data"),
         token=token,
         client_pem=f"{certificate}\n{key}" if certificate and key else None,
         server_name=_text(cluster, "tls-server-name"),
-        proxy=_text(cluster, "proxy-url"),
+        proxy=_url(cluster, "proxy-url", ("http", "https")) if cluster.get("proxy-url") else None,
     )
 
 
@@ -64,16 +64,16 @@ def _section(config: dict[Any, Any], kind: str, name: object) -> dict[Any, Any]:
     return found[0]
 
 
-def _server(cluster: dict[Any, Any]) -> str:
-    server = _text(cluster, "server") or ""
+def _url(cluster: dict[Any, Any], field: str, schemes: tuple[str, ...]) -> str:
+    text = _text(cluster, field) or ""
     try:
-        url = urlsplit(server)
-        valid = url.scheme == "https" and url.hostname and url.port != 0 and "@" not in url.netloc
+        url = urlsplit(text)
+        valid = url.scheme in schemes and url.hostname and url.port != 0 and "@" not in url.netloc
     except ValueError:
         valid = False
     if not valid:
-        raise BadKubeconfig("has no plain https:// URL in server; set it to the API server's address")
-    return server
+        raise BadKubeconfig(f"has no usable URL in {field}; use {schemes[0]}://host:port, with no user name")
+    return text
 
 
 def _text(section: dict[Any, Any], field: str) -> str | None:

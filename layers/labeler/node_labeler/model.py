@@ -124,6 +124,7 @@ class Launch:
 
     instance_id: str
     action: Action | None = None
+    time: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,7 +54,9 @@ class Runtime:
         gauges = {}
         try:
             totals = run_sweep(self._labeler, deadline, report.add)
-            gauges = {"SweepsCompleted": int(totals.completed), "HeldInstances": totals.held}
+            gauges["SweepsCompleted"] = int(totals.completed)
+            if totals.held is not None:
+                gauges["HeldInstances"] = totals.held
             if totals.long_gated is not None:
                 gauges["LongGatedNodes"] = len(totals.long_gated)
             if totals.long_gated:

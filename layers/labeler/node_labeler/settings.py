@@ -24,8 +24,13 @@ ENVIRONMENT = {
 
 
 def default_name(cluster: str) -> str:
-    """What the hook and the stack are called unless the operator says otherwise."""
+    """What the hook is called unless the operator says otherwise."""
     return f"node-labeler-{cluster}"
+
+
+def stack_name(cluster: str) -> str:
+    """A cluster's name may hold characters that a stack's may not."""
+    return re.sub("[_.]", "-", default_name(cluster))
 
 
 @dataclass(frozen=True, slots=True)

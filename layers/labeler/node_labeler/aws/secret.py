@@ -43,9 +43,10 @@ class SecretAccess:
             reply = call(action, deadline, lambda: self._client.get_secret_value(SecretId=self._secret))
             return parse_kubeconfig(reply.get("SecretString") or reply.get("SecretBinary") or "")
         except AwsFailure as failure:
-            if failure.code not in _PROBLEMS:
+            code = "DecryptionFailure" if "KMS" in failure.message else failure.code
+            if code not in _PROBLEMS:
                 raise
-            problem = _PROBLEMS[failure.code]
+            problem = _PROBLEMS[code]
         except BadKubeconfig as bad:
             problem = str(bad)
         raise Failure(Reason.MISCONFIGURED, f"The secret {self._secret} {problem}.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from boto3 import Session
 
-from node_labeler.assess import Outcome, Subject, assess
+from node_labeler.assess import NOT_SHOWN, Outcome, Subject, assess
 from node_labeler.aws.calls import CONFIG, obey_deadlines
 from node_labeler.aws.eks import EksAccess
 from node_labeler.aws.fleet import Fleet
@@ -24,6 +24,8 @@ from node_labeler.settings import Settings
 from node_labeler.timing import Clock, Deadline, pauses
 
 WRITE_ATTEMPTS = 10
+PLAIN_ATTEMPTS = 3
+"""Conflicts are normal just after registration. More than this, and someone keeps writing the Node."""
 HOOK_SECONDS = 10
 """Kept back from the cluster's share of the time, for answering hooks."""
 
@@ -95,17 +97,15 @@ class Labeler:
         known = {node.name: holdings(node) for node in seen_before_tags}
         waits = pauses(first=0.01, longest=0.5)
         conflict = None
-        for _ in range(WRITE_ATTEMPTS):
+        for attempt in range(WRITE_ATTEMPTS):
             outcome = self.preview(subject, rule, evict=evict)
             if self.settings.dry_run or not outcome.plans:
                 return outcome
             try:
-                if any(
-                    holdings(plan.node) != known.get(plan.node.name, frozenset()) for plan in outcome.plans
-                ):
+                if any(holdings(p.node) != known.get(p.node.name, frozenset()) for p in outcome.plans):
                     known = {node.name: holdings(node) for node in subject.claims}
                     subject = self._with_fresh_tags(subject, rule, deadline)
-                elif conflict := self._write(outcome.plans, deadline):
+                elif conflict := self._write(outcome.plans, deadline, contended=attempt >= PLAIN_ATTEMPTS):
                     deadline.sleep(next(waits))
                     fresh = (self.nodes.get(node.name, deadline) for node in subject.claims)
                     subject = replace(subject, claims=tuple(filter(None, fresh)))
@@ -136,11 +136,11 @@ class Labeler:
                 outcome, reason=reason if reason.holds else failure.reason, message=message, hook="held"
             )
 
-    def _write(self, plans: Collection[Plan], deadline: Deadline) -> Stale | None:
+    def _write(self, plans: Collection[Plan], deadline: Deadline, *, contended: bool) -> Stale | None:
         """The conflict, if there was one."""
         for plan in plans:
             try:
-                self.nodes.patch(plan, deadline)
+                self.nodes.patch(plan, deadline, contended=contended)
             except Stale as conflict:
                 return conflict
             if plan.changes:
@@ -152,7 +152,5 @@ class Labeler:
         key = subject.instance.id
         fresh = self.read({key: subject.group.name if subject.group else None}, rule, deadline)
         if key not in fresh:
-            raise Failure(
-                Reason.AWS_ERROR, "EC2 stopped showing the instance. The next sweep reads it again."
-            )
+            raise Failure(Reason.AWS_ERROR, NOT_SHOWN)
         return replace(fresh[key], claims=subject.claims, in_pool=subject.in_pool)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from queue import SimpleQueue
 
-from node_labeler.assess import IN_POOL, NO_TAGS, Outcome, Subject, missing_data
+from node_labeler.assess import IN_POOL, NAME_LAG, NO_TAGS, NOT_SHOWN, TAG_LAG, Outcome, Subject, missing_data
 from node_labeler.flow.arrivals import arrivals
 from node_labeler.flow.labeler import HOOK_SECONDS, Labeler
 from node_labeler.flow.workers import Workers
@@ -95,7 +95,8 @@ class _Batch:
             self._fail(list(self._unread), failure)
             return
         for key, subject in subjects.items():
-            if missing_data(subject, self._labeler.clock()):
+            now = self._labeler.clock()
+            if missing_data(subject, now) and now - subject.instance.created < NAME_LAG:
                 self._unread[key] = subject
                 continue
             del self._unread[key]
@@ -126,8 +127,9 @@ class _Batch:
 
     def _last_look(self, rule: IdentityRule) -> None:
         for key, subject in self._unread.items():
-            unknown = Outcome(key, Reason.INSTANCE_GONE, "EC2 does not know the instance; it was terminated.")
-            self._workers.start(self._conclude, self._labeler.preview(subject or unknown, rule))
+            self._workers.start(
+                self._conclude, self._labeler.preview(subject or self._never_shown(key), rule)
+            )
         self._unread.clear()
         if not self._awaited:
             return
@@ -143,6 +145,13 @@ class _Batch:
             self._workers.start(
                 self._finish, replace(subject, claims=claims.on(subject.instance)), rule, last=True
             )
+
+    def _never_shown(self, key: str) -> Outcome:
+        if any(each.time and self._labeler.clock() - each.time > TAG_LAG for each in self._launches[key]):
+            return Outcome(
+                key, Reason.INSTANCE_GONE, "EC2 does not know the instance; it has been terminated."
+            )
+        return Outcome(key, Reason.AWS_ERROR, NOT_SHOWN)
 
     def _finish(self, subject: Subject, rule: IdentityRule, *, last: bool = False) -> None:
         outcome = self._labeler.reconcile(subject, rule, self._work)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from node_labeler.assess import IN_POOL, Outcome, Subject
+from node_labeler.assess import IN_POOL, NOT_SHOWN, Outcome, Subject
 from node_labeler.aws.fleet import FILTER_VALUES, chunks
 from node_labeler.flow.labeler import Labeler
 from node_labeler.identity import Claims, IdentityRule, addresses_to_try, ids_to_try
@@ -16,8 +16,8 @@ LATER_READS_SECONDS = 20
 """Kept back from the list of Nodes, so that a hung cluster cannot use up the heartbeats' time."""
 READERS = 4
 
-_WAITING = {"Pending:Wait": False, "Warmed:Pending:Wait": True}
-_NOT_SHOWN = Failure(Reason.AWS_ERROR, "EC2 does not show the instance yet. The next sweep reads it again.")
+ENTERING_POOL = "Warmed:Pending:Wait"
+WAITING = frozenset({"Pending:Wait", ENTERING_POOL})
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,7 @@ class Survey:
         """Failed reads that are no single instance's."""
         self.blind: Failure | None = None
         """Why no instance can be assessed, if none can."""
+        self.bug: Exception | None = None
         self._group_names: dict[str, str] = {}
         self._unread_pools: set[str] = set()
         self._covered: set[str] = set()
@@ -62,7 +63,7 @@ class Survey:
                 return self._subject(self._known[key])
             if action.entering_pool:
                 return Outcome(key, Reason.WARM_POOL, IN_POOL)
-            return Outcome.of(failed.get(key, _NOT_SHOWN), key)
+            return Outcome.of(failed.get(key, Failure(Reason.AWS_ERROR, NOT_SHOWN)), key)
 
         return [Case(found(action), action) for action in actions]
 
@@ -96,15 +97,20 @@ class Survey:
             self.rule = self._labeler.rule(deadline)
             self.nodes = self._labeler.nodes.all(deadline).nodes
         except Failure as failure:
-            self.blind = failure
-            self.failures.append(Outcome.of(failure))
+            self._go_blind(failure)
+        except Exception as bug:  # noqa: BLE001 - raised again once the heartbeats are out.
+            self.bug = bug
+            self._go_blind(Failure(Reason.CLUSTER_UNREACHABLE, f"Listing Nodes raised {type(bug).__name__}."))
+
+    def _go_blind(self, failure: Failure) -> None:
+        self.blind = failure
+        self.failures.append(Outcome.of(failure))
 
     def _read_groups(self) -> None:
         try:
             self.groups = self._labeler.fleet.all_groups(self._deadline)
         except Failure as failure:
-            self.blind = failure
-            self.failures.append(Outcome.of(failure))
+            self._go_blind(failure)
         for group in self.groups.values():
             members = dict(group.members)
             try:
@@ -116,7 +122,7 @@ class Survey:
             self._group_names |= dict.fromkeys(members, group.name)
 
     def _actions(self) -> list[Action]:
-        waiting = {key: state for key, state in self.states.items() if state in _WAITING}
+        waiting = {key: state for key, state in self.states.items() if state in WAITING}
         abandons: dict[str, bool] = {}
         for group in {self._group_names[key] for key in waiting} if self._labeler.settings.hook_name else ():
             try:
@@ -126,7 +132,7 @@ class Survey:
                 # Assume the worst. We answer by our hook's name, so a wrong guess touches nothing.
                 abandons[group] = True
         return [
-            Action(group, key, entering_pool=_WAITING[state], abandons=abandons[group])
+            Action(group, key, entering_pool=state == ENTERING_POOL, abandons=abandons[group])
             for key, state in waiting.items()
             if (group := self._group_names[key]) in abandons
         ]

@@ -19,7 +19,7 @@ from urllib3 import HTTPResponse
 from urllib3.exceptions import HTTPError
 
 from node_labeler.kube.client import make_client
-from node_labeler.kube.errors import Retryable, refusal, silence
+from node_labeler.kube.errors import Retryable, Stale, refusal, silence
 from node_labeler.model import Access
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline, pauses
@@ -43,9 +43,17 @@ class Request:
     method: str
     path: str
     query: Mapping[str, str | int] | None = None
-    body: Json | None = None
+    body: Json | list[Json] | None = None
     stream_seconds: float | None = None
     """Set for a watch: how long it may stay silent."""
+
+    @property
+    def content_type(self) -> str:
+        if self.method != "PATCH":
+            return "application/json"
+        return (
+            "application/json-patch+json" if isinstance(self.body, list) else "application/merge-patch+json"
+        )
 
 
 class Api:
@@ -112,9 +120,7 @@ class Api:
         )
         headers = {
             "Accept": "application/json",
-            "Content-Type": "application/merge-patch+json"
-            if request.method == "PATCH"
-            else "application/json",
+            "Content-Type": request.content_type,
             "User-Agent": "node-labeler",
         }
         if access.token:
@@ -131,6 +137,8 @@ class Api:
         if 200 <= reply.status < 300:
             return reply.response  # type: ignore[no-any-return]
         what = f"{request.method} {request.path}"
+        if reply.status == 422 and isinstance(request.body, list):
+            raise Stale(f"{what} found the object changed.")  # How a JSON patch's failed test is told.
         raise refusal(access.server, what, reply.status, reply.headers, body, self._source.unauthorized_fix)
 
 

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from node_labeler.kube.api import Api, Json, Request
 from node_labeler.kube.errors import Stale
+from node_labeler.kube.patches import guarded_patch, merge_patch
 from node_labeler.model import Entry, Node
 from node_labeler.plan import Plan
 from node_labeler.reasons import Failure, Reason
@@ -62,7 +63,7 @@ class Nodes:
             try:
                 for event in self._api.stream(Request("GET", PATH, query), window):
                     if event["type"] == "ERROR":
-                        raise Stale(event["object"].get("code", 410), event["object"].get("message", ""))
+                        raise Stale(event["object"].get("message", ""))
                     version = event["object"]["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
                         yield _node(event["object"]), event["type"] != "DELETED"
@@ -76,11 +77,9 @@ class Nodes:
             if not window.passed:
                 until.sleep(next(waits))
 
-    def patch(self, plan: Plan, deadline: Deadline) -> None:
-        """Raises `Stale` if the Node is not as it was read: the taint list is replaced whole."""
-        body: Json = {"metadata": {"resourceVersion": plan.node.version, "labels": plan.labels}}
-        if plan.taints is not None:
-            body["spec"] = {"taints": [_taint_json(taint) for taint in plan.taints]}
+    def patch(self, plan: Plan, deadline: Deadline, *, contended: bool = False) -> None:
+        """Raises `Stale` if the Node is not as it was read."""
+        body = guarded_patch(plan) if contended else merge_patch(plan)
         self._api.call(
             Request("PATCH", _path(plan.node.name), {"fieldManager": "node-labeler"}, body), deadline
         )
@@ -136,8 +135,3 @@ def _node(raw: Json) -> Node:
             for taint in spec.get("taints", [])
         ),
     )
-
-
-def _taint_json(taint: Entry) -> Json:
-    fields = {"key": taint.key, "value": taint.value, "effect": taint.effect, "timeAdded": taint.time_added}
-    return {name: value for name, value in fields.items() if value}

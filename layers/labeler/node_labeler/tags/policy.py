@@ -22,9 +22,16 @@ class Policy:
 def read_policy(instance: Instance, group: Group | None, settings: Settings) -> Policy:
     """Raises `Failure` if any tag is wrong: half a policy could open a dedicated Node to every pod."""
     group_tags = group.tags if group else {}
-    own_tags = _own_tags(instance, group_tags, settings)
+    own_tags = _own_tags(instance, group_tags)
     shared = Resource(Owner.GROUP, group.name if group else "", settings.allow_protected)
     own = Resource(Owner.INSTANCE, instance.id, settings.allow_protected)
+    if not settings.trust_instance_tags:
+        own.warnings += [
+            f"Instance {instance.id}, tag {key!a}: ignored, as TrustInstanceTags is false; put it on a group."
+            for key in own_tags
+            if is_ours(key) and canonical(key) != FACTS_TAG
+        ]
+        own_tags = {key: value for key, value in own_tags.items() if canonical(key) == FACTS_TAG}
     shared.read(group_tags)
     try:
         own.read(own_tags)
@@ -52,11 +59,7 @@ def read_policy(instance: Instance, group: Group | None, settings: Settings) -> 
     )
 
 
-def _own_tags(instance: Instance, group_tags: Mapping[str, str], settings: Settings) -> dict[str, str]:
+def _own_tags(instance: Instance, group_tags: Mapping[str, str]) -> dict[str, str]:
     """A key that the group also has is dropped unread: it may be an old copy of a typo since fixed."""
     shadowed = set(map(canonical, group_tags))
-    return {
-        key: value
-        for key, value in instance.tags.items()
-        if canonical(key) not in shadowed and (settings.trust_instance_tags or canonical(key) == FACTS_TAG)
-    }
+    return {key: value for key, value in instance.tags.items() if canonical(key) not in shadowed}

@@ -1,0 +1,58 @@
+"""A plan as a patch. Either form is conditional, because the taint list can only be replaced whole."""
+
+from collections.abc import Iterable
+
+from node_labeler.kube.api import Json
+from node_labeler.markers import markers_on
+from node_labeler.model import Entry
+from node_labeler.plan import Plan
+
+
+def merge_patch(plan: Plan) -> Json:
+    """Holds only if nothing on the Node has changed."""
+    body: Json = {"metadata": {"resourceVersion": plan.node.version, "labels": plan.labels}}
+    if plan.taints is not None:
+        body["spec"] = {"taints": _taints(plan.taints)}
+    return body
+
+
+def guarded_patch(plan: Plan) -> list[Json]:
+    """Holds as long as the identity, taints and markers stand.
+
+    A kubelet can move the resourceVersion faster than we can read and write, and so fend off
+    `merge_patch` for ever. It cannot keep changing any of these.
+    """
+    node = plan.node
+    markers = {**dict.fromkeys(plan.markers), **markers_on(node)}
+    expected: Json = {
+        "/metadata/uid": node.uid,
+        "/spec/providerID": node.provider_id or None,
+        "/spec/taints": _taints(node.taints) or None,
+        **(
+            {_label(key): owner for key, owner in markers.items()}
+            if node.labels
+            else {"/metadata/labels": None}
+        ),
+    }
+    steps = [{"op": "test", "path": path, "value": value} for path, value in expected.items()]
+    if not node.labels:
+        steps.append({"op": "add", "path": "/metadata/labels", "value": {}})
+    for key, value in plan.labels.items():
+        # Adding first, since removing a label that has gone meanwhile would fail the patch.
+        steps.append({"op": "add", "path": _label(key), "value": value or ""})
+        if value is None:
+            steps.append({"op": "remove", "path": _label(key)})
+    if plan.taints is not None:
+        steps.append({"op": "add", "path": "/spec/taints", "value": _taints(plan.taints)})
+    return steps
+
+
+def _label(key: str) -> str:
+    return "/metadata/labels/" + key.replace("/", "~1")
+
+
+def _taints(taints: Iterable[Entry]) -> list[Json]:
+    spelled = (
+        {"key": t.key, "value": t.value, "effect": t.effect, "timeAdded": t.time_added} for t in taints
+    )
+    return [{name: value for name, value in fields.items() if value} for fields in spelled]

@@ -1,0 +1,46 @@
+import pytest
+import yaml
+
+from node_labeler_assets import MANIFESTS
+from node_labeler_sandbox import faults
+from node_labeler_sandbox.control_plane import kubeconfig
+from stack_template import Stack
+
+
+def granted_verbs():
+    roles = [each for each in yaml.safe_load_all((MANIFESTS / "rbac.yaml").read_text()) if "rules" in each]
+    rules = [rule for role in roles for rule in role["rules"]]
+    return {
+        f"{verb} {resource}" for rule in rules for verb in rule["verbs"] for resource in rule["resources"]
+    }
+
+
+@pytest.mark.parametrize("on_eks", [True, False])
+def test_the_functions_use_every_right_they_have_and_no_other(sandbox, cluster, gpu, launch, sweep, on_eks):
+    proxy, parameters = sandbox.proxy(), {}
+    if not on_eks:
+        parameters = sandbox.off_eks(
+            kubeconfig(proxy.url, proxy.authority.certificate, {"token": sandbox.plane.labeler_token})
+        )
+    instance = gpu.launch()
+    proxy.intercept("watch nodes", faults.first(instance.register), times=1)
+    proxy.intercept(
+        "patch nodes", faults.first(lambda: cluster.label(instance.node_name, {"a": "b"})), times=1
+    )
+    launch(instance.event, WaitSeconds=60, **parameters)
+    gpu.launch(into_pool=True)
+    sandbox.group("typo", roles="!").launch()
+    sweep(**parameters)
+
+    assert {call.action for call in sandbox.aws.calls} == Stack(**parameters).actions("labeler")
+    assert set(cluster.audit()) == granted_verbs()
+
+
+def test_the_other_policy_holds_only_what_lambda_itself_needs():
+    stack = Stack(BatchLaunches="true", SubnetIds="subnet-1", SecurityGroupIds="sg-1")
+    interfaces = ("NetworkInterface", "NetworkInterfaces", "PrivateIpAddresses", "DescribeSubnets")
+    assert all(
+        each.startswith(("logs:", "sqs:")) or each.endswith(interfaces) for each in stack.actions("lambda")
+    )
+    role = stack.resources["Role"]
+    assert (len(role["Policies"]), "ManagedPolicyArns" in role) == (2, False)
