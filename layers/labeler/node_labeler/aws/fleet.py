@@ -18,6 +18,20 @@ FILTER_VALUES = 199
 """EC2 takes 200 filter values in a call; one is kept for the VPC."""
 GROUP_NAMES = 50
 
+_INSTANCE_FIELDS: dict[str, Any] = {
+    "InstanceId": None,
+    "State": None,
+    "LaunchTime": None,
+    "PrivateDnsName": None,
+    "PrivateIpAddress": None,
+    "VpcId": None,
+    "IamInstanceProfile": None,
+    "InstanceLifecycle": None,
+    "Tags": None,
+    "NetworkInterfaces": {"Attachment": dict.fromkeys(["AttachTime", "DeviceIndex", "NetworkCardIndex"])},
+}
+"""All that `_instance` reads."""
+
 
 def chunks(items: Collection[str], size: int) -> Iterator[Sequence[str]]:
     ordered = sorted(items)
@@ -28,6 +42,8 @@ class Fleet:
     def __init__(self, session: Session, autoscaling: "AutoScalingClient") -> None:
         self._ec2 = session.client("ec2", config=CONFIG)
         self._autoscaling = autoscaling
+        reply = self._ec2.meta.service_model.operation_model("DescribeInstances").output_shape
+        _parse_only(reply, {"NextToken": None, "Reservations": {"Instances": _INSTANCE_FIELDS}})
 
     def instances(self, ids: Collection[str], vpc_id: str, deadline: Deadline) -> dict[str, Instance]:
         """Those of `ids` that EC2 knows. A filter leaves out an unknown id, where InstanceIds would fail."""
@@ -102,6 +118,16 @@ class Fleet:
             for page in pages(action, deadline, method, MaxRecords=GROUP_NAMES, **arguments)
             for raw in page.get("AutoScalingGroups", [])
         }
+
+
+def _parse_only(shape: Any, fields: dict[str, Any]) -> None:
+    """Cut this client's model of a reply down to `fields`. Parsing the rest took most of a sweep's CPU."""
+    members = (shape.member if shape.type_name == "list" else shape).members
+    for name in list(members):
+        if name not in fields:
+            del members[name]
+        elif fields[name]:
+            _parse_only(members[name], fields[name])
 
 
 def _instance(raw: "InstanceTypeDef") -> Instance:
