@@ -1,4 +1,6 @@
 import re
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -188,3 +190,26 @@ def test_an_instance_that_never_gets_a_dns_name_is_matched_by_its_id_in_the_end(
     assert sweep().reason == "AwsError"
     sandbox.clock.advance(minutes=11)
     assert sweep().reason == "Labeled"
+
+
+def test_a_change_too_big_for_one_sweep_converges_and_waiting_hooks_come_first(
+    sandbox, cluster, gpu, monkeypatch
+):
+    old = sandbox.group("old", hooked=False, roles="gpu").launch_many(40)
+    for instance in old:
+        instance.register()
+    # Time is counted in patches, so that the test does not depend on the machine's speed.
+    proxy = sandbox.proxy()
+    monkeypatch.setattr(
+        "node_labeler.timing.time",
+        SimpleNamespace(monotonic=lambda: 2 * proxy.count("patch nodes"), sleep=time.sleep),
+    )
+    monkeypatch.setattr("node_labeler.flow.workers.THREADS", 1)
+    function, left = sandbox.function("sweep"), []
+    for _ in range(2):
+        waiting = gpu.launch()
+        waiting.register()
+        function()
+        assert waiting.state == "InService"
+        left.append(sum(not node.roles for node in cluster.nodes()))
+    assert left[0] > left[1] == 0
