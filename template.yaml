@@ -528,6 +528,9 @@ Outputs:
   RoleArn:
     Description: The functions' role, for aws-auth or an access entry of your own.
     Value: !GetAtt Role.Arn
+  LaunchFunction:
+    Description: The function that node-labeler doctor probes.
+    Value: !Ref LaunchFunction
   LogGroup:
     Description: Where the functions log.
     Value: !Ref Logs

@@ -6,15 +6,16 @@ import pytest
 from moto.events.models import EventPattern
 
 from node_labeler.assess import Outcome
-from node_labeler.events import parse_batch, parse_event
+from node_labeler.events import PROBE_EVENT, parse_batch, parse_event
 from node_labeler.reasons import Reason
 from node_labeler.settings import ENVIRONMENT, Settings
 from node_labeler_assets import ROOT
 from node_labeler_sandbox.functions import TIMEOUTS
+from node_labeler_sandbox.stack import OUTPUTS
 from stack_template import Stack
 
 SAMPLES = {path.stem: json.loads(path.read_text()) for path in (ROOT / "events").glob("*.json")}
-BATCH = SAMPLES.pop("sqs-batch")
+BATCH, PROBE = SAMPLES.pop("sqs-batch"), SAMPLES.pop("probe")
 LAUNCHES = {"launch", "warm-pool-entry", "warm-pool-exit"}
 
 
@@ -35,6 +36,11 @@ def test_the_function_agrees_with_the_rule_about_each_sample(name):
     assert (parsed.reason if isinstance(parsed, Outcome) else None) is (
         None if name in {*LAUNCHES, "instance-running"} else Reason.IGNORED
     )
+
+
+def test_the_sample_probe_is_what_doctor_sends_and_the_outputs_are_what_it_reads():
+    assert PROBE == PROBE_EVENT
+    assert OUTPUTS.keys() <= Stack().outputs.keys()
 
 
 def test_the_sample_batch_carries_the_sample_launch():

@@ -3,29 +3,26 @@
 import signal
 import sys
 
-from rich.console import Console
+from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.output import console, note
 
 
-def run_demo() -> int:
-    progress = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    progress.print("Starting etcd, kube-apiserver and an offline AWS...", style="dim")
+def run_demo(*, keep: bool) -> None:
+    note("Starting etcd, kube-apiserver and an offline AWS...")
     try:
         from node_labeler_sandbox import Sandbox, SandboxError
         from node_labeler_sandbox.demo import Story
+        from node_labeler_sandbox.playground import play
     except ModuleNotFoundError as error:
-        progress.print(MISSING_EXTRA.format(module=error.name))
-        return 2
+        raise CannotRun(
+            f"The demo needs the sandbox extra ({error.name} is missing). In a checkout, run "
+            "pip install '.[sandbox]'. From a wheel or a URL: pip install 'node-labeler[sandbox] @ <URL>'."
+        ) from None
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     try:
         with Sandbox() as sandbox:
-            Story(sandbox, Console()).tell()
+            Story(sandbox, console()).tell()
+            if keep:
+                play(sandbox)
     except SandboxError as error:
-        progress.print(str(error))
-        return 2
-    return 0
-
-
-MISSING_EXTRA = (
-    "The demo needs the sandbox extra ({module} is missing). In a checkout, run: pip install '.[sandbox]'\n"
-    "From a wheel or a URL, run: pip install 'node-labeler[sandbox] @ <that URL>'"
-)
+        raise CannotRun(str(error)) from None

@@ -1,18 +1,250 @@
-"""The command line. Each command imports what it needs, so that --help stays quick."""
+"""The command line. Each command imports what it needs, so that --help loads neither boto3 nor kubernetes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+from node_labeler_cli import options as opt
+from node_labeler_cli.options import Format, Snippet, Where
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    from node_labeler_cli.errors import explain
+    from node_labeler_cli.output import note
+
+    try:
+        yield
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        note(f"Error: {message}", "red")
+        raise typer.Exit(2) from None
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"node-labeler {version('node-labeler')}")
+        raise typer.Exit
 
 
 @app.callback()
-def main() -> None:
-    """Role labels and taints for autoscaled Kubernetes nodes, from AWS tags."""
+def main(
+    _: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Role labels and taints for autoscaled Kubernetes nodes, from AWS tags.
+
+    Exit codes: 0 fine, 1 findings, 2 could not run.
+    """
 
 
 @app.command()
-def demo() -> None:
-    """Watch instances get labelled, offline, against a real Kubernetes API server."""
+def demo(
+    keep: Annotated[
+        bool, Option("--keep", help="Leave the sandbox up as a playground, until Ctrl-C.")
+    ] = False,
+) -> None:
+    """Watch instances get labelled, offline.
+
+    \b
+    Examples:
+      node-labeler demo
+      node-labeler demo --keep
+    """
     from node_labeler_cli.demo import run_demo
 
-    raise typer.Exit(run_demo())
+    with _plain_errors():
+        run_demo(keep=keep)
+
+
+@app.command()
+def plan(
+    cluster: opt.Cluster = None,
+    group: opt.Groups = None,
+    instance: opt.Instances = None,
+    evict: opt.Evict = False,
+    unfold: opt.Unfold = False,
+    output: opt.Output = Format.TEXT,
+    stack: opt.Stack = None,
+    profile: opt.Profile = None,
+    region: opt.Region = None,
+    kubeconfig: opt.Kubeconfig = None,
+    context: opt.Context = None,
+    vpc_id: opt.VpcId = None,
+) -> None:
+    """Show each instance, its Node, and what would change.
+
+    Writes nothing. Exits 1 if changes or problems are pending.
+
+    \b
+    Examples:
+      node-labeler plan --cluster prod
+      node-labeler plan --cluster prod --group gpu --format json
+    """
+    from node_labeler_cli.plan import Selection, run_plan
+
+    where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id)
+    with _plain_errors():
+        code = run_plan(where, Selection(group or [], instance or [], evict), output, unfold=unfold)
+    raise typer.Exit(code)
+
+
+@app.command()
+def apply(
+    cluster: opt.Cluster = None,
+    group: opt.Groups = None,
+    instance: opt.Instances = None,
+    evict: opt.Evict = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    output: opt.Output = Format.TEXT,
+    stack: opt.Stack = None,
+    profile: opt.Profile = None,
+    region: opt.Region = None,
+    kubeconfig: opt.Kubeconfig = None,
+    context: opt.Context = None,
+    vpc_id: opt.VpcId = None,
+) -> None:
+    """Show the plan, ask, and make it so.
+
+    Runs the functions' own flow with your credentials, so it needs no stack.
+
+    \b
+    Examples:
+      node-labeler apply --cluster prod
+      node-labeler apply --cluster prod --group gpu --evict
+    """
+    from node_labeler_cli.apply import run_apply
+    from node_labeler_cli.plan import Selection
+
+    where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id)
+    with _plain_errors():
+        code = run_apply(where, Selection(group or [], instance or [], evict), output, yes=yes)
+    raise typer.Exit(code)
+
+
+@app.command()
+def enroll(
+    group: Annotated[str, Argument(help=opt.GROUP_HELP)],
+    role: Annotated[list[str] | None, Option(metavar="NAME", help="A role. Repeatable.")] = None,
+    label: Annotated[list[str] | None, Option(metavar="K=V", help="A label. Repeatable.")] = None,
+    taint: Annotated[list[str] | None, Option(metavar="K=V:EFFECT", help="A taint. Repeatable.")] = None,
+    write: Annotated[bool, Option("--apply", help="Write the tags and the hook now.")] = False,
+    output: Annotated[
+        Snippet | None, Option("--format", help="By default, the tool that the group's tags point to.")
+    ] = None,
+    cluster: opt.Cluster = None,
+    stack: opt.Stack = None,
+    profile: opt.Profile = None,
+    region: opt.Region = None,
+) -> None:
+    """Print a group's tags and hook, or write them.
+
+    The roles, labels or taints that you give replace those of the same kind on the group.
+
+    \b
+    Examples:
+      node-labeler enroll gpu --cluster prod --role gpu --taint dedicated=gpu:NoSchedule
+      node-labeler enroll gpu --cluster prod --role gpu --format terraform
+      node-labeler enroll gpu --cluster prod --role gpu --apply
+    """
+    from node_labeler_cli.enrolment.enroll import run_enroll
+
+    asked = {
+        kind: items for kind, items in {"roles": role, "labels": label, "taints": taint}.items() if items
+    }
+    with _plain_errors():
+        run_enroll(Where(cluster, stack, profile, region), group, asked, output, write=write)
+
+
+@app.command()
+def unenroll(
+    group: Annotated[str, Argument(help=opt.GROUP_HELP)],
+    write: Annotated[bool, Option("--apply", help="Do it now, instead of printing the commands.")] = False,
+    keep_tags: Annotated[
+        bool, Option("--keep-tags", help="Remove only the hook, so that Nodes keep their labels and taints.")
+    ] = False,
+    output: opt.Output = Format.TEXT,
+    cluster: opt.Cluster = None,
+    stack: opt.Stack = None,
+    profile: opt.Profile = None,
+    region: opt.Region = None,
+) -> None:
+    """Release a group's waiting instances, and remove its hook and tags.
+
+    Refuses, with exit code 1, while the group's user data still registers the gate.
+
+    \b
+    Examples:
+      node-labeler unenroll gpu --cluster prod
+      node-labeler unenroll gpu --cluster prod --apply
+    """
+    from node_labeler_cli.enrolment.unenroll import run_unenroll
+
+    with _plain_errors():
+        code = run_unenroll(
+            Where(cluster, stack, profile, region), group, output, write=write, keep_tags=keep_tags
+        )
+    raise typer.Exit(code)
+
+
+@app.command()
+def manifests(
+    gate: Annotated[
+        str | None,
+        Option(metavar="SELECTOR", help="Also print the policy that gates Nodes with these labels."),
+    ] = None,
+    api_version: Annotated[
+        opt.PolicyVersion, Option(help="The policy's: v1 from Kubernetes 1.36, v1beta1 before.")
+    ] = opt.PolicyVersion.V1,
+    output: opt.Output = Format.TEXT,
+) -> None:
+    """Print the RBAC, and the gate's admission policy.
+
+    \b
+    Examples:
+      node-labeler manifests | kubectl apply -f -
+      node-labeler manifests --gate 'eks.amazonaws.com/nodegroup in (gpu,batch)'
+    """
+    from node_labeler_cli.manifests import run_manifests
+
+    with _plain_errors():
+        run_manifests(gate, api_version, output)
+
+
+@app.command()
+def doctor(
+    cluster: opt.Cluster = None,
+    output: opt.Output = Format.TEXT,
+    stack: opt.Stack = None,
+    profile: opt.Profile = None,
+    region: opt.Region = None,
+    kubeconfig: opt.Kubeconfig = None,
+    context: opt.Context = None,
+    vpc_id: opt.VpcId = None,
+) -> None:
+    """Find what is wrong with an installation, and say how to fix it.
+
+    Writes nothing. Invokes the launch function once, to see the cluster as it does.
+
+    \b
+    Examples:
+      node-labeler doctor --cluster prod
+    """
+    from node_labeler_cli.doctor.run import run_doctor
+
+    with _plain_errors():
+        code = run_doctor(Where(cluster, stack, profile, region, kubeconfig, context, vpc_id), output)
+    raise typer.Exit(code)

@@ -89,6 +89,7 @@ class Cloud(Boundary):
             network = {"subnetIds": [self.subnet_id], "vpcId": self.vpc_id}
             self.eks_backend = eks_backends[ACCOUNT][REGION]
             self.eks: Any = self.eks_backend.create_cluster(CLUSTER, FUNCTION_ROLE, network)
+            setattr(self.eks, "access_config", {"authenticationMode": "API"})  # noqa: B010 - moto lacks it.
 
     def network(self) -> tuple[str, str]:
         """A new VPC and its subnet. All have the same addresses, as VPCs often do."""

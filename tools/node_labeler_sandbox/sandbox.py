@@ -25,6 +25,7 @@ from node_labeler_sandbox.errors import wait_for
 from node_labeler_sandbox.fleet import Group, Instance, run_instance, spell_tags
 from node_labeler_sandbox.functions import LocalFunction, ProcessFunction
 from node_labeler_sandbox.proxy import Proxy
+from node_labeler_sandbox.stack import Deployment, Stacks
 
 GATED_LABELS = {"eks.amazonaws.com/nodegroup": "gpu"}
 """What the shipped admission policy selects."""
@@ -113,6 +114,13 @@ class Sandbox:
         self.aws.point_cluster_at(proxy.url, proxy.authority.certificate)
         return proxy
 
+    def deploy(self, **parameters: object) -> Deployment:
+        """Let commands find a stack with these parameters, and invoke its launch function."""
+        given = {name: str(value) for name, value in {"ClusterName": CLUSTER, **parameters}.items()}
+        settings = {name: value for name, value in given.items() if name in ENVIRONMENT}
+        self.stacks.deployed = Deployment(given, lambda: self.process("launch", **settings))
+        return self.stacks.deployed
+
     def off_eks(self, content: str | None = None) -> dict[str, str]:
         """Store a kubeconfig, by default one with a token, and give the stack parameters that use it."""
         plane = self.plane
@@ -171,4 +179,5 @@ class Sandbox:
 
     def _reset_account(self) -> None:
         self.aws.reset()
+        self.stacks = Stacks(self.aws)
         self.aws.point_cluster_at(self.plane.url, self.plane.authority.certificate)

@@ -11,6 +11,7 @@ from node_labeler.reasons import Failure, Reason
 
 LIFECYCLE = ("aws.autoscaling", "EC2 Instance-launch Lifecycle Action")
 STATE_CHANGE = ("aws.ec2", "EC2 Instance State-change Notification")
+PROBE_EVENT = {"source": "node-labeler", "detail-type": "Probe"}
 TOKEN_LENGTH = 36
 
 _FIX = "Send the event as EventBridge delivers it, with no input transformer; events/ has samples."

@@ -7,9 +7,10 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from boto3 import Session
 
 from node_labeler.assess import Outcome
-from node_labeler.events import parse_batch, parse_event
+from node_labeler.events import PROBE_EVENT, parse_batch, parse_event
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.launch import run_launches
+from node_labeler.flow.probe import run_probe
 from node_labeler.flow.sweep import run_sweep
 from node_labeler.model import Launch
 from node_labeler.reasons import Reason
@@ -28,26 +29,21 @@ class Runtime:
 
     def launch(self, event: object, context: LambdaContext) -> dict[str, Any]:
         report, deadline = self._begin(context)
+        if event == PROBE_EVENT:
+            report.add(run_probe(self._labeler, deadline))
+            return report.result()  # With no metrics: a probe is no launch.
         messages = parse_batch(event, self._settings.hook_name)
-        parsed = (
-            [parse_event(event, self._settings.hook_name)] if messages is None else [m[1] for m in messages]
-        )
-        try:
-            for outcome in parsed:
-                if isinstance(outcome, Outcome):
-                    report.add(outcome)
-            run_launches(
-                self._labeler, [each for each in parsed if isinstance(each, Launch)], deadline, report.add
-            )
-        finally:
-            report.publish()
         if messages is None:
-            return report.result()
+            return self._launch([parse_event(event, self._settings.hook_name)], report, deadline)
         # An instance with any other reason is the sweep's from here on, and is not delivered again.
-        unreadable = [
-            key for key, each in messages if isinstance(each, Outcome) and each.reason is Reason.INVALID_EVENT
+        failures = [
+            {"itemIdentifier": key}
+            for key, parsed in messages
+            if key and isinstance(parsed, Outcome) and parsed.reason is Reason.INVALID_EVENT
         ]
-        return report.result() | {"batchItemFailures": [{"itemIdentifier": key} for key in unreadable if key]}
+        return self._launch([parsed for _, parsed in messages], report, deadline) | {
+            "batchItemFailures": failures
+        }
 
     def sweep(self, context: LambdaContext) -> dict[str, Any]:
         report, deadline = self._begin(context)
@@ -65,6 +61,17 @@ class Runtime:
                 logger.info("Out of time; the next sweep carries on.", writes_left=totals.left)
         finally:
             report.publish(**gauges)
+        return report.result()
+
+    def _launch(self, parsed: list[Launch | Outcome], report: Report, deadline: Deadline) -> dict[str, Any]:
+        launches = [each for each in parsed if isinstance(each, Launch)]
+        try:
+            for each in parsed:
+                if isinstance(each, Outcome):
+                    report.add(each)
+            run_launches(self._labeler, launches, deadline, report.add)
+        finally:
+            report.publish()
         return report.result()
 
     def _begin(self, context: LambdaContext) -> tuple[Report, Deadline]:

@@ -38,6 +38,7 @@ class Settings:
     cluster_name: str
     hook_name: str
     kubeconfig_secret: str = ""
+    off_eks: bool = False
     vpc_id: str = ""
     wait_seconds: int = 300
     node_identity: str = "name"
@@ -60,6 +61,7 @@ class Settings:
             cluster_name=cluster,
             hook_name=hook or (cluster and default_name(cluster)),
             kubeconfig_secret=secret,
+            off_eks=bool(secret),
             vpc_id=vpc,
             wait_seconds=reader.seconds("WaitSeconds", default=300, most=MAX_WAIT_SECONDS),
             node_identity=reader.choice("NodeIdentity", "name", "address"),

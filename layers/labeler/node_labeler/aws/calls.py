@@ -29,6 +29,12 @@ CONFIG = Config(
 ATTEMPTS = 8
 
 _THROTTLED = re.compile("Throttl|RequestLimitExceeded|TooManyRequests")
+_BAD_CREDENTIALS = re.compile(
+    "Expired|InvalidClientTokenId|AuthFailure|UnrecognizedClient|Signature|Credential|Token"
+)
+_CREDENTIALS_FIX = (
+    " Renew the AWS credentials, with aws sso login for example, or choose others with --profile."
+)
 _DENIED = re.compile("AccessDenied|UnauthorizedOperation")
 _deadline = ContextVar[Deadline]("deadline")
 
@@ -43,7 +49,8 @@ def obey_deadlines(session: Session) -> None:
     """Make the session's future clients stop waiting for a reply when `call`'s deadline comes."""
 
     def shorten_timeout(context: dict[str, Any], **_: object) -> None:
-        context["read_timeout"] = max(0.5, min(READ_SECONDS, _deadline.get(Deadline()).left))
+        if (left := _deadline.get(Deadline()).left) < READ_SECONDS:
+            context["read_timeout"] = max(0.5, left)
 
     session.events.register("before-call", shorten_timeout, unique_id="node-labeler-deadline")
 
@@ -69,7 +76,8 @@ def call(action: str, deadline: Deadline, send: Callable[[], T]) -> T:
             fix = "A function in a VPC needs a NAT gateway or that service's VPC endpoint."
             failure = AwsFailure(f"{action} got no answer: {error}. {fix}")
         except BotoCoreError as error:
-            raise AwsFailure(f"{action} could not be sent: {error}.", type(error).__name__) from None
+            fix = _CREDENTIALS_FIX if _BAD_CREDENTIALS.search(type(error).__name__) else ""
+            raise AwsFailure(f"{action} could not be sent: {str(error).rstrip('.')}.{fix}") from None
         finally:
             _deadline.reset(current)
     raise failure
@@ -93,6 +101,8 @@ def _refused(action: str, error: ClientError) -> AwsFailure:
         fix = (
             f" Allow {action} for the caller, and check its permissions boundary and the organisation's SCPs."
         )
+    elif _BAD_CREDENTIALS.search(code):
+        fix = _CREDENTIALS_FIX
     elif _THROTTLED.search(code):
         fix = " The next sweep tries again; for large bursts, set the stack's BatchLaunches to true."
     return AwsFailure(f"{action} failed with {code}: {text}.{fix}", code)

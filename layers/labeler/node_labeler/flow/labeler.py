@@ -54,7 +54,7 @@ class Labeler:
         self.settings.check()
         return IdentityRule(
             vpc_id=self.settings.vpc_id or self.api.vpc_id(deadline),
-            short_names=bool(self.settings.kubeconfig_secret),
+            short_names=self.settings.off_eks,
             trust_addresses=self.settings.node_identity == "address",
         )
 

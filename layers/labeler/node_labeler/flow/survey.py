@@ -26,6 +26,10 @@ class Case:
     """An outcome where there is nothing to assess, such as after a failed read."""
     action: Action | None = None
 
+    @property
+    def instance_id(self) -> str:
+        return self.found.instance.id if isinstance(self.found, Subject) else self.found.instance or ""
+
 
 class Survey:
     """Nodes are read before tags: a patch made conditional on those Nodes then cannot undo newer work."""
@@ -90,6 +94,12 @@ class Survey:
             for key, failure in failed.items()
             if key not in instances
         ]
+
+    def look_up(self, ids: Collection[str]) -> list[Case]:
+        """Those of these instances that EC2 knows, with or without a Node."""
+        instances, failed = self._by_id(ids)
+        unread = [Case(Outcome.of(failure, key)) for key, failure in failed.items()]
+        return [Case(self._subject(instance)) for instance in instances.values()] + unread
 
     def _read_nodes(self) -> None:
         deadline = self._deadline.sparing(LATER_READS_SECONDS)

@@ -73,7 +73,7 @@ class Sweep:
         self._end = deadline
         self._before_hooks = deadline.sparing(HOOK_SECONDS)
         self._last_write = deadline.sparing(LAST_WRITE_SECONDS)
-        self._outcomes: list[tuple[Case, Outcome]] = []
+        self.outcomes: list[tuple[Case, Outcome]] = []
         self._left: list[Case] = []
         self._warned: set[str] = set()
 
@@ -93,7 +93,7 @@ class Sweep:
         self.record(case, outcome)
 
     def record(self, case: Case, outcome: Outcome) -> None:
-        self._outcomes.append((case, outcome))
+        self.outcomes.append((case, outcome))
         # One wrong tag on a group of thousands is told once.
         warnings = {warning.replace(outcome.instance or "", "") for warning in outcome.warnings}
         if is_noteworthy(case, outcome) or warnings - self._warned:
@@ -102,7 +102,7 @@ class Sweep:
 
     def totals(self) -> Totals:
         excused: set[str] = set()
-        for case, outcome in self._outcomes:
+        for case, outcome in self.outcomes:
             if outcome.reason is Reason.WARM_POOL and isinstance(case.found, Subject):
                 excused.update(node.name for node in case.found.claims)
             if not self._labeler.settings.dry_run and any(c.entry.key == GATE for c in outcome.changes):
@@ -111,8 +111,8 @@ class Sweep:
         gated = [
             n.name for n in self._survey.nodes if is_gated(n) and n.created < cutoff and n.name not in excused
         ]
-        failed = any(outcome.reason in _FAULTS and not case.action for case, outcome in self._outcomes)
-        held = sum(outcome.hook == "held" for _, outcome in self._outcomes)
+        failed = any(outcome.reason in _FAULTS and not case.action for case, outcome in self.outcomes)
+        held = sum(outcome.hook == "held" for _, outcome in self.outcomes)
         return Totals(
             completed=not (self._survey.failures or self._left or failed),
             held=None if self._survey.blind and not self._survey.groups else held,

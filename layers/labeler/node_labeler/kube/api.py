@@ -74,6 +74,17 @@ class Api:
         message = f"{server} did not answer with JSON. Check that it is the cluster's API server."
         raise Failure(Reason.CLUSTER_UNREACHABLE, message)
 
+    def pages(self, path: str, query: Mapping[str, str | int], deadline: Deadline) -> Iterator[Json]:
+        while True:
+            page = self.call(Request("GET", path, query), deadline)
+            if not {"items", "metadata"} <= page.keys():
+                message = f"The answer to GET {path} was not a list. Check the cluster's server address."
+                raise Failure(Reason.CLUSTER_UNREACHABLE, message)
+            yield page
+            if not page["metadata"].get("continue"):
+                return
+            query = {**query, "continue": page["metadata"]["continue"]}
+
     def stream(self, request: Request, until: Deadline) -> Iterator[Json]:
         """A watch's events. It ends quietly at `until`, or when the connection does."""
         response = self._open(replace(request, stream_seconds=until.left), until, retry=True)

@@ -103,16 +103,11 @@ class Nodes:
 
     def _list(self, selector: dict[str, str], deadline: Deadline) -> Listing:
         nodes: list[Node] = []
-        query: dict[str, str | int] = {**selector, "limit": PAGE}
-        while True:
-            page = self._api.call(Request("GET", PATH, query), deadline)
-            if page.get("kind") != "NodeList":
-                message = "The answer to a list of Nodes was not one. Check the cluster's server address."
-                raise Failure(Reason.CLUSTER_UNREACHABLE, message)
+        version = ""
+        for page in self._api.pages(PATH, {**selector, "limit": PAGE}, deadline):
             nodes += map(_node, page.pop("items") or [])
-            if not page["metadata"].get("continue"):
-                return Listing(nodes, page["metadata"]["resourceVersion"])
-            query["continue"] = page["metadata"]["continue"]
+            version = page["metadata"]["resourceVersion"]
+        return Listing(nodes, version)
 
 
 def _path(name: str) -> str:

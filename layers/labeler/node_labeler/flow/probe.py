@@ -1,0 +1,43 @@
+"""Try the function's own reach and rights, for `node-labeler doctor`. Changes nothing."""
+
+from collections.abc import Iterator
+
+from node_labeler.assess import Outcome
+from node_labeler.flow.labeler import Labeler
+from node_labeler.kube.api import Request
+from node_labeler.reasons import Failure, Reason
+from node_labeler.timing import Deadline
+
+PROBE_SECONDS = 30
+RIGHTS = [
+    *((verb, "nodes", "") for verb in ("get", "list", "watch", "patch")),
+    ("create", "events", "default"),
+]
+
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+
+
+def run_probe(labeler: Labeler, deadline: Deadline) -> Outcome:
+    deadline = deadline.within(PROBE_SECONDS)
+    try:
+        rule = labeler.rule(deadline)
+        labeler.fleet.instances(["i-00000000000000000"], rule.vpc_id, deadline)
+        labeler.fleet.groups(["node-labeler-probe"], deadline)
+        if denied := list(_denied(labeler, deadline)):
+            message = (
+                f"The function may not {', '.join(denied)}. Run node-labeler manifests | kubectl apply -f -"
+            )
+            return Outcome(None, Reason.FORBIDDEN, message)
+    except Failure as failure:
+        return Outcome.of(failure)
+    return Outcome(
+        None, Reason.UP_TO_DATE, "The function reaches AWS and the cluster, with the rights it needs."
+    )
+
+
+def _denied(labeler: Labeler, deadline: Deadline) -> Iterator[str]:
+    # Any authenticated user may ask this, and the API server stores nothing.
+    for verb, resource, namespace in RIGHTS:
+        body = {"spec": {"resourceAttributes": {"verb": verb, "resource": resource, "namespace": namespace}}}
+        if not labeler.api.call(Request("POST", _REVIEWS, body=body), deadline)["status"]["allowed"]:
+            yield f"{verb} {resource}"

@@ -1,0 +1,90 @@
+"""`node-labeler apply`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from rich.console import Console
+
+from node_labeler.assess import Outcome
+from node_labeler.flow.sweep import Sweep
+from node_labeler.flow.workers import Workers
+from node_labeler_cli.account import NO_DEADLINE
+from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.evictions import Eviction, evictions
+from node_labeler_cli.inventory import Inventory, Row
+from node_labeler_cli.options import Format, Where
+from node_labeler_cli.output import console, count, line, note, print_json
+from node_labeler_cli.plan import Selection, open_cluster, select
+from node_labeler_cli.plan_view import row_json, show_plan, show_problems
+
+
+def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) -> int:
+    account, labeler, stack = open_cluster(where)
+    if stack and stack.parameters.get("DryRun") == "true":
+        raise CannotRun(
+            f"The stack {stack.name} has DryRun=true, so no Node may be written. Set it to false first."
+        )
+    inventory = Inventory(labeler)
+    rows = select(account, inventory, selection)
+    out = console(stderr=output is Format.JSON)
+    show_plan(out, rows)
+    plans = [plan for row in rows for plan in row.outcome.plans]
+    doomed = list(evictions(labeler.api, plans)) if selection.evict else []
+    if selection.evict and plans:
+        _show_evictions(out, doomed)
+
+    if any(row.to_do for row in rows) and not yes:
+        if not _agrees():
+            note("Nothing was changed.")
+            return 1
+        # The question may have stood for hours, and consent covers only what was shown.
+        shown = {row.instance: row.outcome.changes for row in rows if row.to_do}
+        inventory = Inventory(labeler)
+        rows = select(account, inventory, selection)
+        if any(row.to_do and shown.get(row.instance) != row.outcome.changes for row in rows):
+            raise CannotRun("The plan changed while you were deciding, so nothing was applied. Run it again.")
+
+    rows = _carry_out(inventory, rows, out, evict=selection.evict)
+    if output is Format.JSON:
+        print_json(
+            {"results": [row_json(row) for row in rows], "evictions": [asdict(each) for each in doomed]}
+        )
+    return int(any(row.is_problem for row in rows))
+
+
+def _carry_out(inventory: Inventory, rows: list[Row], out: Console, *, evict: bool) -> list[Row]:
+    pending = [row for row in rows if row.to_do]
+    if not pending:
+        return rows
+    note(f"Applying to {count(len(pending), 'instance')}...")
+    sweep = Sweep(inventory.labeler, inventory.survey, NO_DEADLINE, lambda _: None, evict=evict)
+    with Workers() as workers:
+        for row in pending:
+            workers.start(sweep.settle, row.case)
+    done: dict[str | None, Outcome] = {outcome.instance: outcome for _, outcome in sweep.outcomes}
+    rows = [replace(row, outcome=done.get(row.instance, row.outcome)) for row in rows]
+    show_problems(out, [row for row in rows if row.instance in done and not row.outcome.reason.continues])
+    written = count(sum(len(outcome.plans) for outcome in done.values()), "Node")
+    released = count(sum(outcome.hook == "continued" for outcome in done.values()), "instance")
+    out.print(line((f"Changed {written} and released {released}.", "bold")))
+    return rows
+
+
+def _show_evictions(out: Console, doomed: Sequence[Eviction]) -> None:
+    out.print()
+    out.print(
+        line(
+            (f"{count(len(doomed), 'pod')} would be evicted, whatever their disruption budgets.", "bold red")
+        )
+    )
+    for each in doomed:
+        delay = f" after {each.after_seconds} s" if each.after_seconds else ""
+        out.print(line(f"  {each.pod}", (f"  from {each.node}{delay}", "dim")))
+
+
+def _agrees() -> bool:
+    print("Apply this plan? [y/N] ", end="", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        raise CannotRun("There is nobody to ask. Pass --yes to apply without asking.")
+    return answer.strip().lower() in {"y", "yes"}

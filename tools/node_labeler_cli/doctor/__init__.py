@@ -1,0 +1,1 @@
+"""`node-labeler doctor`: a checklist of an installation."""

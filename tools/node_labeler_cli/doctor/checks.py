@@ -1,0 +1,58 @@
+"""What a check is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from node_labeler.reasons import Failure
+from node_labeler.settings import Settings
+from node_labeler_cli.account import Account, Stack
+from node_labeler_cli.connect import connect
+from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.inventory import Inventory, Row
+
+
+@dataclass(frozen=True)
+class Problem:
+    cause: str
+    fix: str = ""
+    """Empty where the cause is one of the labeler's own messages, which end in their fix."""
+    serious: bool = True
+
+
+class Skip(Exception):
+    """The check does not apply here, for the reason given."""
+
+
+class Patient:
+    def __init__(self, account: Account, settings: Settings, stack: Stack | None) -> None:
+        self.account = account
+        self.settings = settings
+        self.stack = stack
+
+    @property
+    def working_stack(self) -> Stack:
+        if self.stack is None or not self.stack.works:
+            raise Skip("no working stack")
+        return self.stack
+
+    @property
+    def inventory(self) -> Inventory:
+        if isinstance(self._inventory, Exception):
+            raise self._inventory
+        return self._inventory
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return self.inventory.rows()
+
+    @cached_property
+    def _inventory(self) -> Inventory | Exception:
+        """A failure is kept too, so that an unreachable cluster is waited for only once."""
+        try:
+            return Inventory(connect(self.account, self.settings))
+        except (CannotRun, Failure) as error:
+            return error
+
+
+Check = Callable[[Patient], Iterator[Problem]]

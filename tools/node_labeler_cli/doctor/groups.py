@@ -1,0 +1,107 @@
+"""Checks of the cluster's groups: their hooks, their tags, and who can write those."""
+
+import shlex
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from node_labeler.assess import Subject
+from node_labeler.aws.hooks import LAUNCHING, Hook
+from node_labeler.model import Owner
+from node_labeler.reasons import Failure, Reason
+from node_labeler.tags.resource import TAGS, Resource, is_ours
+from node_labeler_cli.doctor.checks import Patient, Problem
+
+SHORTEST_TIMEOUT = 300
+
+
+def hooks(patient: Patient) -> Iterator[Problem]:
+    inventory, ours = patient.inventory, patient.settings.hook_name
+    answered = patient.stack is not None and patient.stack.works
+    for group, found in inventory.hooks.items():
+        again = f"Run {_enroll(patient, group)}"
+        for hook in found:
+            if hook.name != ours and "labeler" in hook.name.lower():
+                cause = f"{group} has the hook {hook.name}, but the stack answers only {ours}."
+                yield Problem(cause, f"{again}, release the old hook's instances, and delete it.")
+            elif hook.name == ours:
+                for cause, serious in _hook_faults(hook, answered=answered):
+                    yield Problem(f"The hook on {group} {cause}.", again, serious)
+
+
+def _hook_faults(hook: Hook, *, answered: bool) -> Iterator[tuple[str, bool]]:
+    if hook.transition != LAUNCHING:
+        yield "waits on termination, not on launch", True
+    if hook.timeout < SHORTEST_TIMEOUT:
+        yield f"times out after {hook.timeout} s, which a slow boot or a missed sweep can outlast", True
+    if hook.default_result == "ABANDON" and not answered:
+        yield "defaults to ABANDON with no stack to answer it, which is a relaunch loop", True
+    if hook.default_result == "CONTINUE" and answered:
+        yield "defaults to CONTINUE, so an instance can enter service unlabelled", False
+
+
+def unhooked(patient: Patient) -> Iterator[Problem]:
+    inventory = patient.inventory
+    for group in inventory.hooks:
+        if inventory.is_tagged(group) and not inventory.our_hook(group):
+            cause = (
+                f"{group} is tagged but has no hook, so its instances enter service before they are labelled."
+            )
+            yield Problem(cause, f"Unless it is a control-plane group, run {_enroll(patient, group)}")
+
+
+def tags(patient: Patient) -> Iterator[Problem]:
+    # Groups are read on their own too, so that an empty one's typo is found before it holds a launch.
+    errors, warnings = [], []
+    for name in patient.inventory.hooks:
+        found = patient.inventory.survey.groups[name].tags
+        resource = Resource(Owner.GROUP, name, patient.settings.allow_protected)
+        try:
+            resource.read(found)
+            if resource.autoscaler_mode:
+                resource.read_autoscaler_tags(found, resource.autoscaler_mode)
+        except Failure as failure:
+            errors.append(failure.message)
+        warnings += resource.warnings
+        for key in found:
+            if not is_ours(key) and (near := get_close_matches(key.lower(), TAGS, n=1, cutoff=0.85)):
+                errors.append(
+                    f"Group {name}, tag {key!a}: the labeler does not read it; did you mean {near[0]}?"
+                )
+    errors += [row.outcome.message for row in patient.rows if row.outcome.reason is Reason.INVALID_TAGS]
+    warnings += [warning for row in patient.rows for warning in row.outcome.warnings]
+    yield from map(Problem, dict.fromkeys(errors))
+    yield from (Problem(warning, serious=False) for warning in dict.fromkeys(warnings))
+
+
+def node_roles(patient: Patient) -> Iterator[Problem]:
+    account = patient.account
+    subjects = [row.case.found for row in patient.rows if isinstance(row.case.found, Subject)]
+    for profile, subject in {
+        each.instance.profile: each for each in subjects if each.instance.profile
+    }.items():
+        reply = account.find("iam:GetInstanceProfile", InstanceProfileName=profile)
+        for role in reply["InstanceProfile"]["Roles"] if reply else []:
+            _, partition, _, _, number, _ = role["Arn"].split(":", 5)
+            place = f"{account.region}:{number}"
+            group = f"autoScalingGroup:*:autoScalingGroupName/{subject.group.name if subject.group else '*'}"
+            targets = {"autoscaling": (("CreateOrUpdateTags", "DeleteTags"), group)}
+            if patient.settings.trust_instance_tags:
+                targets["ec2"] = (("CreateTags", "DeleteTags"), f"instance/{subject.instance.id}")
+            for service, (operations, resource) in targets.items():
+                if allowed := account.collect(
+                    "iam:SimulatePrincipalPolicy",
+                    "EvaluationResults[?EvalDecision=='allowed'].EvalActionName",
+                    PolicySourceArn=role["Arn"],
+                    ActionNames=[f"{service}:{operation}" for operation in operations],
+                    ResourceArns=[f"arn:{partition}:{service}:{place}:{resource}"],
+                ):
+                    other_way = ", or deploy with TrustInstanceTags=false" if service == "ec2" else ""
+                    cause = (
+                        f"The node role {role['RoleName']} may call {' and '.join(allowed)}, "
+                        "so a node can choose its own role."
+                    )
+                    yield Problem(cause, f"Take that from the role{other_way}.")
+
+
+def _enroll(patient: Patient, group: str) -> str:
+    return f"node-labeler enroll {shlex.quote(group)} --cluster {patient.settings.cluster_name}"

@@ -1,0 +1,72 @@
+"""Checks of instances and Nodes that are stuck."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from node_labeler.assess import Subject
+from node_labeler.markers import GATE, is_gated
+from node_labeler.reasons import Reason
+from node_labeler_cli.doctor.checks import Patient, Problem
+from node_labeler_cli.inventory import Row
+from node_labeler_cli.plan_view import alike_messages, subject_of
+
+SLOW = timedelta(minutes=5)
+"""By now a healthy instance has booted and joined, and two sweeps have seen it."""
+
+
+def gated(patient: Patient) -> Iterator[Problem]:
+    inventory = patient.inventory
+    cutoff = inventory.labeler.clock() - SLOW
+    rows = {
+        node.name: row
+        for row in patient.rows
+        if isinstance(row.case.found, Subject)
+        for node in row.case.found.claims
+    }
+    for node in inventory.survey.nodes:
+        if not is_gated(node) or node.created > cutoff:
+            continue
+        cause, row = f"Node {node.name} is still gated, and takes no pods.", rows.get(node.name)
+        if row is None or row.outcome.reason is Reason.INSTANCE_GONE:
+            fix = (
+                "Delete the Node if its instance is gone. If it never had one, "
+                f"run kubectl taint node {node.name} {GATE}-"
+            )
+            yield Problem(f"{cause} No running instance matches it.", fix)
+        elif row.to_do:
+            yield Problem(f"{cause} Nothing stands in the way, so the sweep is not running.", _apply(patient))
+        elif row.outcome.reason is not Reason.WARM_POOL:
+            yield Problem(f"{cause} {row.outcome.reason}: {row.outcome.message}")
+
+
+def held(patient: Patient) -> Iterator[Problem]:
+    waiting = [row for row in patient.rows if row.case.action]
+    for same in alike_messages(row for row in waiting if row.outcome.reason.holds):
+        yield Problem(f"{subject_of(same)}: held, {same[0].outcome.reason}. {same[0].outcome.message}")
+    if ready := [row for row in waiting if row.outcome.reason.continues and _is_slow(patient, row)]:
+        cause = (
+            f"{subject_of(ready)}: still waiting, though nothing stands in the way. Another hook may be open."
+        )
+        yield Problem(cause, _apply(patient))
+
+
+def unmatched(patient: Patient) -> Iterator[Problem]:
+    rows = [row for row in patient.rows if row.is_problem]
+    absent = [row for row in rows if row.outcome.reason is Reason.NODE_NOT_FOUND and _is_slow(patient, row)]
+    mismatched = [
+        row for row in rows if row.outcome.reason is Reason.IDENTITY_MISMATCH and not row.case.action
+    ]
+    for same in alike_messages(absent + mismatched):
+        yield Problem(f"{subject_of(same)}: {same[0].outcome.reason}. {same[0].outcome.message}")
+
+
+def _is_slow(patient: Patient, row: Row) -> bool:
+    found = row.case.found
+    return isinstance(found, Subject) and patient.inventory.labeler.clock() - found.instance.created > SLOW
+
+
+def _apply(patient: Patient) -> str:
+    return (
+        "Mend any check above that fails, "
+        f"or run node-labeler apply --cluster {patient.settings.cluster_name}"
+    )

@@ -1,0 +1,1 @@
+"""Enrol a group, and take it out again."""

@@ -1,0 +1,88 @@
+"""Changes to a group as Auto Scaling calls, which can be printed as AWS CLI commands or made."""
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from botocore import xform_name
+
+from node_labeler.aws.fleet import chunks
+from node_labeler.aws.hooks import Hook
+from node_labeler_cli.account import Account
+from node_labeler_cli.options import Where
+
+TAGS_PER_CALL = 25
+
+
+@dataclass(frozen=True)
+class Step:
+    operation: str
+    arguments: Mapping[str, object]
+
+    def run(self, account: Account) -> None:
+        account.ask(f"autoscaling:{self.operation}", **self.arguments)
+
+    def command(self, where: Where) -> str:
+        scope = {
+            name: value for name, value in {"Profile": where.profile, "Region": where.region}.items() if value
+        }
+        # With = between flag and value, a name that starts with a dash is still a value.
+        flags = [
+            f"--{xform_name(name, '-')}={_word(value)}" for name, value in {**scope, **self.arguments}.items()
+        ]
+        return " \\\n  ".join([f"aws autoscaling {xform_name(self.operation, '-')}", *flags]) + "\n"
+
+
+def set_tags(group: str, tags: Mapping[str, str], *, propagate: bool = False) -> list[Step]:
+    return [
+        Step(
+            "CreateOrUpdateTags",
+            {"Tags": [_tag(group, k) | {"Value": tags[k], "PropagateAtLaunch": propagate} for k in keys]},
+        )
+        for keys in chunks(tags, TAGS_PER_CALL)
+    ]
+
+
+def delete_tags(group: str, keys: Sequence[str]) -> list[Step]:
+    return [
+        Step("DeleteTags", {"Tags": [_tag(group, key) for key in some]})
+        for some in chunks(keys, TAGS_PER_CALL)
+    ]
+
+
+def put_hook(group: str, hook: Hook) -> Step:
+    settings = {
+        "LifecycleTransition": hook.transition,
+        "HeartbeatTimeout": hook.timeout,
+        "DefaultResult": hook.default_result,
+    }
+    return Step("PutLifecycleHook", _hook(group, hook.name) | settings)
+
+
+def release(group: str, hook: str, instance: str) -> Step:
+    return Step(
+        "CompleteLifecycleAction",
+        _hook(group, hook) | {"InstanceId": instance, "LifecycleActionResult": "CONTINUE"},
+    )
+
+
+def delete_hook(group: str, hook: str) -> Step:
+    return Step("DeleteLifecycleHook", _hook(group, hook))
+
+
+def _hook(group: str, name: str) -> dict[str, object]:
+    return {"AutoScalingGroupName": group, "LifecycleHookName": name}
+
+
+def _tag(group: str, key: str) -> dict[str, object]:
+    return {"ResourceId": group, "ResourceType": "auto-scaling-group", "Key": key}
+
+
+def _word(value: object) -> str:
+    if isinstance(value, list):
+        return shlex.quote("[\n" + ",\n".join(f"    {json.dumps(item)}" for item in value) + "]")
+    if str(value).isprintable():
+        return shlex.quote(str(value))
+    octal = "".join(f"\\{byte:03o}" for byte in str(value).encode())
+    return f"\"$(printf '{octal}')\""

@@ -1,0 +1,39 @@
+"""The group that `enroll` or `unenroll` was given, and the installation that it belongs to."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from node_labeler.settings import Settings
+from node_labeler_cli.account import Account, Stack
+from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.groups import GroupRecord, clusters_named_by, find_group
+from node_labeler_cli.options import Where
+
+
+@dataclass(frozen=True)
+class Target:
+    account: Account
+    group: GroupRecord
+    settings: Settings
+    stack: Stack | None
+
+
+def find_target(where: Where, name: str) -> Target:
+    account = Account(where)
+    group = find_group(account, name, where.cluster)
+    named = clusters_named_by(group.tags)
+    implied = next(iter(named)) if len(named) == 1 and not where.stack else None
+    settings, stack = account.installation(where.cluster or implied)
+    cluster = settings.cluster_name
+    unconfirmed = stack is None and cluster not in named and not account.eks_cluster(cluster)
+    # It may be a cluster off EKS, which nothing here can confirm. Only a likely typo is refused.
+    if unconfirmed and get_close_matches(
+        cluster, account.collect("eks:ListClusters", "clusters"), cutoff=0.75
+    ):
+        raise account.no_such_cluster(cluster)
+    if named and cluster not in named and not settings.off_eks:
+        raise CannotRun(
+            f"The tags of {group.name} put it in {' and '.join(sorted(named))}, not {cluster}. "
+            "Check --cluster."
+        )
+    return Target(account, group, settings, stack)

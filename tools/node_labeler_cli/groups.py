@@ -1,0 +1,93 @@
+"""Find a group by either of its names, and read what the functions never need of it."""
+
+import base64
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from node_labeler_cli.account import Account
+from node_labeler_cli.errors import CannotRun, suggest
+
+NODE_GROUP_TAG = "eks:nodegroup-name"
+CAPA_PREFIX = "sigs.k8s.io/cluster-api-provider-aws/"
+
+_DESCRIBE = "autoscaling:DescribeAutoScalingGroups"
+_CLUSTER_IN_VALUE = ("eks:cluster-name", "alpha.eksctl.io/cluster-name", "KubernetesCluster")
+_CLUSTER_IN_KEY = re.compile(rf"(?:kubernetes\.io/|{re.escape(CAPA_PREFIX)})cluster/(.+)")
+
+
+@dataclass(frozen=True)
+class GroupRecord:
+    raw: Mapping[str, Any]
+    node_group_tags: Mapping[str, str] = field(default_factory=dict)
+    """A managed node group's own tags, which EKS does not copy to its Auto Scaling group."""
+
+    @property
+    def name(self) -> str:
+        return str(self.raw["AutoScalingGroupName"])
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {tag["Key"]: tag.get("Value", "") for tag in self.raw.get("Tags", [])}
+
+    @property
+    def node_group(self) -> str | None:
+        return self.tags.get(NODE_GROUP_TAG)
+
+
+def clusters_named_by(tags: Mapping[str, str]) -> set[str]:
+    in_keys = (found[1] for key in tags if (found := _CLUSTER_IN_KEY.fullmatch(key)))
+    return {*in_keys, *(tags[key] for key in _CLUSTER_IN_VALUE if key in tags)}
+
+
+def find_group(account: Account, name: str, cluster: str | None) -> GroupRecord:
+    found = account.collect(_DESCRIBE, "AutoScalingGroups", AutoScalingGroupNames=[name]) if name else []
+    if not found:
+        found = [_by_node_group(account, name, cluster)]
+    record = GroupRecord(found[0])
+    if record.node_group and (owner := record.tags.get("eks:cluster-name")):
+        reply = account.find("eks:DescribeNodegroup", clusterName=owner, nodegroupName=record.node_group)
+        return GroupRecord(found[0], reply["nodegroup"].get("tags", {}) if reply else {})
+    return record
+
+
+def short_name(tags: Mapping[str, str]) -> str | None:
+    """What EKS or eksctl calls the group."""
+    return tags.get(NODE_GROUP_TAG) or tags.get("alpha.eksctl.io/nodegroup-name")
+
+
+def _by_node_group(account: Account, name: str, cluster: str | None) -> Mapping[str, Any]:
+    groups = [
+        GroupRecord(raw) for raw in account.collect(_DESCRIBE, "AutoScalingGroups", IncludeInstances=False)
+    ]
+    here = [each for each in groups if not cluster or cluster in clusters_named_by(each.tags)]
+    names = [each.name for each in here if short_name(each.tags) == name]
+    if not names and cluster and re.fullmatch(r"[\w-]+", name):
+        reply = account.find("eks:DescribeNodegroup", clusterName=cluster, nodegroupName=name)
+        names = (
+            [each["name"] for each in reply["nodegroup"]["resources"]["autoScalingGroups"]] if reply else []
+        )
+    if len(names) > 1:
+        raise CannotRun(f"{name} could be {' or '.join(names)}. Name one of those, or pass --cluster.")
+    if names and (found := account.collect(_DESCRIBE, "AutoScalingGroups", AutoScalingGroupNames=names)):
+        return dict(found[0])
+    known = {each.name for each in groups} | {short for each in here if (short := short_name(each.tags))}
+    raise CannotRun(f"There is no group {name} in {account.region}.{suggest(name, known)}")
+
+
+def user_data(account: Account, group: GroupRecord) -> Iterator[tuple[str, bytes]]:
+    """Where each piece of user data that the group launches with is kept, and its content."""
+    mixed = group.raw.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
+    specs = [each.get("LaunchTemplateSpecification") for each in (mixed, *mixed.get("Overrides", []))]
+    for spec in filter(None, [group.raw.get("LaunchTemplate"), *specs]):
+        key = "LaunchTemplateId" if "LaunchTemplateId" in spec else "LaunchTemplateName"
+        versions = [spec.get("Version") or "$Default"]
+        reply = account.find("ec2:DescribeLaunchTemplateVersions", Versions=versions, **{key: spec[key]})
+        for version in reply["LaunchTemplateVersions"] if reply else []:
+            place = f"launch template {version['LaunchTemplateName']}, version {version['VersionNumber']}"
+            yield place, base64.b64decode(version["LaunchTemplateData"].get("UserData", ""))
+    if name := group.raw.get("LaunchConfigurationName"):
+        action = "autoscaling:DescribeLaunchConfigurations"
+        for each in account.collect(action, "LaunchConfigurations", LaunchConfigurationNames=[name]):
+            yield f"launch configuration {name}", base64.b64decode(each.get("UserData", ""))

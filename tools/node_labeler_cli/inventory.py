@@ -1,0 +1,107 @@
+"""What a sweep would see, plus what it has no reason to look at: instances that have no Node."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from node_labeler.assess import NOT_SHOWN, Outcome, Subject
+from node_labeler.aws.hooks import Hook
+from node_labeler.flow.labeler import Labeler
+from node_labeler.flow.survey import Case, Survey
+from node_labeler.flow.sweep import is_noteworthy
+from node_labeler.model import Group
+from node_labeler.reasons import Reason
+from node_labeler.settings import default_name
+from node_labeler.tags.resource import is_ours
+from node_labeler_cli.account import NO_DEADLINE
+from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.groups import clusters_named_by
+from node_labeler_cli.output import note
+
+
+@dataclass(frozen=True)
+class Row:
+    case: Case
+    outcome: Outcome
+    state: str | None
+    """The instance's lifecycle state in its group."""
+
+    @property
+    def instance(self) -> str:
+        return self.outcome.instance or ""
+
+    @property
+    def to_do(self) -> bool:
+        """Whether `apply` would write its Node or release its hook."""
+        return bool(self.outcome.plans or (self.case.action and self.outcome.reason.continues))
+
+    @property
+    def is_problem(self) -> bool:
+        reason = self.outcome.reason
+        stuck = reason is Reason.NEEDS_EVICTION or not reason.continues
+        return stuck and (self.case.action is not None or is_noteworthy(self.case, self.outcome))
+
+
+class Inventory:
+    def __init__(self, labeler: Labeler) -> None:
+        """Raises `CannotRun` unless every read succeeds: part of a plan would mislead."""
+        note(f"Reading the Nodes and instances of {labeler.settings.cluster_name}...")
+        self.labeler = labeler
+        self.survey = survey = Survey(labeler, NO_DEADLINE)
+        if survey.bug:
+            raise survey.bug
+        self.cases = self._checked(survey.waiting() + survey.others())
+        self.hooks: dict[str, list[Hook]] = {}
+        """The hooks of each group that belongs to this cluster."""
+        found = [case.found for case in self.cases if isinstance(case.found, Subject)]
+        joined = {each.group.name for each in found if each.group and each.claims}
+        for group in survey.groups.values():
+            self._admit(group, has_nodes=group.name in joined)
+        enrolled = [survey.groups[name] for name in self.hooks if self.is_enrolled(name)]
+        self.add([key for group in enrolled for key, state in group.members.items() if state == "InService"])
+
+    def add(self, ids: Collection[str]) -> None:
+        """Take in these instances, whether or not they have Nodes."""
+        missing = set(ids) - {case.instance_id for case in self.cases}
+        self.cases += self._checked(self.survey.look_up(missing))
+
+    def rows(self, *, evict: bool = False) -> list[Row]:
+        rows = [
+            Row(
+                case,
+                self.labeler.preview(case.found, self.survey.rule, evict=evict),
+                self.survey.states.get(case.instance_id),
+            )
+            for case in self.cases
+        ]
+        return sorted(rows, key=lambda row: (row.outcome.group or "", row.outcome.node or "", row.instance))
+
+    def is_tagged(self, group: str) -> bool:
+        return any(map(is_ours, self.survey.groups[group].tags))
+
+    def our_hook(self, group: str) -> Hook | None:
+        return next(
+            (hook for hook in self.hooks[group] if hook.name == self.labeler.settings.hook_name), None
+        )
+
+    def is_enrolled(self, group: str) -> bool:
+        return self.is_tagged(group) or self.our_hook(group) is not None
+
+    def _admit(self, group: Group, *, has_nodes: bool) -> None:
+        settings = self.labeler.settings
+        named = clusters_named_by(group.tags)
+        surely = has_nodes or settings.cluster_name in named
+        if not surely and (
+            named or not (self.is_tagged(group.name) or "Pending:Wait" in group.members.values())
+        ):
+            return
+        hooks = self.labeler.hooks.on_group(group.name, NO_DEADLINE)
+        stacks = {hook.name for hook in hooks if hook.name.startswith(default_name(""))}
+        if surely or not stacks or any(hook.name == settings.hook_name for hook in hooks):
+            self.hooks[group.name] = hooks
+
+    def _checked(self, cases: list[Case]) -> list[Case]:
+        unread = [case.found for case in cases if isinstance(case.found, Outcome)]
+        for outcome in [*self.survey.failures, *unread]:
+            if outcome.reason.holds and outcome.message != NOT_SHOWN:
+                raise CannotRun(outcome.message)
+        return cases

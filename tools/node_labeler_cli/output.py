@@ -1,0 +1,50 @@
+"""Print results on stdout and all else on stderr. Names from outside stay text, and are never broken."""
+
+import json
+import sys
+import textwrap
+
+from rich.console import Console
+from rich.text import Text
+
+PROSE_WIDTH = 110
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def printable(text: str) -> str:
+    """A tag may hold any character, and must not be able to drive the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def line(*parts: str | tuple[str, str]) -> Text:
+    """Each part is text, or text and its style."""
+    return Text.assemble(*(printable(p) if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts))
+
+
+def prose(out: Console, text: str, style: str = "", indent: int = 0) -> None:
+    width = min(out.width, PROSE_WIDTH) - indent
+    for row in textwrap.wrap(printable(text), max(width, 20), break_on_hyphens=False, break_long_words=False):
+        out.print(Text(" " * indent + row, style))
+
+
+def note(text: str, style: str = "dim") -> None:
+    out = console(stderr=True)
+    if out.is_terminal:
+        prose(out, text, style)
+    else:  # One line, for logs and grep.
+        print(printable(text), file=sys.stderr)
+
+
+def warn(text: str) -> None:
+    note(f"Warning: {text}", "yellow")
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,168 @@
+"""Show a plan: a table of instances, then the changes, then the problems."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+
+from node_labeler.plan import Change
+from node_labeler.reasons import Reason
+from node_labeler_cli.inventory import Row
+from node_labeler_cli.output import count, line, printable, prose
+
+FOLD_OVER = 5
+FOLD_TO = 2
+
+_HEADINGS = ("INSTANCE", "GROUP", "NODE", "HOOK", "REASON")
+_NAMES = re.compile(r"\bi-[0-9a-f]+|\bip(-\d+){4}")
+
+
+def row_json(row: Row) -> dict[str, object]:
+    outcome = row.outcome
+    return {
+        "instance": outcome.instance,
+        "group": outcome.group,
+        "node": outcome.node,
+        "state": row.state,
+        "reason": outcome.reason.value,
+        "message": outcome.message,
+        "changes": [
+            {
+                "action": c.verb,
+                "kind": c.entry.kind,
+                "before": c.before and str(c.before),
+                "after": c.after and str(c.after),
+                "why": c.why,
+            }
+            for c in outcome.changes
+        ],
+        "warnings": list(outcome.warnings),
+    }
+
+
+def show_plan(out: Console, rows: Sequence[Row], *, unfold: bool = False) -> None:
+    if not rows:
+        out.print("No instance has a Node in this cluster, or waits on its hook.")
+        return
+    _table(out, alike(rows, lambda row: (row.outcome.group, row.state, row.outcome.reason)), unfold)
+    changing = [row for row in rows if row.outcome.changes]
+    for same in alike(changing, lambda row: (row.outcome.group, *row.outcome.changes)):
+        out.print()
+        out.print(line((subject_of(same), "bold")))
+        _diff(out, same[0].outcome.changes)
+    show_problems(out, rows)
+
+    totals = {
+        "to change": sum(bool(row.outcome.plans) for row in rows),
+        "to release": sum(bool(row.case.action and row.outcome.reason.continues) for row in rows),
+        "in trouble": sum(row.is_problem for row in rows),
+    }
+    pending = ", ".join(f"{number:,} {what}" for what, number in totals.items() if number)
+    out.print()
+    out.print(line((f"{count(len(rows), 'instance')}: {pending or 'nothing to do'}.", "bold")))
+
+
+def show_problems(out: Console, rows: Sequence[Row]) -> None:
+    for same in alike_messages(row for row in rows if row.is_problem):
+        out.print()
+        prose(out, f"{subject_of(same)}: {same[0].outcome.reason}", "bold red")
+        prose(out, same[0].outcome.message, indent=2)
+    warnings = {_NAMES.sub("", warning): warning for row in rows for warning in row.outcome.warnings}
+    for warning in warnings.values():
+        out.print()
+        prose(out, f"Warning: {warning}", "yellow")
+
+
+def alike(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]]:
+    found = defaultdict(list)
+    for row in rows:
+        found[key(row)].append(row)
+    return list(found.values())
+
+
+def alike_messages(rows: Iterable[Row]) -> list[list[Row]]:
+    return alike(rows, lambda row: (row.outcome.group, _NAMES.sub("", row.outcome.message)))
+
+
+def subject_of(same: Sequence[Row]) -> str:
+    first = same[0]
+    more = f" and {len(same) - 1:,} more" if len(same) > 1 else ""
+    return f"{first.instance}{more}" + (f" in {first.outcome.group}" if first.outcome.group else "")
+
+
+def _table(out: Console, blocks: list[list[Row]], unfold: bool) -> None:
+    shown = [block if unfold or len(block) <= FOLD_OVER else block[:FOLD_TO] for block in blocks]
+    cells = [_HEADINGS, *(_cells(row) for block in shown for row in block)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    # Names are never cut, so where five columns do not fit, the three that a block shares become its heading.
+    wide = sum(widths) + 2 * (len(widths) - 1) <= out.width
+
+    def padded(texts: Sequence[str]) -> str:
+        return "".join(
+            text + " " * (width + 2 - cell_len(text)) for text, width in zip(texts, widths, strict=False)
+        )
+
+    if wide:
+        out.print(line((padded(_HEADINGS).rstrip(), "bold")))
+    for block, visible in zip(blocks, shown, strict=True):
+        *_, state, reason = _cells(block[0])
+        styled = (reason, _style(block[0]))
+        if not wide:
+            out.print(
+                line(
+                    styled,
+                    f"  {state}  " if block[0].state else "  ",
+                    (block[0].outcome.group or "no group", "bold"),
+                )
+            )
+        for texts in map(_cells, visible):
+            out.print(line(padded(texts[:4]), styled) if wide else line(f"  {padded(texts[:1])}{texts[2]}"))
+        if folded := len(block) - len(visible):
+            out.print(
+                line((f"{'' if wide else '  '}... and {folded:,} more like these (--all lists them)", "dim"))
+            )
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    texts = (row.instance, row.outcome.group, row.outcome.node, row.state, row.outcome.reason.value)
+    return tuple(printable(text or "-") for text in texts)
+
+
+def _style(row: Row) -> str:
+    return (
+        "red"
+        if row.is_problem
+        else "yellow"
+        if row.to_do
+        else "green"
+        if row.outcome.reason is Reason.UP_TO_DATE
+        else "dim"
+    )
+
+
+def _diff(out: Console, changes: Sequence[Change]) -> None:
+    lines = [
+        (f"  {sign} {text}", style, change.why) for change in changes for sign, text, style in _sides(change)
+    ]
+    width = max(len(text) for text, _, _ in lines) + 3
+    for text, style, why in lines:
+        if width + len(why) <= out.width:
+            out.print(line((text.ljust(width), style), (why, "dim")))
+        elif len(text) + 3 + len(why) <= out.width:
+            out.print(line((text, style), (f"   {why}", "dim")))
+        else:
+            out.print(line((text, style)))
+            out.print(line((f"      {why}", "dim")))
+
+
+def _sides(change: Change) -> Iterator[tuple[str, str, str]]:
+    kind = change.entry.kind
+    if change.verb == "adopt":
+        yield "=", f"{kind} {change.entry}", "cyan"
+        return
+    if change.before:
+        yield "-", f"{kind} {change.before}", "red"
+    if change.after:
+        yield "+", f"{kind} {change.after}", "green"

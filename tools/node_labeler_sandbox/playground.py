@@ -1,0 +1,69 @@
+"""Keep the sandbox running as a small live account: instances join, events arrive, and sweeps run."""
+
+import shlex
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from node_labeler_sandbox import binaries
+from node_labeler_sandbox.account import CLUSTER, HOOK
+from node_labeler_sandbox.cluster import NOT_READY, Refused
+from node_labeler_sandbox.fleet import Instance
+from node_labeler_sandbox.sandbox import Sandbox
+
+SWEEP_SECONDS = 10
+
+
+def play(sandbox: Sandbox) -> None:
+    """Runs until interrupted."""
+    sandbox.deploy()
+    sandbox.group("web", hooked=False)
+    launch, sweep = sandbox.process("launch", WaitSeconds=5), sandbox.process("sweep")
+    delivered, next_sweep = len(sandbox.aws.lifecycle.events), 0.0
+    joined: set[str] = set()
+    print(
+        "\nThe sandbox stays up until Ctrl-C, with a stack and an empty group called web. "
+        "New instances join by"(
+            f"\nthemselves, and it sweeps every {SWEEP_SECONDS} s. In another terminal, "
+            f"paste this:\n\n{_environment(sandbox)}"
+        ),
+        flush=True,
+    )
+    with suppress(KeyboardInterrupt):
+        while True:
+            with sandbox.aws.backend():
+                members = list(sandbox.aws.lifecycle.members.values())
+                events = sandbox.aws.lifecycle.events[delivered:]
+            for member in members:
+                instance = Instance(sandbox.aws, sandbox.cluster, member.instance)
+                with suppress(Refused):  # It had joined, or gone, already.
+                    if member.instance.state == "terminated" and instance.id in joined:
+                        joined.remove(instance.id)
+                        sandbox.cluster.delete(instance.node_name)
+                    elif member.instance.state == "running" and instance.id not in joined:
+                        joined.add(instance.id)
+                        sandbox.cluster.taint(instance.register().name, remove=NOT_READY)
+            for event in events:
+                if event["detail"]["LifecycleHookName"] == HOOK:
+                    launch(event)
+            delivered += len(events)
+            if time.monotonic() > next_sweep:
+                sweep()
+                next_sweep = time.monotonic() + SWEEP_SECONDS
+            time.sleep(0.2)
+
+
+def _environment(sandbox: Sandbox) -> str:
+    tools = sandbox.folder / "bin"
+    tools.mkdir()
+    for program in (binaries.find("kubectl"), binaries.find("aws"), Path(sys.argv[0]).resolve()):
+        (tools / program.name).symlink_to(program)
+    variables = sandbox.operator_environment | {"NODE_LABELER_CLUSTER": CLUSTER, "AWS_PAGER": ""}
+    return "\n".join(
+        [
+            "unset $(env | grep -o '^AWS_[A-Z0-9_]*')",
+            *(f"export {name}={shlex.quote(value)}" for name, value in variables.items()),
+            f'export PATH={shlex.quote(str(tools))}:"$PATH"',
+        ]
+    )

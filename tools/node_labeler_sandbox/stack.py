@@ -1,0 +1,102 @@
+"""The stack as the command finds it, through CloudFormation, Lambda, EKS and IAM."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+from xml.sax.saxutils import escape
+
+from node_labeler_sandbox.account import FUNCTION_ROLE, HOOK
+from node_labeler_sandbox.boundary import Call
+from node_labeler_sandbox.cloud import Cloud, query_reply
+from node_labeler_sandbox.errors import SandboxError
+from node_labeler_sandbox.faults import aws_error_reply
+from node_labeler_sandbox.functions import Function
+from node_labeler_sandbox.server import Reply
+
+OUTPUTS = {"RoleArn": FUNCTION_ROLE, "LogGroup": "node-labeler-logs", "LaunchFunction": "launch"}
+
+
+@dataclass
+class Deployment:
+    parameters: dict[str, str]
+    launch_function: Callable[[], Function]
+    name: str = HOOK
+    status: str = "CREATE_COMPLETE"
+    access_entry_groups: list[str] | None = field(default_factory=lambda: ["node-labeler"])
+
+
+class Stacks:
+    """Stand-ins for calls that moto lacks, or that need a container engine there."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud = cloud
+        self.deployed: Deployment | None = None
+        self.concurrency_quota = 1000
+        cloud.stand_ins |= {
+            "cloudformation:DescribeStacks": self._describe_stacks,
+            "eks:DescribeAccessEntry": self._describe_access_entry,
+            "iam:SimulatePrincipalPolicy": self._simulate,
+            "lambda:GetAccountSettings": self._account_settings,
+            "lambda:InvokeFunction": self._invoke,
+        }
+
+    def _describe_stacks(self, call: Call) -> Reply:
+        stack, name = self.deployed, call.params.get("StackName")
+        if name and not (stack and stack.name == name):
+            return aws_error_reply(call, "ValidationError", f"Stack with id {name} does not exist")
+        if stack is None:
+            return query_reply(call, "<Stacks/>")
+        pairs = "".join(
+            f"<{kind}s>"
+            + "".join(
+                f"<member><{kind}Key>{k}</{kind}Key><{kind}Value>{escape(v)}</{kind}Value></member>"
+                for k, v in values.items()
+            )
+            + f"</{kind}s>"
+            for kind, values in {"Parameter": stack.parameters, "Output": OUTPUTS}.items()
+        )
+        head = f"<StackName>{stack.name}</StackName><StackStatus>{stack.status}</StackStatus>"
+        return query_reply(call, f"<Stacks><member>{head}{pairs}</member></Stacks>")
+
+    def _describe_access_entry(self, call: Call) -> Reply:
+        if self.deployed is None or self.deployed.access_entry_groups is None:
+            return aws_error_reply(call, "ResourceNotFoundException", "No such access entry", 404)
+        return _json({"accessEntry": {"kubernetesGroups": self.deployed.access_entry_groups}})
+
+    def _account_settings(self, _: Call) -> Reply:
+        return _json({"AccountLimit": {"UnreservedConcurrentExecutions": self.concurrency_quota}})
+
+    def _invoke(self, call: Call) -> Reply:
+        if self.deployed is None:
+            return aws_error_reply(call, "ResourceNotFoundException", "Function not found", 404)
+        try:
+            return _json(self.deployed.launch_function()(json.loads(call.request.body)).raw)
+        except SandboxError as error:
+            return _json({"errorMessage": str(error)}, {"X-Amz-Function-Error": "Unhandled"})
+
+    def _simulate(self, call: Call) -> Reply:
+        """Judges only the Allow statements of inline policies, by action and resource."""
+        iam, role = self._cloud.client("iam"), call.params["PolicySourceArn"].rpartition("/")[2]
+        names = iam.list_role_policies(RoleName=role)["PolicyNames"]
+        policies = [iam.get_role_policy(RoleName=role, PolicyName=name)["PolicyDocument"] for name in names]
+        allows = [each for policy in policies for each in policy["Statement"] if each["Effect"] == "Allow"]
+        resource, results = call.params["ResourceArns.member.1"], ""
+        for action in (value for name, value in call.params.items() if name.startswith("ActionNames")):
+            allowed = any(
+                _matches(action, each["Action"]) and _matches(resource, each["Resource"]) for each in allows
+            )
+            decision = "allowed" if allowed else "implicitDeny"
+            results += f"<member><EvalActionName>{action}</EvalActionName><EvalDecision>{decision}</EvalDecision></member>"
+        return query_reply(call, f"<EvaluationResults>{results}</EvaluationResults>")
+
+
+def _matches(text: str, patterns: Any) -> bool:
+    return any(
+        fnmatchcase(text, pattern) for pattern in ([patterns] if isinstance(patterns, str) else patterns)
+    )
+
+
+def _json(body: object, headers: dict[str, str] | None = None) -> Reply:
+    return Reply(200, json.dumps(body).encode(), headers or {})
