@@ -7,7 +7,7 @@ SAM := .venv-sam/bin/sam
 BUILD := .aws-sam/build
 SHIPPED := template.yaml $(shell find functions layers -type f -not -name '*.pyc')
 
-.PHONY: demo test lint build invoke bench lock
+.PHONY: demo test lint build invoke bench picture lock
 
 demo: .venv/ready  ## Watch instances get labelled, offline
 	@$(BIN)/node-labeler demo
@@ -29,6 +29,9 @@ invoke: build  ## Run both built functions in Lambda's runtime, on the sandbox; 
 
 bench: build  ## Measure the built functions against their targets; ONLY=fleet runs one part
 	@$(BIN)/python -m node_labeler_bench $(BUILD) $(ONLY)
+
+picture: .venv/ready  ## Draw docs/plan.svg from a real run
+	$(BIN)/python -m node_labeler_bench.picture docs/plan.svg
 
 $(BUILD)/template.yaml: $(SHIPPED) .venv-sam/installed | .venv/ready
 	$(SAM) validate --lint --region us-east-1

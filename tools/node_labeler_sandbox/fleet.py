@@ -153,7 +153,7 @@ def run_instance(
 
 class Group:
     def __init__(
-        self, cloud: Cloud, cluster: Cluster, name: str, template_tags: Mapping[str, str], user_data: str
+        self, cloud: Cloud, cluster: Cluster, name: str, template_tags: Mapping[str, str], user_data: bytes
     ) -> None:
         self._cloud = cloud
         self._cluster = cluster
@@ -161,7 +161,7 @@ class Group:
         self.name = name
         data: Json = {"ImageId": IMAGE, "InstanceType": "m5.xlarge"}
         if user_data:
-            data["UserData"] = base64.b64encode(user_data.encode()).decode()
+            data["UserData"] = base64.b64encode(user_data).decode()
         if template_tags:
             pairs = [{"Key": key, "Value": value} for key, value in template_tags.items()]
             data["TagSpecifications"] = [{"ResourceType": "instance", "Tags": pairs}]

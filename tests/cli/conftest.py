@@ -1,0 +1,70 @@
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+
+import pytest
+from typer.testing import CliRunner
+
+from node_labeler_cli.main import app
+from node_labeler_sandbox import binaries
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def text(self):
+        """Its standard output, with no regard to wrapping."""
+        return " ".join(self.out.split())
+
+
+@pytest.fixture
+def cli(sandbox, monkeypatch):
+    """Run the command on the sandbox's cluster. A traceback fails the test."""
+    monkeypatch.setattr("node_labeler_cli.connect.system_clock", sandbox.clock)
+
+    def run(*arguments, stdin="", columns=160, **variables):
+        environment = {"NODE_LABELER_CLUSTER": "sandbox", "COLUMNS": str(columns), **variables}
+        result = CliRunner().invoke(app, arguments, input=stdin, env=environment, catch_exceptions=False)
+        return Run(result.exit_code, result.stdout, result.stderr)
+
+    return run
+
+
+@pytest.fixture
+def shell(sandbox, tmp_path):
+    """Run a script with the real AWS CLI, on the sandbox, in an empty folder."""
+
+    def run(script):
+        path = f"{binaries.find('aws').parent}:{os.environ['PATH']}"
+        done = subprocess.run(
+            ["sh", "-e"],
+            input=script,
+            env=os.environ | {"PATH": path},
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+
+    return run
+
+
+@pytest.fixture
+def hooks_of(sandbox):
+    def hooks(group):
+        found = sandbox.aws.client("autoscaling").describe_lifecycle_hooks(AutoScalingGroupName=group.name)
+        return {
+            h["LifecycleHookName"]: (h["HeartbeatTimeout"], h["DefaultResult"])
+            for h in found["LifecycleHooks"]
+        }
+
+    return hooks

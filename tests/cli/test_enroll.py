@@ -1,0 +1,216 @@
+import gzip
+import json
+import subprocess
+import sys
+from email.mime.multipart import MIMEMultipart
+from email.mime.text import MIMEText
+from pathlib import Path
+from urllib.parse import unquote_plus
+
+import pytest
+import yaml
+
+from node_labeler_cli.quoting import hcl
+from node_labeler_sandbox import binaries, faults
+from node_labeler_sandbox.account import HOOK
+from node_labeler_sandbox.cluster import GATE_TAINT
+
+CA = "k8s.io/cluster-autoscaler/node-template/"
+ASK = ("--role", "gpu", "--label", "tier=1", "--taint", "dedicated=gpu:no_schedule")
+TAGS = {
+    "node-labeler:roles": "gpu",
+    "node-labeler:labels": "tier=1",
+    "node-labeler:taints": "dedicated=gpu:NoSchedule",
+    f"{CA}label/node-role.kubernetes.io/gpu": "",
+    f"{CA}label/tier": "1",
+    f"{CA}taint/dedicated": "gpu:NoSchedule",
+}
+MANAGED = {"eks:nodegroup-name": "web", "eks:cluster-name": "sandbox"}
+HOSTILE = 'it\'s "$(touch pwned)" `touch pwned` ${var.x} $${y} %{z} \\ # a\nb'
+
+
+@pytest.fixture
+def web(sandbox):
+    sandbox.deploy()
+    return sandbox.group("web", hooked=False)
+
+
+def test_apply_writes_unpropagated_tags_and_the_hook_and_launches_get_them(cli, web, hooks_of, launch):
+    assert cli("enroll", "web", *ASK, "--apply").code == 0
+    assert (web.tags, hooks_of(web)) == (TAGS, {HOOK: (900, "ABANDON")})
+    instance = web.launch()
+    instance.register()
+    assert (launch(instance.event).reason, instance.node.roles) == ("Labeled", {"gpu"})
+    web.untag(*TAGS)
+    assert launch(instance.event).reason == "NoTags"
+
+
+def test_the_printed_commands_do_the_same_whatever_the_group_is_called(
+    sandbox, cli, shell, hooks_of, tmp_path
+):
+    sandbox.deploy()
+    group = sandbox.group(HOSTILE, hooked=False)
+    run = cli("enroll", HOSTILE, *ASK)
+    assert (group.tags, hooks_of(group)) == ({}, {})
+    shell(run.out)
+    assert (group.tags, hooks_of(group)) == (TAGS, {HOOK: (900, "ABANDON")})
+
+    waiting = group.launch()
+    shell(cli("unenroll", HOSTILE).out)
+    assert (group.tags, hooks_of(group), waiting.state) == ({}, {}, "InService")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_terraform_is_formatted_and_names_stay_text(sandbox, cli, tmp_path):
+    sandbox.group(HOSTILE, hooked=False)
+    tofu, options = binaries.find("tofu"), {"capture_output": True, "text": True, "cwd": tmp_path}
+    printed = cli("enroll", HOSTILE, *ASK, "--format", "terraform").out
+    checked = subprocess.run([tofu, "fmt", "-check", "-"], input=printed, **options)
+    assert checked.returncode == 0, checked.stderr
+    assert f"autoscaling_group_name = {hcl(HOSTILE)}" in printed
+    evaluated = subprocess.run([tofu, "console"], input=f"urlencode({hcl(HOSTILE)})", **options)
+    assert unquote_plus(json.loads(evaluated.stdout)) == HOSTILE
+
+
+@pytest.mark.parametrize("tags", [{}, MANAGED])
+def test_cloudformation_passes_cfn_lint(sandbox, cli, tmp_path, tags):
+    sandbox.group("web: #1", tags, hooked=False)
+    path = tmp_path / "template.yaml"
+    path.write_text(cli("enroll", "web: #1", *ASK, "--format", "cloudformation").out)
+    done = subprocess.run([Path(sys.executable).with_name("cfn-lint"), path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert all(word in path.read_text() for word in (HOOK, *TAGS))
+
+
+def leaves(value, known, path=""):
+    if path in known or not isinstance(value, dict | list):
+        yield path, {str: "string", dict: "object", bool: "boolean"}[type(value)]
+    elif isinstance(value, list):
+        yield from (leaf for item in value for leaf in leaves(item, known, f"{path}[]"))
+    else:
+        yield from (
+            leaf for key, item in value.items() for leaf in leaves(item, known, f"{path}.{key}".lstrip("."))
+        )
+
+
+@pytest.mark.parametrize("tool", ["eksctl", "capa"])
+@pytest.mark.parametrize("tags", [{}, MANAGED])
+def test_eksctl_and_cluster_api_get_only_fields_of_their_own_schemas(sandbox, cli, tool, tags):
+    sandbox.group(HOSTILE, tags, hooked=False)
+    printed = cli("enroll", HOSTILE, *ASK, "--format", tool).out
+    document = yaml.safe_load(printed)
+    known = json.loads(Path(__file__).with_name("schema_fields.json").read_text())["kinds"][document["kind"]]
+    assert set(leaves(document, known)) <= known.items()
+    assert json.dumps(TAGS) in json.dumps(document)
+    assert ("no field for a lifecycle hook" in printed) == (tool == "eksctl")
+
+
+@pytest.mark.parametrize(
+    ("tags", "word"),
+    [
+        ({"alpha.eksctl.io/nodegroup-name": "web", "aws:cloudformation:stack-name": "s"}, "ClusterConfig"),
+        ({"aws:cloudformation:stack-name": "s"}, "AWS::AutoScaling"),
+        ({"sigs.k8s.io/cluster-api-provider-aws/cluster/sandbox": "owned"}, "AWSMachinePool"),
+        ({"ManagedBy": "Terraform"}, "aws_autoscaling_group_tag"),
+    ],
+)
+def test_the_format_defaults_to_the_tool_that_owns_the_group(cli, web, tags, word):
+    web.tag(tags)
+    assert word in cli("enroll", "web", *ASK).out
+
+
+def test_a_managed_node_groups_name_and_cluster_are_enough(sandbox, cli):
+    group = sandbox.group("eks-web-1234", MANAGED, hooked=False)
+    assert cli("enroll", "web", "--role", "web", "--apply", NODE_LABELER_CLUSTER=None).code == 0
+    assert group.tags["node-labeler:roles"] == "web"
+
+
+@pytest.mark.parametrize("status", [None, "ROLLBACK_COMPLETE"])
+def test_with_no_working_stack_the_default_result_is_continue_and_it_says_why(sandbox, cli, status):
+    if status:
+        sandbox.deploy().status = status
+    sandbox.group("web", hooked=False)
+    run = cli("enroll", "web", *ASK, "--format", "json")
+    assert (run.json["hook"]["default_result"], "relaunch loop" in run.err) == ("CONTINUE", True)
+
+
+def test_enrolling_again_replaces_one_kind_and_its_autoscaler_tags_and_mends_a_typo(cli, web):
+    cli("enroll", "web", *ASK, "--apply")
+    web.tag({"node-labeler:roles:2": "oops!"})
+    assert "replaces the tag node-labeler:roles=gpu" in cli("enroll", "web", "--role", "infer", "--apply").err
+    assert web.tags == {key.replace("/gpu", "/infer"): value for key, value in TAGS.items()} | {
+        "node-labeler:roles": "infer"
+    }
+
+
+def test_long_values_spill_into_suffixed_tags_and_the_tag_limit_is_kept(cli, web):
+    def labels(count):
+        return [word for n in range(count) for word in ("--label", f"example.com/label-{n}=value")]
+
+    assert cli("enroll", "web", *labels(50), "--apply").code == 2
+    assert web.tags == {}
+    assert "AWS allows 50" in cli("enroll", "web", *labels(42), "--apply").err
+    ours = [value for key, value in web.tags.items() if key.startswith("node-labeler:labels")]
+    assert (max(map(len, ours)) <= 256, len(" ".join(ours).split())) == (True, 42)
+
+
+def test_a_control_plane_group_gets_a_warning(sandbox, cli):
+    sandbox.group("a", {"k8s.io/role/control-plane": "1"})
+    sandbox.group("postmaster")
+    assert "Never hook one" in cli("enroll", "a", *ASK).err
+    assert "Never hook one" not in cli("enroll", "postmaster", *ASK).err
+
+
+@pytest.mark.parametrize(
+    ("flags", "fix"),
+    [
+        (["--taint", "a=b"], "--taint, item 'a=b'"),
+        (["--role", "master"], "AllowProtected"),
+        ([], "at least one"),
+    ],
+)
+def test_bad_input_writes_nothing(cli, web, hooks_of, flags, fix):
+    run = cli("enroll", "web", *flags, "--apply")
+    assert (run.code, fix in run.err, web.tags, hooks_of(web)) == (2, True, {}, {})
+
+
+def test_a_denied_hook_takes_the_tags_back(sandbox, cli, web):
+    web.tag(roles="old")
+    sandbox.aws.intercept("autoscaling:PutLifecycleHook", faults.aws_error("AccessDenied"))
+    assert (cli("enroll", "web", *ASK, "--apply").code, web.tags) == (2, {"node-labeler:roles": "old"})
+
+
+def test_unenroll_releases_whatever_waits_even_if_it_launches_meanwhile(sandbox, cli, gpu, hooks_of):
+    gpu.hook("theirs")
+    gpu.tag({"team": "ml"})
+    early, pooled, late = gpu.launch(), gpu.launch(into_pool=True), []
+    sandbox.aws.intercept("autoscaling:Complete*", faults.first(lambda: late.append(gpu.launch())), times=1)
+    assert cli("unenroll", "gpu", "--apply").code == 0
+    assert (gpu.tags, list(hooks_of(gpu))) == ({"team": "ml"}, ["theirs"])
+    assert [each.state for each in (early, pooled, *late)] == [
+        "Pending:Wait",
+        "Warmed:Pending:Wait",
+        "Pending:Wait",
+    ]
+
+
+def test_unenroll_can_keep_the_tags(cli, gpu, hooks_of):
+    instance, tags = gpu.launch(), gpu.tags
+    cli("unenroll", "gpu", "--apply", "--keep-tags")
+    assert (instance.state, hooks_of(gpu), gpu.tags) == ("InService", {}, tags)
+
+
+def as_mime(text):
+    return MIMEMultipart(_subparts=[MIMEText(text, "x-shellscript", "utf-8")]).as_bytes()
+
+
+@pytest.mark.parametrize("pack", [str.encode, as_mime, lambda text: gzip.compress(as_mime(text))])
+def test_unenroll_refuses_while_the_launch_template_registers_the_gate(sandbox, cli, hooks_of, pack):
+    flag = f"kubelet --register-with-taints={GATE_TAINT}"
+    gated = sandbox.group("gated", user_data=pack(f"#!/bin/sh\n{flag}\n"), roles="gpu")
+    sandbox.group("commented", user_data=pack(f"#!/bin/sh\n# {flag}\n"), roles="gpu")
+
+    run = cli("unenroll", "gated", "--apply")
+    assert (run.code, list(hooks_of(gated)), bool(gated.tags)) == (1, [HOOK], True)
+    assert f"launch template {gated.template_name}, version 1" in run.err
+    assert cli("unenroll", "commented", "--apply").code == 0

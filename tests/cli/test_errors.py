@@ -1,0 +1,54 @@
+import subprocess
+import sys
+
+import pytest
+
+from node_labeler_sandbox import faults
+
+COMMANDS = [("plan",), ("apply", "--yes"), ("enroll", "gpu", "--role", "a"), ("unenroll", "gpu"), ("doctor",)]
+
+
+def error(run):
+    assert (run.code, run.out) == (2, "")
+    return run.err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_explains_why_it_could_not_run(sandbox, gpu, cli, command):
+    assert "Did you mean sandbox?" in error(cli(*command, "--cluster", "sandbx"))
+    assert "--cluster" in error(cli(*command, NODE_LABELER_CLUSTER=None))
+    assert "--region" in error(cli(*command, AWS_REGION=None, AWS_DEFAULT_REGION=None))
+    assert "nope" in error(cli(*command, "--profile", "nope"))
+    assert "There is no stack nope" in error(cli(*command, "--stack", "nope"))
+    assert "aws sso login" in error(cli(*command, AWS_ACCESS_KEY_ID=None, AWS_SECRET_ACCESS_KEY=None))
+    sandbox.aws.intercept("*", faults.aws_error("ExpiredToken", status=403), times=1)
+    assert "Renew the AWS credentials" in error(cli(*command))
+    sandbox.aws.intercept("cloudformation:*", faults.aws_error("AccessDenied", status=403))
+    assert "Allow cloudformation:DescribeStacks" in error(cli(*command))
+
+
+@pytest.mark.parametrize("command", [("plan", "--group"), ("enroll", "--role", "a"), ("unenroll",)])
+def test_a_wrong_group_gets_a_suggestion(gpu, cli, command):
+    assert "Did you mean gpu?" in error(cli(*command, "gpus"))
+
+
+def test_a_plan_is_never_shown_in_part(sandbox, gpu, cli):
+    gpu.launch().register()
+    sandbox.aws.intercept("ec2:*", faults.aws_error("UnauthorizedOperation", status=403))
+    assert "Allow ec2:DescribeInstances" in error(cli("plan"))
+
+
+def test_a_wrong_instance_context_or_kubeconfig_is_named(cli):
+    assert "i-0123" in error(cli("plan", "--instance", "i-0123"))
+    assert "context nope" in error(cli("plan", "--context", "nope"))
+    assert "/no/file" in error(cli("plan", "--kubeconfig", "/no/file"))
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["--version"], ["plan", "--help"]])
+def test_help_loads_neither_boto3_nor_kubernetes(arguments):
+    script = (
+        "import sys; sys.modules.update(boto3=None, botocore=None, kubernetes=None); "
+        f"from node_labeler_cli.main import app; app({arguments}, prog_name='node-labeler')"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, "node-labeler" in done.stdout) == (0, True)
