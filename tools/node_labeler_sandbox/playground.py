@@ -24,10 +24,9 @@ def play(sandbox: Sandbox) -> None:
     joined: set[str] = set()
     print(
         "\nThe sandbox stays up until Ctrl-C, with a stack and an empty group called web. "
-        "New instances join by"(
-            f"\nthemselves, and it sweeps every {SWEEP_SECONDS} s. In another terminal, "
-            f"paste this:\n\n{_environment(sandbox)}"
-        ),
+        "New instances join by"
+        f"\nthemselves, and it sweeps every {SWEEP_SECONDS} s. In another terminal, "
+        f"paste this:\n\n{_environment(sandbox)}",
         flush=True,
     )
     with suppress(KeyboardInterrupt):

@@ -88,7 +88,10 @@ class Stacks:
                 _matches(action, each["Action"]) and _matches(resource, each["Resource"]) for each in allows
             )
             decision = "allowed" if allowed else "implicitDeny"
-            results += f"<member><EvalActionName>{action}</EvalActionName><EvalDecision>{decision}</EvalDecision></member>"
+            results += (
+                f"<member><EvalActionName>{action}</EvalActionName>"
+                f"<EvalDecision>{decision}</EvalDecision></member>"
+            )
         return query_reply(call, f"<EvaluationResults>{results}</EvaluationResults>")
 
 

@@ -27,10 +27,9 @@ def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_t
     if gated := [place for place, content in user_data(account, group) if mentions(content, GATE)]:
         note(
             f"Refused: {' and '.join(gated)} still registers the gate, "
-            "which would keep every pod off new Nodes "(
-                f"once nothing lifts it. First remove {GATE} from that user data, "
-                "and make the group use the new version."
-            ),
+            "which would keep every pod off new Nodes "
+            f"once nothing lifts it. First remove {GATE} from that user data, "
+            "and make the group use the new version.",
             "red",
         )
         if output is Format.JSON:
