@@ -73,6 +73,9 @@ def _carry_out(inventory: Inventory, rows: list[Row], out: Console, *, evict: bo
 
 def _show_evictions(out: Console, doomed: Sequence[Eviction]) -> None:
     out.print()
+    if not doomed:
+        out.print("No pod would be evicted.")
+        return
     out.print(
         line(
             (f"{count(len(doomed), 'pod')} would be evicted, whatever their disruption budgets.", "bold red")

@@ -15,7 +15,8 @@ from node_labeler_cli.output import count, line, printable, prose
 FOLD_OVER = 5
 FOLD_TO = 2
 
-_HEADINGS = ("INSTANCE", "GROUP", "NODE", "HOOK", "REASON")
+_HEADINGS = ("INSTANCE", "GROUP", "NODE", "HOOK STATE", "REASON")
+_CHANGES = re.compile(r"^Changes: .*?\)\. ")
 _NAMES = re.compile(r"\bi-[0-9a-f]+|\bip(-\d+){4}")
 
 
@@ -46,7 +47,7 @@ def show_plan(out: Console, rows: Sequence[Row], *, unfold: bool = False) -> Non
     if not rows:
         out.print("No instance has a Node in this cluster, or waits on its hook.")
         return
-    _table(out, alike(rows, lambda row: (row.outcome.group, row.state, row.outcome.reason)), unfold)
+    _table(out, alike(rows, lambda row: (row.outcome.group, *_cells(row)[3:])), unfold)
     changing = [row for row in rows if row.outcome.changes]
     for same in alike(changing, lambda row: (row.outcome.group, *row.outcome.changes)):
         out.print()
@@ -68,7 +69,7 @@ def show_problems(out: Console, rows: Sequence[Row]) -> None:
     for same in alike_messages(row for row in rows if row.is_problem):
         out.print()
         prose(out, f"{subject_of(same)}: {same[0].outcome.reason}", "bold red")
-        prose(out, same[0].outcome.message, indent=2)
+        prose(out, _CHANGES.sub("", same[0].outcome.message), indent=2)
     warnings = {_NAMES.sub("", warning): warning for row in rows for warning in row.outcome.warnings}
     for warning in warnings.values():
         out.print()
@@ -126,7 +127,8 @@ def _table(out: Console, blocks: list[list[Row]], unfold: bool) -> None:
 
 
 def _cells(row: Row) -> tuple[str, ...]:
-    texts = (row.instance, row.outcome.group, row.outcome.node, row.state, row.outcome.reason.value)
+    reason = row.outcome.reason.value + (" (to do)" if row.to_do and not row.is_problem else "")
+    texts = (row.instance, row.outcome.group, row.outcome.node, row.state, reason)
     return tuple(printable(text or "-") for text in texts)
 
 

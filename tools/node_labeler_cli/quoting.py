@@ -11,6 +11,8 @@ class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         # PyYAML leaves y and 1e3 bare, which Go's YAML reads as a boolean and a number.
         style = '"' if re.fullmatch(r"[yYnN]|\d.*", data) or not data.isprintable() else None
+        if "\n" in data and data.replace("\n", "").isprintable():
+            style = "|"
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:

@@ -14,21 +14,24 @@ from node_labeler_sandbox.sandbox import Sandbox
 
 SWEEP_SECONDS = 10
 
+_BANNER = f"""
+The sandbox stays up until Ctrl-C, with a stack and an empty group called web.
+The mistyped tag has been mended. New instances join by themselves, and a sweep
+runs every {SWEEP_SECONDS} s. In another terminal, paste this:
+
+"""
+
 
 def play(sandbox: Sandbox) -> None:
     """Runs until interrupted."""
     sandbox.deploy()
+    mended = {"ResourceId": "batch", "Key": "node-labeler:taints", "Value": "dedicated=batch:NoSchedule"}
+    sandbox.aws.client("autoscaling").create_or_update_tags(Tags=[mended])
     sandbox.group("web", hooked=False)
     launch, sweep = sandbox.process("launch", WaitSeconds=5), sandbox.process("sweep")
     delivered, next_sweep = len(sandbox.aws.lifecycle.events), 0.0
     joined: set[str] = set()
-    print(
-        "\nThe sandbox stays up until Ctrl-C, with a stack and an empty group called web. "
-        "New instances join by"
-        f"\nthemselves, and it sweeps every {SWEEP_SECONDS} s. In another terminal, "
-        f"paste this:\n\n{_environment(sandbox)}",
-        flush=True,
-    )
+    print(_BANNER + _environment(sandbox), flush=True)
     with suppress(KeyboardInterrupt):
         while True:
             with sandbox.aws.backend():

@@ -126,18 +126,13 @@ def _cloudformation(edit: Edit, where: Where) -> str:
 def _eksctl(edit: Edit, where: Where, cluster: str, region: str) -> str:
     group = edit.group
     entry: dict[str, object] = {"name": short_name(group.tags) or group.name, "tags": dict(edit.tags)}
-    if group.node_group:
-        entry["propagateASGTags"] = True
     config = {
         "apiVersion": "eksctl.io/v1alpha5",
         "kind": "ClusterConfig",
         "metadata": {"name": cluster, "region": region},
         "managedNodeGroups" if group.node_group else "nodeGroups": [entry],
     }
-    why = (
-        "eksctl has no field for a lifecycle hook, and sets tags only on a new group. For this group, "
-        "also run:"
-    )
+    why = "eksctl has no field for a lifecycle hook, and tags only new instances. So also run:"
     return (
         commented("Merge this into your config. eksctl also copies these tags to each instance.")
         + to_yaml(config)
