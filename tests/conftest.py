@@ -1,7 +1,10 @@
+import os
+import subprocess
+
 import pytest
 from hypothesis import HealthCheck, settings
 
-from node_labeler_sandbox import Sandbox
+from node_labeler_sandbox import Sandbox, binaries
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -48,3 +51,22 @@ def sweep(sandbox):
 def quick_retries(monkeypatch):
     """For faults that never heal: the same attempts, without the pauses between them."""
     monkeypatch.setattr("node_labeler.timing.random.uniform", lambda low, high: 0.001)
+
+
+@pytest.fixture
+def shell(sandbox, tmp_path):
+    """Run a script with the real AWS CLI, on the sandbox, in an empty folder."""
+
+    def run(script):
+        path = f"{binaries.find('aws').parent}:{os.environ['PATH']}"
+        done = subprocess.run(
+            ["sh", "-e"],
+            input=script,
+            env=os.environ | {"PATH": path},
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+
+    return run

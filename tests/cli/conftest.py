@@ -1,13 +1,10 @@
 import json
-import os
-import subprocess
 from dataclasses import dataclass
 
 import pytest
 from typer.testing import CliRunner
 
 from node_labeler_cli.main import app
-from node_labeler_sandbox import binaries
 
 
 @dataclass
@@ -35,25 +32,6 @@ def cli(sandbox, monkeypatch):
         environment = {"NODE_LABELER_CLUSTER": "sandbox", "COLUMNS": str(columns), **variables}
         result = CliRunner().invoke(app, arguments, input=stdin, env=environment, catch_exceptions=False)
         return Run(result.exit_code, result.stdout, result.stderr)
-
-    return run
-
-
-@pytest.fixture
-def shell(sandbox, tmp_path):
-    """Run a script with the real AWS CLI, on the sandbox, in an empty folder."""
-
-    def run(script):
-        path = f"{binaries.find('aws').parent}:{os.environ['PATH']}"
-        done = subprocess.run(
-            ["sh", "-e"],
-            input=script,
-            env=os.environ | {"PATH": path},
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stderr
 
     return run
 

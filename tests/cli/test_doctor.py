@@ -181,6 +181,19 @@ def test_an_instance_whose_node_never_appears(sandbox, gpu, diagnose):
     assert instance.id in only(diagnose(), "unmatched")
 
 
+def test_a_role_label_in_the_launch_template_is_found_and_its_tag_given(sandbox, diagnose, launch, shell):
+    script = (
+        b"#!/bin/sh\n/etc/eks/bootstrap.sh c --kubelet-extra-args --node-labels=node-role.kubernetes.io/web\n"
+    )
+    group = sandbox.group("web", user_data=script)
+    assert launch(group.launch().event).reason == "NodeNotFound"
+
+    (problem,) = json.loads(only(diagnose(), "unmatched"))["problems"]
+    assert f"{group.template_name}, version 1 has node-role.kubernetes.io/web on line 2" in problem["cause"]
+    shell(problem["fix"].partition(": ")[2])
+    assert group.tags == {"node-labeler:roles": "web"}
+
+
 def test_a_check_that_is_denied_is_not_passed(sandbox, cli, stack):
     sandbox.aws.intercept("lambda:GetAccountSettings", faults.aws_error("AccessDeniedException", status=403))
     run = cli("doctor")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from node_labeler_bench.bursts import bursts
 from node_labeler_bench.chaos import Chaos
+from node_labeler_bench.checker import checker
 from node_labeler_bench.fleet import fleet
 from node_labeler_bench.race import GATES, race
 from node_labeler_bench.rig import Rig, Row
@@ -36,7 +37,7 @@ def faults(rig: Rig) -> list[Row]:
 
 
 PARTS: dict[str, Callable[[Rig], list[Row]]] = {
-    part.__name__: part for part in (latency, cold_start, bursts, fleet, gate, faults)
+    part.__name__: part for part in (latency, cold_start, bursts, fleet, gate, faults, checker)
 }
 
 

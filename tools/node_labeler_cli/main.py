@@ -137,7 +137,7 @@ def apply(
 
 @app.command()
 def enroll(
-    group: Annotated[str, Argument(help=opt.GROUP_HELP)],
+    group: Annotated[str, Argument(metavar="GROUP", help=opt.GROUP_HELP)],
     role: Annotated[list[str] | None, Option(metavar="NAME", help="A role. Repeatable.")] = None,
     label: Annotated[list[str] | None, Option(metavar="K=V", help="A label. Repeatable.")] = None,
     taint: Annotated[list[str] | None, Option(metavar="K=V:EFFECT", help="A taint. Repeatable.")] = None,
@@ -156,7 +156,7 @@ def enroll(
 
     \b
     Examples:
-      node-labeler enroll gpu --cluster prod --role gpu --taint dedicated=gpu:NoSchedule
+      node-labeler enroll gpu --cluster prod --taint gpu=true:NoSchedule
       node-labeler enroll gpu --cluster prod --role gpu --format terraform
       node-labeler enroll gpu --cluster prod --role gpu --apply
     """
@@ -171,7 +171,7 @@ def enroll(
 
 @app.command()
 def unenroll(
-    group: Annotated[str, Argument(help=opt.GROUP_HELP)],
+    group: Annotated[str, Argument(metavar="GROUP", help=opt.GROUP_HELP)],
     write: Annotated[bool, Option("--apply", help="Do it now, instead of printing the commands.")] = False,
     keep_tags: Annotated[
         bool, Option("--keep-tags", help="Remove only the hook, so that Nodes keep their labels and taints.")
@@ -182,9 +182,10 @@ def unenroll(
     profile: opt.Profile = None,
     region: opt.Region = None,
 ) -> None:
-    """Release a group's waiting instances, and remove its hook and tags.
+    """Remove a group's hook and tags, safely.
 
-    Refuses, with exit code 1, while the group's user data still registers the gate.
+    Releases its waiting instances first. Refuses, with exit code 1, while the group's user data
+    still registers the gate.
 
     \b
     Examples:
@@ -248,3 +249,29 @@ def doctor(
     with _plain_errors():
         code = run_doctor(Where(cluster, stack, profile, region, kubeconfig, context, vpc_id), output)
     raise typer.Exit(code)
+
+
+@app.command()
+def check(
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, or - for standard input.")],
+    output: Annotated[
+        opt.CheckFormat, Option("--format", help="How to print the findings.")
+    ] = opt.CheckFormat.TEXT,
+    strict: Annotated[bool, Option("--strict", help="Exit 1 for what could not be judged, too.")] = False,
+    allow_protected: Annotated[
+        str, Option(metavar="KEYS", help="The stack's AllowProtected, for judging tags.")
+    ] = "",
+) -> None:
+    """Find labels that a kubelet would refuse, in config files.
+
+    Also validates any node-labeler: tags. Needs no AWS account and no cluster.
+
+    \b
+    Examples:
+      node-labeler check cluster.yaml infra/
+      helm template ./chart | node-labeler check - --format github
+    """
+    from node_labeler_cli.check.run import run_check
+
+    allowed = frozenset(allow_protected.replace(",", " ").split())
+    raise typer.Exit(run_check(paths, output, allowed, strict=strict))

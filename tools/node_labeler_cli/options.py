@@ -12,6 +12,12 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class CheckFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    GITHUB = "github"
+
+
 class Snippet(StrEnum):
     AWS_CLI = "aws-cli"
     TERRAFORM = "terraform"

@@ -1,12 +1,15 @@
 """Checks of instances and Nodes that are stuck."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import timedelta
 
 from node_labeler.assess import Subject
 from node_labeler.markers import GATE, is_gated
 from node_labeler.reasons import Reason
+from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.doctor.checks import Patient, Problem
+from node_labeler_cli.groups import find_group, user_data
 from node_labeler_cli.inventory import Row
 from node_labeler_cli.plan_view import alike_messages, subject_of
 
@@ -58,6 +61,19 @@ def unmatched(patient: Patient) -> Iterator[Problem]:
     ]
     for same in alike_messages(absent + mismatched):
         yield Problem(f"{subject_of(same)}: {same[0].outcome.reason}. {same[0].outcome.message}")
+    # A refused label is certain trouble, so there is no need to wait until the instance is late.
+    missing = {row.outcome.group for row in rows if row.outcome.reason is Reason.NODE_NOT_FOUND}
+    empty = {name for name in patient.inventory.hooks if patient.inventory.is_enrolled(name)}
+    empty -= {row.outcome.group for row in patient.rows if row.outcome.node}
+    for name in sorted(filter(None, missing | empty)):
+        yield from _refused_labels(patient, name)
+
+
+def _refused_labels(patient: Patient, name: str) -> Iterator[Problem]:
+    for place, content in user_data(patient.account, find_group(patient.account, name, None)):
+        for each in check_content(content, patient.settings.allow_protected).findings:
+            cause = f"{name}: the user data of {place} has {each.label} on line {each.line}. {each.why}"
+            yield Problem(cause, each.fix.replace('"$GROUP"', shlex.quote(name)))
 
 
 def _is_slow(patient: Patient, row: Row) -> bool:

@@ -9,6 +9,7 @@ from node_labeler.flow.survey import WAITING
 from node_labeler.markers import GATE
 from node_labeler.model import Action, Group
 from node_labeler_cli.account import NO_DEADLINE
+from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.edit import owning_tool, tags_to_remove
 from node_labeler_cli.enrolment.target import Target, find_target
@@ -16,7 +17,6 @@ from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups import find_group, user_data
 from node_labeler_cli.options import Format, Snippet, Where
 from node_labeler_cli.output import console, count, note, print_json, prose, warn
-from node_labeler_cli.user_data import mentions
 
 RELEASE_ROUNDS = 20
 
@@ -24,7 +24,7 @@ RELEASE_ROUNDS = 20
 def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_tags: bool) -> int:
     target = find_target(where, name)
     account, group = target.account, target.group
-    if gated := [place for place, content in user_data(account, group) if mentions(content, GATE)]:
+    if gated := [place for place, content in user_data(account, group) if check_content(content).has_gate]:
         note(
             f"Refused: {' and '.join(gated)} still registers the gate, "
             "which would keep every pod off new Nodes "

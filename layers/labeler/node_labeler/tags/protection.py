@@ -52,8 +52,12 @@ def role_of(entry: Entry) -> str | None:
     return entry.key.removeprefix(ROLE_PREFIX) if entry.key.startswith(ROLE_PREFIX) else None
 
 
+def is_reserved(key: str) -> bool:
+    return key in _RESERVED or key.startswith(MARKER_PREFIX)
+
+
 def protection_problem(entry: Entry, allowed: Set[str]) -> str | None:
-    if entry.key in _RESERVED or entry.key.startswith(MARKER_PREFIX):
+    if is_reserved(entry.key):
         hint = "ask for it with node-labeler:facts" if entry.key.startswith(FACT_PREFIX) else "remove it"
         return f"{entry.key} is the labeler's own key, which no tag can set; {hint}"
     role = role_of(entry) or ""

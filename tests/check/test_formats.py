@@ -1,0 +1,149 @@
+"""In samples/, a label that must be found has REFUSED in its name. All else there must pass in silence."""
+
+import base64
+import gzip
+import json
+import random
+import re
+import textwrap
+from email.mime.application import MIMEApplication
+from email.mime.multipart import MIMEMultipart
+from pathlib import Path
+
+import pytest
+
+from node_labeler_cli.check.findings import check_content
+
+SAMPLES = {path.name: path.read_text() for path in sorted(Path(__file__).with_name("samples").iterdir())}
+ROLE = "node-role.kubernetes.io/"
+SCRIPT = f"#!/bin/sh\nkubelet --node-labels={ROLE}web=\n".encode()
+
+SAVES = {
+    "plain": str.encode,
+    "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "UTF-32": lambda text: text.encode("utf-32"),
+    "Windows-1252": lambda text: text.encode("cp1252"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+    "no last newline": lambda text: text.rstrip().encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+
+
+def found(content):
+    checked = check_content(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+    return [(each.line, each.label) for each in checked.findings], checked.unchecked
+
+
+@pytest.mark.parametrize("save", SAVES)
+@pytest.mark.parametrize("name", SAMPLES)
+def test_each_format_gives_exactly_its_refused_labels_however_it_is_saved(name, save):
+    lines = enumerate(SAMPLES[name].splitlines(), 1)
+    expected = [
+        (number, label) for number, line in lines for label in re.findall(r"[\w.-]+/REFUSED-\d", line)
+    ]
+    assert found(SAVES[save](SAMPLES[name])) == (expected, [])
+
+
+def test_user_data_is_followed_through_yaml_base64_gzip_and_mime():
+    message = MIMEMultipart(_subparts=[MIMEApplication(gzip.compress(SCRIPT), "x-gzip")])
+    packed = base64.encodebytes(gzip.compress(message.as_bytes())).decode()
+    document = "kind: X\nspec:\n  userData: |\n" + textwrap.indent(packed, "    ")
+    assert found(document.encode()) == ([(4, f"{ROLE}web")], [])
+    assert found(packed.encode()) == ([(1, f"{ROLE}web")], [])
+    piped = f"#!/bin/sh\n\necho {base64.b64encode(SCRIPT).decode()} | base64 -d | sh\n"
+    assert found(piped.encode()) == ([(3, f"{ROLE}web")], [])
+
+
+@pytest.mark.parametrize(
+    ("content", "why"),
+    [
+        ("kubelet --node-labels=a=b,$MORE", "line 1: the label $MORE"),
+        ("kubelet --node-labels=kubernetes.io/${name}=1", "kubernetes.io/${name}"),
+        ('bootstrap.sh --kubelet-extra-args "$ARGS"', "come from $ARGS"),
+        (
+            "nodeGroups:\n- labels:\n    a: b\n    {{- toYaml .Values.more | nindent 4 }}\n",
+            "line 4: these labels",
+        ),
+        ('resource "aws_eks_node_group" "a" {\n  labels = var.labels\n}', "line 2: the label ${var.labels}"),
+        ('resource "aws_eks_node_group" "a" {\n  labels = { for k in var.l : k => "" }\n}', "computed"),
+        ('resource "aws_instance" "a" {\n  user_data = file("init.sh")\n}', "another file"),
+        ('module "eks" {\n  eks_managed_node_groups = var.groups\n}', "comes from ${var.groups}"),
+        ('resource "aws_eks_node_group" "a" {\n  labels = {\n', "not valid HCL"),
+        ("nodeGroups:\n- labels: {a: b\n", "not valid YAML"),
+        ("tags:\n  node-labeler:roles: ${role}\n", "filled in later"),
+        (gzip.compress(SCRIPT)[:-12], "cut short"),
+        (b"\x89PNG\0\0\0\rIHDR", "not text"),
+    ],
+)
+def test_what_cannot_be_judged_is_listed(content, why):
+    findings, unchecked = found(content)
+    assert (findings, len(unchecked)) == ([], 1)
+    assert why in unchecked[0]
+
+
+def test_a_role_is_refused_whatever_is_filled_into_its_name():
+    assert found("kubelet --node-labels=" + ROLE + "{{ role }}=,example.com/${x}=") == (
+        [(1, ROLE + "{{ role }}")],
+        [],
+    )
+
+
+def test_a_broken_document_hides_no_other():
+    findings, unchecked = found(f"labels: [\n---\nnode-label: {ROLE}a=b\n")
+    assert (findings, len(unchecked)) == ([(3, f"{ROLE}a")], 1)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "tags:\n  node-labeler:taints: %s\n",
+        "Tags:\n- {Key: 'node-labeler:taints', Value: '%s'}\n",
+        'locals {\n  tags = { "node-labeler:taints" = jsonencode(["%s"]) }\n}\n',
+        '#!/bin/sh\naws ec2 create-tags --tags "Key=node-labeler:taints,Value=%s,Key=a"\n',
+    ],
+)
+def test_our_own_tags_are_validated_wherever_they_are_written(template):
+    assert found(template % "a=b:NoSchedule") == ([], [])
+    (finding,) = check_content((template % "a=b").encode()).findings
+    assert (finding.line, finding.label) == (2, "node-labeler:taints")
+    assert "has no effect" in finding.fix
+
+
+def test_an_unknown_name_of_ours_counts_only_among_tags():
+    assert found(json.dumps({"scripts": {"node-labeler:build": "make"}})) == ([], [])
+    assert found(json.dumps({"tags": {"node-labeler:role": "a"}})) == ([(1, "node-labeler:role")], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "native"), [("cluster-api.yaml", "Cluster API"), ("karpenter.yaml", "From v1.9.0")]
+)
+def test_a_platforms_own_way_comes_first(name, native):
+    assert all(each.fix.startswith(native) for each in check_content(SAMPLES[name].encode()).findings)
+
+
+def test_no_mutation_of_a_sample_crashes_a_reader():
+    dice = random.Random(0)
+    pieces = [
+        *"{}[]()\"'`$\\:=,#&*!|>-\n\t\0%",
+        "{{",
+        "}}",
+        "${",
+        "<<EOF\n",
+        "---\n",
+        "!Ref ",
+        "!Join ",
+        "<<: ",
+        "é",
+        "\U000f0000",
+    ]
+    for _ in range(3000):
+        text = dice.choice([*SAMPLES.values()])
+        for _ in range(dice.randint(1, 6)):
+            start = dice.randrange(len(text) + 1)
+            end = start + dice.choice([0, 0, 1, 5, 40])
+            text = text[:start] + dice.choice([*pieces, "", text[end : end + 60]]) + text[end:]
+        checked = check_content(text.encode())
+        assert all(1 <= each.line <= text.count("\n") + 1 for each in checked.findings)

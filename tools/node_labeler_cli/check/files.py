@@ -1,0 +1,44 @@
+"""Read the files that the command was given."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from node_labeler_cli.check.limits import MAX_BYTES
+from node_labeler_cli.check.unpack import GZIP, encoding_of
+
+SKIPPED_FOLDERS = frozenset({".git", ".terraform", ".aws-sam", "node_modules", "__pycache__"})
+PROSE = frozenset({".md", ".rst", ".adoc"})
+
+
+def read_paths(paths: Sequence[str]) -> Iterator[tuple[str, bytes | OSError]]:
+    """Each file's name and content, to one byte past the limit, or why it could not be read."""
+    for name in dict.fromkeys(paths):
+        if name == "-":
+            yield name, sys.stdin.buffer.read(MAX_BYTES + 1)
+        elif os.path.isdir(name):  # noqa: PTH112 - Path.is_dir raises for some bad names.
+            yield from _read_folder(name)
+        else:
+            yield name, _read(Path(name))
+
+
+def _read_folder(folder: str) -> Iterator[tuple[str, bytes | OSError]]:
+    errors: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=errors.append):
+        folders[:] = sorted(set(folders) - SKIPPED_FOLDERS) if "pyvenv.cfg" not in names else []
+        for path in (Path(parent, name) for name in sorted(names)):
+            if path.suffix.lower() in PROSE or not path.is_file():  # A pipe would never end.
+                continue
+            content = _read(path)
+            if isinstance(content, OSError) or encoding_of(content) or content.startswith(GZIP):
+                yield str(path), content
+    yield from ((str(error.filename), error) for error in errors)
+
+
+def _read(path: Path) -> bytes | OSError:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        return error

@@ -1,0 +1,138 @@
+"""Judge the labels and tags that the readers come upon, and keep the results."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+
+from node_labeler.model import Owner
+from node_labeler.reasons import Failure
+from node_labeler.tags.resource import Resource, canonical
+from node_labeler_cli.check.limits import MAX_RESULTS, Budget, OverLimit, check_depth
+from node_labeler_cli.check.places import Effect, Platform
+from node_labeler_cli.check.read_shell import label_items
+from node_labeler_cli.check.rule import is_dynamic, kubelet_refuses
+from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree
+
+_REFERENCE = re.compile(r"\$\{?([\w.:-]+)\}?")
+
+
+@dataclass(frozen=True)
+class Scope:
+    platform: Platform | None = None
+    variables: Mapping[str, Sequence[Tree]] = field(default_factory=dict)
+    defaults: Set[str] = frozenset()
+    """Variables whose values here are only defaults."""
+    following: Set[str] = frozenset()
+    """Variables being expanded, so that one defined by itself ends."""
+    layers: int = 0
+
+    def reference(self, text: str) -> str | None:
+        """The name of the known variable that is the whole of `text`."""
+        found = _REFERENCE.fullmatch(text)
+        return found[1] if found and found[1] in self.variables else None
+
+
+@dataclass(frozen=True)
+class Refused:
+    line: int
+    key: str
+    value: str
+    effect: Effect
+    platform: Platform | None
+
+
+@dataclass
+class Judge:
+    """One file's."""
+
+    allowed: Set[str] = frozenset()
+    budget: Budget = field(default_factory=Budget)
+    refused: dict[tuple[int, str], Refused] = field(default_factory=dict)
+    wrong_tags: dict[tuple[int, str], str] = field(default_factory=dict)
+    tags_seen: set[str] = field(default_factory=set)
+    unchecked: dict[str, None] = field(default_factory=dict)
+    has_gate: bool = False
+    _results: int = 0
+
+    def labels(self, tree: Tree, effect: Effect, scope: Scope, depth: int = 0) -> None:
+        """Labels in any shape: a map, a list, or a string with commas."""
+        self.budget.spend_values()
+        check_depth(depth)
+        match tree:
+            case Map(pairs):
+                for key, value in pairs:
+                    self._label(
+                        key, 0, key.value, value.value if isinstance(value, Text) else "", effect, scope
+                    )
+            case Seq(items):
+                for item in items:
+                    self.labels(item, effect, scope, depth + 1)
+            case Computed(source):
+                self.cannot_judge(source, "these labels are computed elsewhere")
+            case Text():
+                for offset, written in label_items(tree):
+                    self._item(tree, offset, written, effect, scope, depth)
+
+    def tags(self, pairs: Sequence[tuple[Text, Tree]]) -> None:
+        """One resource's `node-labeler:` tags, read by the functions' own parser."""
+        resource = Resource(Owner.GROUP, "", self.allowed)
+        for key, tree in pairs:
+            self.tags_seen.add(canonical(key.value))
+            value = _tag_value(tree)
+            known = value is not None and not is_dynamic(value)
+            if not known or is_dynamic(key.value):
+                self.cannot_judge(key, f"the value of {key.value} is filled in later")
+            try:
+                resource.read(
+                    {key.value: value or ""} if known else {} if is_dynamic(key.value) else {key.value: ""}
+                )
+            except Failure as failure:
+                self._count()
+                self.wrong_tags[key.line_of(key.value), key.value] = failure.message
+
+    def cannot_judge(self, text: Text, why: str, offset: int = 0, word: str = "") -> None:
+        self._count()
+        self.unchecked[f"line {text.line_of(word, offset)}: {why}"] = None
+
+    def _item(self, text: Text, offset: int, item: str, effect: Effect, scope: Scope, depth: int) -> None:
+        self.budget.spend_values()
+        name = scope.reference(item)
+        if name and name not in scope.following:
+            inner = replace(scope, following={*scope.following, name})
+            for value in scope.variables[name]:
+                self.labels(value, effect, inner, depth + 1)
+        if not name or name in scope.defaults:
+            key, _, value_text = item.partition("=")
+            self._label(text, offset, key.strip(), value_text.strip(), effect, scope)
+
+    def _label(self, text: Text, offset: int, key: str, value: str, effect: Effect, scope: Scope) -> None:
+        verdict = kubelet_refuses(key)
+        # Karpenter kept this prefix from the kubelet, and set it itself.
+        if verdict is False or (effect is Effect.PROVISIONER and "node-restriction.kubernetes.io/" in key):
+            return
+        word = key.partition("/")[0]
+        offset = max(text.value.find(word, offset), offset)
+        if verdict is None:
+            self.cannot_judge(text, f"the label {key[:80]} is filled in later", offset, word)
+            return
+        self._count()
+        line = text.line_of(word, offset)
+        self.refused.setdefault((line, key), Refused(line, key, value, effect, scope.platform))
+
+    def _count(self) -> None:
+        self._results += 1
+        if self._results > MAX_RESULTS:
+            raise OverLimit(f"has over {MAX_RESULTS:,} results; mend these and check it again")
+
+
+def _tag_value(tree: Tree) -> str | None:
+    """A list or a map here is the argument of Terraform's jsonencode."""
+    match tree:
+        case Text(value):
+            return value
+        case Seq(items) if all(isinstance(item, Text) for item in items):
+            return json.dumps([item.value for item in items if isinstance(item, Text)])
+        case Map(pairs) if all(isinstance(value, Text) for _, value in pairs):
+            return json.dumps({key.value: value.value for key, value in pairs if isinstance(value, Text)})
+    return None

@@ -1,0 +1,100 @@
+"""Where each tool keeps the labels that it hands to a kubelet."""
+
+from collections.abc import Sequence
+from enum import Enum
+
+from node_labeler_cli.check.tree import Map, Seq, Text, Tree, members
+
+
+class Platform(Enum):
+    """Decides how a fix is written. A document inside another belongs to the outer one's."""
+
+    EKSCTL = "eksctl"
+    KARPENTER = "Karpenter"
+    CLUSTER_API = "Cluster API"
+    CLOUDFORMATION = "CloudFormation"
+    TERRAFORM = "Terraform"
+
+
+class Effect(Enum):
+    KUBELET = "The kubelet would exit at start-up, and the node would never join."
+    AGENT = "The k3s or RKE2 agent would exit at start-up, and the node would never join."
+    EKSCTL = "eksctl would reject the config; older versions pass it to a kubelet that exits."
+    MANAGED = (
+        "EKS hands these labels to the kubelet, so the node group would be refused or its nodes never join."
+    )
+    PROVISIONER = "This version of Karpenter would reject the Provisioner."
+
+
+NOT_CONFIG = frozenset(
+    {"description", "Description", "ConstraintDescription", "annotations", "error_message"}
+)
+WORKLOADS = frozenset(
+    {"Deployment", "StatefulSet", "ReplicaSet", "Pod", "Job", "CronJob", "CustomResourceDefinition"}
+)
+"""Their --node-labels is some other program's."""
+USER_DATA = frozenset(
+    {"user_data", "user_data_base64", "userData", "UserData", "kubelet_extra_args", "bootstrap_extra_args"}
+)
+MODULE_GROUPS = frozenset(
+    {"eks_managed_node_groups", "eks_managed_node_group_defaults", "managed_node_groups", "node_groups"}
+)
+
+
+def platform_of(tree: Tree) -> Platform | None:
+    if not isinstance(tree, Map):
+        return None
+    group = tree.text("apiVersion").partition("/")[0]
+    if group == "eksctl.io" or tree.get("nodeGroups", "managedNodeGroups"):
+        return Platform.EKSCTL
+    if group.startswith("karpenter."):
+        return Platform.KARPENTER
+    if group.endswith("cluster.x-k8s.io"):
+        return Platform.CLUSTER_API
+    resources = [each for _, each in members(tree.get("Resources")) if isinstance(each, Map)]
+    return Platform.CLOUDFORMATION if any("::" in each.text("Type") for each in resources) else None
+
+
+def kind_of(tree: Map) -> str:
+    """What an object, a resource or a module is, where it says."""
+    if "node-group" in tree.text("source") and "self-managed" not in tree.text("source"):
+        return "node-group module"
+    return (
+        tree.text("kind") if tree.get("apiVersion") else tree.text("Type") if tree.get("Properties") else ""
+    )
+
+
+def effect_at(kind: str, path: Sequence[str]) -> Effect | None:
+    """What a refused label would do here, or None if no kubelet gets it. `path` has no list indices."""
+    match kind, path:
+        case _, [*_, "node-label" | "node-label+"] | [*_, "agentConfig", "nodeLabels"]:
+            return Effect.AGENT
+        case _, [*_, "kubernetes" | "kubeletExtraArgs", "node-labels"]:
+            return Effect.KUBELET
+        case "ClusterConfig" | "", [*_, "nodeGroups" | "managedNodeGroups", "labels"]:
+            return Effect.EKSCTL
+        case "Provisioner", [*_, "spec", "labels"]:
+            return Effect.PROVISIONER
+        case (
+            ("AWSManagedMachinePool", [*_, "spec", "labels"])
+            | ("AWS::EKS::Nodegroup", [*_, "Properties", "Labels"])
+            | ("node-group module", ["module", _, "labels" | "kubernetes_labels"])
+            | (_, ["resource", "aws_eks_node_group", _, "labels"])
+        ):
+            return Effect.MANAGED
+        case _, [*_, "labels" | "k8s_labels"] if MODULE_GROUPS & set(path[-3:-1]):
+            return Effect.MANAGED
+    return None
+
+
+def split_flags(tree: Map | Seq) -> list[Tree]:
+    """Label lists that stand apart from their flag: kubeadm's name and value, or two items of a command."""
+    if isinstance(tree, Map):
+        value = tree.get("value")
+        return [value] if value and tree.text("name") == "node-labels" else []
+    flags = {"--node-labels", "--node-label"}
+    return [
+        after
+        for item, after in zip(tree.items, tree.items[1:], strict=False)
+        if isinstance(item, Text) and item.value in flags
+    ]

@@ -1,0 +1,64 @@
+"""TOML as a tree."""
+
+import tomllib
+from contextlib import suppress
+
+import tree_sitter_toml
+from tree_sitter import Node
+
+from node_labeler_cli.check.grammar import Parsed, children
+from node_labeler_cli.check.limits import Budget, Unreadable, check_depth
+from node_labeler_cli.check.templates import mask
+from node_labeler_cli.check.tree import Map, Seq, Text, Tree
+
+
+def read_toml(text: Text, budget: Budget) -> tuple[Tree, Unreadable | None]:
+    masked = mask(text.value)
+    # A masked value reads as digits, which is a valid key and a valid number.
+    source = "".join("1" if char >= "\ue000" else char for char in masked.value)
+    parsed = Parsed(text, tree_sitter_toml.language(), budget, source)
+    return Map(_pairs(parsed, parsed.root, 0)), parsed.error("TOML")
+
+
+def _pairs(parsed: Parsed, parent: Node, depth: int) -> list[tuple[Text, Tree]]:
+    check_depth(depth)
+    pairs: list[tuple[Text, Tree]] = []
+    for node in children(parent):
+        parts = children(node)
+        if node.type == "pair" and len(parts) > 1:
+            value = _value(parsed, parts[-1], depth + 1)
+        elif node.type in {"table", "table_array_element"} and parts:
+            value = Map(_pairs(parsed, node, depth + 1))
+        else:
+            pairs += _pairs(parsed, node, depth + 1) if node.is_error else []
+            continue
+        first, *rest = _keys(parsed, parts[0], depth)
+        for key in reversed(rest):
+            value = Map([(key, value)])
+        pairs.append((first, value))
+    return pairs
+
+
+def _keys(parsed: Parsed, node: Node, depth: int) -> list[Text]:
+    check_depth(depth)
+    if node.type == "dotted_key":
+        return [key for part in children(node) for key in _keys(parsed, part, depth + 1)]
+    return [_string(parsed, node)]
+
+
+def _value(parsed: Parsed, node: Node, depth: int) -> Tree:
+    check_depth(depth)
+    if node.type == "inline_table":
+        return Map(_pairs(parsed, node, depth))
+    if node.type == "array":
+        return Seq([_value(parsed, item, depth + 1) for item in children(node)])
+    return _string(parsed, node)
+
+
+def _string(parsed: Parsed, node: Node) -> Text:
+    raw = parsed.text(node)
+    if node.type in {"string", "quoted_key"}:
+        with suppress(tomllib.TOMLDecodeError):
+            return parsed.text(node, tomllib.loads(f"x = {raw.value}")["x"])
+        return parsed.text(node, raw.value.strip("\"'"))
+    return raw

@@ -1,0 +1,212 @@
+"""Follow a file down through its documents and encodings. Formats are told by content, never by file name."""
+
+import re
+from collections.abc import Sequence, Set
+from dataclasses import replace
+
+from node_labeler.markers import GATE
+from node_labeler.tags.resource import TAGS, canonical, is_ours
+from node_labeler_cli.check import places
+from node_labeler_cli.check.judge import Judge, Scope
+from node_labeler_cli.check.limits import MAX_BYTES, MAX_LAYERS, OverLimit, Unreadable, check_depth
+from node_labeler_cli.check.places import Effect, Platform
+from node_labeler_cli.check.read_hcl import read_hcl
+from node_labeler_cli.check.read_shell import read_shell
+from node_labeler_cli.check.read_toml import read_toml
+from node_labeler_cli.check.read_yaml import documents, read_yaml
+from node_labeler_cli.check.tree import Computed, Map, Text, Tree, members
+from node_labeler_cli.check.unpack import base64_blobs, decode, has_blob, mime_parts
+
+_RELEVANT = re.compile(r"(?i)label|kubelet|user_?data|node_groups|content-transfer-encoding")
+_SHELL = re.compile(r"\s*+(#!|<powershell>)|(?m:^\[(Unit|Service)\])")
+_TOML = re.compile(r"(?m)^(\[+\s*settings[.\]]|settings\.kubernetes\.)")
+_HCL = re.compile(
+    r'(?m)^[ \t]*+((resource|module|variable|data)[ \t]+["\w][^\n:={]*+|locals[ \t]*+)\{'
+    r'|^\w++[ \t]++=[ \t]*+["\[{<]'
+)
+_YAML = re.compile(r"""(?:\s++|#.*+|---|\{[{%].*+)*+(?:["']?[\w.+/-]++["']?:(?:\s|$)|- |[{\[]\s*+["{])""")
+
+
+def scan(content: bytes, allowed: Set[str] = frozenset()) -> tuple[Judge, str]:
+    """The results, and the file's text. Never raises: what stops it is listed as unchecked."""
+    scanner, text = _Scanner(Judge(allowed)), None
+    try:
+        if len(content) > MAX_BYTES:
+            raise OverLimit(f"is over {MAX_BYTES // 2**20} MiB; split it")
+        if (text := decode(content, scanner.judge.budget)) is None:
+            raise Unreadable("it is not text")
+        scanner.text(Text(text), Scope())
+    except OverLimit as limit:
+        scanner.judge.unchecked[f"the file {limit}"] = None
+    except Unreadable as unreadable:
+        scanner.judge.unchecked[str(unreadable)] = None
+    except RecursionError:
+        scanner.judge.unchecked["the file nests too deeply; flatten it"] = None
+    return scanner.judge, text or ""
+
+
+class _Scanner:
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+
+    def text(self, text: Text, scope: Scope) -> None:
+        value = text.value
+        if not _RELEVANT.search(value) and not has_blob(value):
+            return
+        if scope.layers == MAX_LAYERS:
+            raise OverLimit(f"is packed over {MAX_LAYERS} layers deep; unpack it first")
+        scope = replace(scope, layers=scope.layers + 1)
+        if parts := mime_parts(text):
+            for part in parts:
+                self._packed(text, *part, scope)
+        elif _SHELL.match(value) or (
+            not _YAML.match(value) and _SHELL.search(value) and not _HCL.search(value)
+        ):
+            self._script(text, scope)
+        elif (
+            _TOML.search(value)
+            and not _YAML.match(value)
+            and "resource " not in value
+            and "module " not in value
+        ):
+            self._parsed(text, *read_toml(text, self.judge.budget), scope)
+        elif _HCL.search(value) and not _YAML.match(value):
+            tree, error = read_hcl(text, self.judge.budget)
+            self._parsed(text, tree, error, _terraform_scope(tree, scope))
+        elif _YAML.match(value):
+            for document in documents(text):
+                self._yaml(document, scope)
+        else:
+            self._script(text, scope)
+
+    def _yaml(self, document: Text, scope: Scope) -> None:
+        self.judge.budget.spend_values(10)
+        try:
+            tree = read_yaml(document, self.judge.budget)
+        except Unreadable as error:
+            # A string inside a document may only happen to look like YAML.
+            if _RELEVANT.search(document.value) and (scope.layers == 1 or "\n" in document.value.strip()):
+                self.judge.cannot_judge(document, f"{error}, so it was searched only for flags", error.offset)
+            tree = document
+        if isinstance(tree, Text):
+            self._script(document, scope)
+        elif tree:
+            self._walk(tree, (), "", _document_scope(tree, scope), 0)
+
+    def _parsed(self, text: Text, tree: Tree, error: Unreadable | None, scope: Scope) -> None:
+        self._walk(tree, (), "", scope, 0)
+        if error:
+            self.judge.cannot_judge(text, str(error), error.offset)
+            self._script(text, scope)
+
+    def _script(self, text: Text, scope: Scope) -> None:
+        code = text
+        if _RELEVANT.search(text.value) or "<<" in text.value:
+            script = read_shell(text, self.judge.budget)
+            code, scope = script.code, replace(scope, variables={**scope.variables, **script.variables})
+            self.judge.has_gate |= GATE in code.value
+            effect = Effect.AGENT if re.search("k3s|rke2", code.value) else Effect.KUBELET
+            for labels in script.label_lists():
+                self.judge.labels(labels, effect, scope)
+            for name, use in script.unknown_arguments():
+                if name in scope.defaults or name not in scope.variables:
+                    self.judge.cannot_judge(use, f"the kubelet's flags come from {use.value}", word=use.value)
+            for pair in script.tags():
+                self.judge.tags([pair])
+            for document in script.documents:
+                self.text(document, scope)
+        for blob in base64_blobs(code):
+            self._packed(code, *blob, scope)
+
+    def _packed(self, text: Text, start: int, end: int, content: bytes, scope: Scope) -> None:
+        self.judge.budget.spend_values(10)
+        self.judge.budget.spend_bytes(len(content))
+        try:
+            self.text(text.part(start, end, decode(content, self.judge.budget) or ""), scope)
+        except Unreadable as error:
+            self.judge.cannot_judge(text.part(start, end), str(error))
+
+    def _walk(self, tree: Tree, path: Sequence[str], kind: str, scope: Scope, depth: int) -> None:
+        check_depth(depth)
+        if effect := places.effect_at(kind, path):
+            self.judge.labels(tree, effect, scope)
+            return
+        if isinstance(tree, Text):
+            self._string(tree, path, kind, scope, depth)
+        elif isinstance(tree, Computed):
+            if path and path[-1] in places.USER_DATA | places.MODULE_GROUPS:
+                self.judge.cannot_judge(tree.source, f"{path[-1]} is computed, or read from another file")
+            for part in tree.parts:
+                self._walk(part, (*path, "()"), kind, scope, depth + 1)
+        else:
+            for labels in places.split_flags(tree):
+                self.judge.labels(labels, Effect.KUBELET, scope)
+            if isinstance(tree, Map):
+                self._map(tree, path, places.kind_of(tree) or kind, scope, depth)
+                return
+            for item in tree.items:
+                self._walk(item, path, kind, scope, depth + 1)
+
+    def _map(self, tree: Map, path: Sequence[str], kind: str, scope: Scope, depth: int) -> None:
+        if kind in places.WORKLOADS:
+            return
+        pairs = list(tree.pairs)
+        if isinstance(name := tree.get("Key", "key"), Text) and (value := tree.get("Value", "value")):
+            pairs.append((name, value))
+        # Outside a block of tags, an unknown name is more likely another tool's than a typo.
+        among_tags = any("tag" in step.lower() for step in path)
+        self.judge.tags(
+            [
+                p
+                for p in pairs
+                if is_ours(p[0].value) and (among_tags or canonical(p[0].value).startswith(TAGS))
+            ]
+        )
+        for key, value in tree.pairs:
+            self.judge.has_gate |= key.value == GATE
+            if key.value not in places.NOT_CONFIG:
+                self._walk(value, (*path, key.value), kind, scope, depth + 1)
+
+    def _string(self, text: Text, path: Sequence[str], kind: str, scope: Scope, depth: int) -> None:
+        self.judge.budget.spend_values(len(text.value) // 100)
+        name = scope.reference(text.value)
+        if name and name not in scope.following and places.MODULE_GROUPS & set(path):
+            self.judge.budget.spend_values(100)
+            inner = replace(scope, following={*scope.following, name})
+            for value in scope.variables[name]:
+                self._walk(value, path, kind, inner, depth + 1)
+        elif (
+            path
+            and path[-1] in places.USER_DATA | places.MODULE_GROUPS
+            and re.fullmatch(r"\$\{[^{}]*\}", text.value)
+        ):
+            if not name or name in scope.defaults:
+                self.judge.cannot_judge(text, f"{path[-1]} comes from {text.value}")
+        else:
+            self.text(text, scope)
+
+
+def _document_scope(tree: Tree, scope: Scope) -> Scope:
+    platform = places.platform_of(tree)
+    scope = replace(scope, platform=scope.platform or platform)
+    if platform is not Platform.CLOUDFORMATION or not isinstance(tree, Map):
+        return scope
+    return _with_defaults(scope, dict(members(tree.get("Parameters"))), "Default")
+
+
+def _terraform_scope(tree: Map, scope: Scope) -> Scope:
+    blocks = [(kind, name, value) for kind, block in members(tree) for name, value in members(block)]
+    local = {f"local.{name}": [value] for kind, name, value in blocks if kind == "locals"}
+    scope = replace(
+        scope, platform=scope.platform or Platform.TERRAFORM, variables={**scope.variables, **local}
+    )
+    return _with_defaults(
+        scope, {f"var.{name}": value for kind, name, value in blocks if kind == "variable"}, "default"
+    )
+
+
+def _with_defaults(scope: Scope, declared: dict[str, Tree], field: str) -> Scope:
+    defaults = {
+        name: [value for key, value in members(each) if key == field] for name, each in declared.items()
+    }
+    return replace(scope, variables={**scope.variables, **defaults}, defaults={*scope.defaults, *defaults})

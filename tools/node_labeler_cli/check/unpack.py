@@ -1,0 +1,99 @@
+"""Get at text, however it was saved or packed."""
+
+import base64
+import codecs
+import email
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+
+from node_labeler_cli.check.limits import MAX_LAYERS, Budget, OverLimit, Unreadable
+from node_labeler_cli.check.tree import Text
+
+GZIP = b"\x1f\x8b"
+
+_BLOB = re.compile(r"(?<![\w+/])([A-Za-z0-9+/]{24,}+(?:\s++[A-Za-z0-9+/]{24,}+)*+)(\s++[A-Za-z0-9+/=]++|=*+)")
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_MULTIPART = re.compile(r"(?i)\s*+(?:[\w-]++:.*+\n){0,10}?content-type:\s*+multipart/")
+
+
+def decode(content: bytes, budget: Budget) -> str | None:
+    """The text, with plain line ends. None if it is not text."""
+    for _ in range(MAX_LAYERS):
+        if not content.startswith(GZIP):
+            break
+        content = _gunzip(content, budget)
+    else:
+        raise OverLimit(f"is packed over {MAX_LAYERS} layers deep; unpack it first")
+    encoding = encoding_of(content)
+    if encoding is None:
+        return None
+    # A stray byte can only be in a comment or a value: a label's key is ASCII.
+    text = content.decode(encoding, "replace").replace("\ufeff", "").rstrip("\x1a\0")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def encoding_of(content: bytes) -> str | None:
+    if marked := next((name for mark, name in _MARKS.items() if content.startswith(mark)), None):
+        return marked
+    head = content[:4096].rstrip(b"\0")
+    if b"\0" not in head:
+        return "utf-8"
+    for encoding, high, low in (("utf-16-le", head[1::2], head[::2]), ("utf-16-be", head[::2], head[1::2])):
+        if high.count(0) > 0.8 * len(high) and b"\0" not in low:
+            return encoding
+    return None
+
+
+def base64_blobs(text: Text) -> Iterator[tuple[int, int, bytes]]:
+    """Where base64 stands, and what it holds, if that is text or gzip. Keys and digests are neither."""
+    for found in _BLOB.finditer(text.value):
+        # A short word after the long lines may be their last line, or the next word of a script.
+        for candidate in (found[0], found[1]):
+            with suppress(ValueError):
+                content = base64.b64decode("".join(candidate.split()), validate=True)
+                if content.startswith((GZIP, *_MARKS)) or content.decode():
+                    yield found.start(), found.start() + len(candidate), content
+                    break
+
+
+def has_blob(value: str) -> bool:
+    return bool(_BLOB.search(value))
+
+
+def mime_parts(text: Text) -> list[tuple[int, int, bytes]]:
+    """Where each part of a multipart message stands, and its content. Empty if it is no such message."""
+    if not _MULTIPART.match(text.value):
+        return []
+    if text.value.lower().count("multipart/") > MAX_LAYERS:
+        raise OverLimit(f"has over {MAX_LAYERS} MIME messages in one; unpack it first")
+    message = email.message_from_string(text.value.lstrip())
+    parts, position = [], 0
+    for part in message.walk() if message.is_multipart() else ():
+        if isinstance(raw := part.get_payload(), str):
+            start = max(text.value.find(raw, position), position)
+            position = start + len(raw)
+            encoded = str(part.get("content-transfer-encoding", "")).lower() in {"base64", "quoted-printable"}
+            content = (
+                part.get_payload(decode=True) if encoded and raw.isascii() else raw.encode(errors="replace")
+            )
+            parts.append((start, position, content if isinstance(content, bytes) else b""))
+    return parts
+
+
+def _gunzip(content: bytes, budget: Budget) -> bytes:
+    stream = zlib.decompressobj(wbits=31)
+    try:
+        unpacked = stream.decompress(content, budget.bytes_left + 1)
+    except zlib.error:
+        raise Unreadable("its gzip data is damaged") from None
+    budget.spend_bytes(len(unpacked))
+    if not stream.eof or stream.unused_data.startswith(GZIP):
+        raise Unreadable("its gzip data is cut short, or in several pieces")
+    return unpacked
