@@ -91,6 +91,11 @@ def test_a_role_is_refused_whatever_is_filled_into_its_name():
     )
 
 
+@pytest.mark.parametrize("first_line", ["```yaml", "%YAML 1.1", "${header}"])
+def test_an_odd_first_line_does_not_hide_yaml(first_line):
+    assert found(f"{first_line}\n---\nnode-label: {ROLE}a=b\n") == ([(3, f"{ROLE}a")], [])
+
+
 def test_a_broken_document_hides_no_other():
     findings, unchecked = found(f"labels: [\n---\nnode-label: {ROLE}a=b\n")
     assert (findings, len(unchecked)) == ([(3, f"{ROLE}a")], 1)

@@ -30,7 +30,7 @@ def _variables() -> bytes:
 
 OVER_LIMITS: dict[str, tuple[Callable[[], bytes], str]] = {
     "size": (lambda: _FLAG * 200_000, "is over 4 MiB"),
-    "gzip-bomb": (lambda: gzip.compress(b"0" * 2**26, 1) * 20, "unpacks to over"),
+    "gzip-bomb": (lambda: gzip.compress(b"0" * 2**26, 1) * 10, "unpacks to over"),
     "layers": (
         lambda: reduce(lambda packed, _: base64.b64encode(gzip.compress(packed)), range(20), _FLAG),
         "layers",

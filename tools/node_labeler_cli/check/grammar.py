@@ -18,8 +18,8 @@ class Parsed:
         source = text.value if source is None else source
         # The limits come first: once the parser has the text, nothing can stop it.
         tokens = [found[0] for found in islice(_TOKEN.finditer(source), MAX_VALUES + 1)]
-        nesting = accumulate(1 if token in "([{" else -1 for token in tokens if token in "([{}])")
-        check_depth(max(nesting, default=0))
+        steps = (1 if token in "([{" else -1 for token in tokens if token in "([{}])")
+        check_depth(max(accumulate(steps, lambda depth, step: max(depth + step, 0), initial=0)))
         budget.spend_values(len(tokens))
         self._text = text
         # With one byte for each character, the parser's offsets are ours.

@@ -1,9 +1,8 @@
 """Judge the labels and tags that the readers come upon, and keep the results."""
 
 import json
-import re
-from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
 
 from node_labeler.model import Owner
 from node_labeler.reasons import Failure
@@ -12,25 +11,8 @@ from node_labeler_cli.check.limits import MAX_RESULTS, Budget, OverLimit, check_
 from node_labeler_cli.check.places import Effect, Platform
 from node_labeler_cli.check.read_shell import label_items
 from node_labeler_cli.check.rule import is_dynamic, kubelet_refuses
+from node_labeler_cli.check.scope import Scope
 from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree
-
-_REFERENCE = re.compile(r"\$\{?([\w.:-]+)\}?")
-
-
-@dataclass(frozen=True)
-class Scope:
-    platform: Platform | None = None
-    variables: Mapping[str, Sequence[Tree]] = field(default_factory=dict)
-    defaults: Set[str] = frozenset()
-    """Variables whose values here are only defaults."""
-    following: Set[str] = frozenset()
-    """Variables being expanded, so that one defined by itself ends."""
-    layers: int = 0
-
-    def reference(self, text: str) -> str | None:
-        """The name of the known variable that is the whole of `text`."""
-        found = _REFERENCE.fullmatch(text)
-        return found[1] if found and found[1] in self.variables else None
 
 
 @dataclass(frozen=True)
@@ -99,7 +81,7 @@ class Judge:
         self.budget.spend_values()
         name = scope.reference(item)
         if name and name not in scope.following:
-            inner = replace(scope, following={*scope.following, name})
+            inner = scope.inside(name)
             for value in scope.variables[name]:
                 self.labels(value, effect, inner, depth + 1)
         if not name or name in scope.defaults:

@@ -51,6 +51,8 @@ def platform_of(tree: Tree) -> Platform | None:
         return Platform.KARPENTER
     if group.endswith("cluster.x-k8s.io"):
         return Platform.CLUSTER_API
+    if isinstance(tree.get("resource", "module"), Map):
+        return Platform.TERRAFORM
     resources = [each for _, each in members(tree.get("Resources")) if isinstance(each, Map)]
     return Platform.CLOUDFORMATION if any("::" in each.text("Type") for each in resources) else None
 

@@ -20,6 +20,7 @@ _FLAG = re.compile(
     rf"""(?P<value>(?:{_SUBSTITUTION}|,{_GAP}++(?=["']?[\w.-]++[/=])|\\\n|\\[^n]|[^\s;|&<>()\\])++)"""
 )
 _ITEM = re.compile(rf"(?:{_SUBSTITUTION}|[^,])++")
+_QUOTING = re.compile(r"""\\\n\s*+|["'\\\u2018\u2019\u201c\u201d]|^\[|\][\]}]*+$""")
 _HANDED_ON = re.compile(r"""(?i)kubelet-?extra-?args[= ]++["']?(?P<value>\$\{?(?P<name>[\w.]++)\}?)""")
 _TAG = re.compile(
     r"""(?i)\bKey["']?\s*[=:]\s*["']?(?P<key>node-labeler:[\w:.-]*+)["']?\s*,\s*["']?Value["']?\s*[=:]\s*"""
@@ -86,5 +87,5 @@ def read_shell(text: Text, budget: Budget) -> Script:
 def label_items(text: Text) -> Iterator[tuple[int, str]]:
     """Each item of a comma-separated list with its offset, less the quoting around it."""
     for found in _ITEM.finditer(text.value):
-        if item := re.sub(r"""\\\n\s*+|["'\\\u2018\u2019\u201c\u201d]""", "", found[0]).strip().strip("[]"):
+        if item := _QUOTING.sub("", found[0]).strip():
             yield found.start(), item

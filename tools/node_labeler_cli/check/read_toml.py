@@ -13,7 +13,7 @@ from node_labeler_cli.check.tree import Map, Seq, Text, Tree
 
 
 def read_toml(text: Text, budget: Budget) -> tuple[Tree, Unreadable | None]:
-    masked = mask(text.value)
+    masked = mask(text.value, budget)
     # A masked value reads as digits, which is a valid key and a valid number.
     source = "".join("1" if char >= "\ue000" else char for char in masked.value)
     parsed = Parsed(text, tree_sitter_toml.language(), budget, source)

@@ -13,7 +13,10 @@ from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _LABEL_KEYS = re.compile(r"(?i)(node-?)?labels?\+?|kubelet-?(extra)?args?\+?|flags")
-_NOT_PRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_NOT_YAML = re.compile(
+    "(?m)^(?:```|%YAML|%TAG).*|[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]"
+)
+"""A fence left over from pasting, a directive cut off from its document, and control characters."""
 
 
 def documents(text: Text) -> Iterator[Text]:
@@ -24,8 +27,8 @@ def documents(text: Text) -> Iterator[Text]:
 
 def read_yaml(text: Text, budget: Budget) -> Tree | None:
     """One document. Raises `Unreadable` if it is no YAML, even with its template syntax hidden."""
-    source = _NOT_PRINTABLE.sub(" ", text.value)
-    attempts = [Masked(source), mask(source)]
+    source = _NOT_YAML.sub(lambda found: " " * len(found[0]), text.value)
+    attempts = [Masked(source), mask(source, budget)]
     if re.search(r"\{[{%#]", source):  # These often parse as YAML, but as something else.
         attempts.reverse()
     offset = 0

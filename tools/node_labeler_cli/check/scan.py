@@ -1,4 +1,4 @@
-"""Follow a file down through its documents and encodings. Formats are told by content, never by file name."""
+"""Follow a file down through its documents and encodings."""
 
 import re
 from collections.abc import Sequence, Set
@@ -7,24 +7,19 @@ from dataclasses import replace
 from node_labeler.markers import GATE
 from node_labeler.tags.resource import TAGS, canonical, is_ours
 from node_labeler_cli.check import places
-from node_labeler_cli.check.judge import Judge, Scope
+from node_labeler_cli.check.judge import Judge
+from node_labeler_cli.check.languages import language_of
 from node_labeler_cli.check.limits import MAX_BYTES, MAX_LAYERS, OverLimit, Unreadable, check_depth
-from node_labeler_cli.check.places import Effect, Platform
+from node_labeler_cli.check.places import Effect
 from node_labeler_cli.check.read_hcl import read_hcl
 from node_labeler_cli.check.read_shell import read_shell
 from node_labeler_cli.check.read_toml import read_toml
 from node_labeler_cli.check.read_yaml import documents, read_yaml
-from node_labeler_cli.check.tree import Computed, Map, Text, Tree, members
+from node_labeler_cli.check.scope import Scope, document_scope, terraform_scope
+from node_labeler_cli.check.tree import Computed, Map, Text, Tree
 from node_labeler_cli.check.unpack import base64_blobs, decode, has_blob, mime_parts
 
 _RELEVANT = re.compile(r"(?i)label|kubelet|user_?data|node_groups|content-transfer-encoding")
-_SHELL = re.compile(r"\s*+(#!|<powershell>)|(?m:^\[(Unit|Service)\])")
-_TOML = re.compile(r"(?m)^(\[+\s*settings[.\]]|settings\.kubernetes\.)")
-_HCL = re.compile(
-    r'(?m)^[ \t]*+((resource|module|variable|data)[ \t]+["\w][^\n:={]*+|locals[ \t]*+)\{'
-    r'|^\w++[ \t]++=[ \t]*+["\[{<]'
-)
-_YAML = re.compile(r"""(?:\s++|#.*+|---|\{[{%].*+)*+(?:["']?[\w.+/-]++["']?:(?:\s|$)|- |[{\[]\s*+["{])""")
 
 
 def scan(content: bytes, allowed: Set[str] = frozenset()) -> tuple[Judge, str]:
@@ -56,28 +51,21 @@ class _Scanner:
         if scope.layers == MAX_LAYERS:
             raise OverLimit(f"is packed over {MAX_LAYERS} layers deep; unpack it first")
         scope = replace(scope, layers=scope.layers + 1)
-        if parts := mime_parts(text):
+        if parts := mime_parts(text, self.judge.budget):
             for part in parts:
                 self._packed(text, *part, scope)
-        elif _SHELL.match(value) or (
-            not _YAML.match(value) and _SHELL.search(value) and not _HCL.search(value)
-        ):
-            self._script(text, scope)
-        elif (
-            _TOML.search(value)
-            and not _YAML.match(value)
-            and "resource " not in value
-            and "module " not in value
-        ):
-            self._parsed(text, *read_toml(text, self.judge.budget), scope)
-        elif _HCL.search(value) and not _YAML.match(value):
-            tree, error = read_hcl(text, self.judge.budget)
-            self._parsed(text, tree, error, _terraform_scope(tree, scope))
-        elif _YAML.match(value):
-            for document in documents(text):
-                self._yaml(document, scope)
-        else:
-            self._script(text, scope)
+            return
+        match language_of(value):
+            case "yaml":
+                for document in documents(text):
+                    self._yaml(document, scope)
+            case "toml":
+                self._parsed(text, *read_toml(text, self.judge.budget), scope)
+            case "hcl":
+                tree, error = read_hcl(text, self.judge.budget)
+                self._parsed(text, tree, error, terraform_scope(tree, scope))
+            case "shell":
+                self._script(text, scope)
 
     def _yaml(self, document: Text, scope: Scope) -> None:
         self.judge.budget.spend_values(10)
@@ -91,7 +79,7 @@ class _Scanner:
         if isinstance(tree, Text):
             self._script(document, scope)
         elif tree:
-            self._walk(tree, (), "", _document_scope(tree, scope), 0)
+            self._walk(tree, (), "", document_scope(tree, scope), 0)
 
     def _parsed(self, text: Text, tree: Tree, error: Unreadable | None, scope: Scope) -> None:
         self._walk(tree, (), "", scope, 0)
@@ -103,7 +91,7 @@ class _Scanner:
         code = text
         if _RELEVANT.search(text.value) or "<<" in text.value:
             script = read_shell(text, self.judge.budget)
-            code, scope = script.code, replace(scope, variables={**scope.variables, **script.variables})
+            code, scope = script.code, scope.knowing(script.variables)
             self.judge.has_gate |= GATE in code.value
             effect = Effect.AGENT if re.search("k3s|rke2", code.value) else Effect.KUBELET
             for labels in script.label_lists():
@@ -172,7 +160,7 @@ class _Scanner:
         name = scope.reference(text.value)
         if name and name not in scope.following and places.MODULE_GROUPS & set(path):
             self.judge.budget.spend_values(100)
-            inner = replace(scope, following={*scope.following, name})
+            inner = scope.inside(name)
             for value in scope.variables[name]:
                 self._walk(value, path, kind, inner, depth + 1)
         elif (
@@ -184,29 +172,3 @@ class _Scanner:
                 self.judge.cannot_judge(text, f"{path[-1]} comes from {text.value}")
         else:
             self.text(text, scope)
-
-
-def _document_scope(tree: Tree, scope: Scope) -> Scope:
-    platform = places.platform_of(tree)
-    scope = replace(scope, platform=scope.platform or platform)
-    if platform is not Platform.CLOUDFORMATION or not isinstance(tree, Map):
-        return scope
-    return _with_defaults(scope, dict(members(tree.get("Parameters"))), "Default")
-
-
-def _terraform_scope(tree: Map, scope: Scope) -> Scope:
-    blocks = [(kind, name, value) for kind, block in members(tree) for name, value in members(block)]
-    local = {f"local.{name}": [value] for kind, name, value in blocks if kind == "locals"}
-    scope = replace(
-        scope, platform=scope.platform or Platform.TERRAFORM, variables={**scope.variables, **local}
-    )
-    return _with_defaults(
-        scope, {f"var.{name}": value for kind, name, value in blocks if kind == "variable"}, "default"
-    )
-
-
-def _with_defaults(scope: Scope, declared: dict[str, Tree], field: str) -> Scope:
-    defaults = {
-        name: [value for key, value in members(each) if key == field] for name, each in declared.items()
-    }
-    return replace(scope, variables={**scope.variables, **defaults}, defaults={*scope.defaults, *defaults})

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from node_labeler_cli.check.limits import Budget
+
 EXPRESSION = r"\{\{[^{}]{0,2000}+\}\}|\{%[^%]{0,2000}+%\}|[$%]\{(?:[^{}]{1,2000}+|\{[^{}]{0,200}+\}){0,20}+\}"
 _ANY = re.compile(rf"\{{\{{-?\s*/\*(?s:.{{0,2000}}?)\*/\s*-?\}}\}}|\{{#[^#]{{0,2000}}+#\}}|{EXPRESSION}")
 _CONTROL = re.compile(r"\{[%#]|%\{|\{\{-?\s*(?:/\*|(?:if|else|end|range|with|define|block)\b|\$\w+\s*:?=)")
@@ -26,8 +28,9 @@ class Masked:
         return text if text.isascii() else _HOLE.sub(original, text)
 
 
-def mask(source: str) -> Masked:
+def mask(source: str, budget: Budget) -> Masked:
     """Control flow becomes spaces, so both branches of an `if` are read. A value becomes a plain word."""
+    budget.spend_values(source.count("{"))
     masked = Masked()
 
     def hide(found: re.Match[str]) -> str:

@@ -3,6 +3,8 @@
 import base64
 import codecs
 import email
+import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterator
@@ -67,12 +69,13 @@ def has_blob(value: str) -> bool:
     return bool(_BLOB.search(value))
 
 
-def mime_parts(text: Text) -> list[tuple[int, int, bytes]]:
+def mime_parts(text: Text, budget: Budget) -> list[tuple[int, int, bytes]]:
     """Where each part of a multipart message stands, and its content. Empty if it is no such message."""
     if not _MULTIPART.match(text.value):
         return []
     if text.value.lower().count("multipart/") > MAX_LAYERS:
         raise OverLimit(f"has over {MAX_LAYERS} MIME messages in one; unpack it first")
+    budget.spend_values(20 * text.value.count("\n--"))
     message = email.message_from_string(text.value.lstrip())
     parts, position = [], 0
     for part in message.walk() if message.is_multipart() else ():
@@ -88,12 +91,9 @@ def mime_parts(text: Text) -> list[tuple[int, int, bytes]]:
 
 
 def _gunzip(content: bytes, budget: Budget) -> bytes:
-    stream = zlib.decompressobj(wbits=31)
     try:
-        unpacked = stream.decompress(content, budget.bytes_left + 1)
-    except zlib.error:
-        raise Unreadable("its gzip data is damaged") from None
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(budget.bytes_left + 1)
+    except (OSError, EOFError, zlib.error):
+        raise Unreadable("its gzip data is damaged or cut short") from None
     budget.spend_bytes(len(unpacked))
-    if not stream.eof or stream.unused_data.startswith(GZIP):
-        raise Unreadable("its gzip data is cut short, or in several pieces")
     return unpacked

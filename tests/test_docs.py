@@ -1,0 +1,157 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from builders import wished
+from node_labeler.reasons import Reason
+from node_labeler.settings import ENVIRONMENT, Settings
+from node_labeler.tags.resource import TAGS
+from node_labeler_assets import ROOT
+from node_labeler_cli.check import limits
+from node_labeler_sandbox import binaries
+from node_labeler_sandbox.account import without_accounts
+from stack_template import source
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+BIN = Path(sys.executable).parent
+
+
+def table(page, first_heading):
+    rows = re.search(rf"(?m)^\| {first_heading} \|.*\n\|[-|]+\n((?:\|.*\n)+)", (ROOT / page).read_text())[1]
+    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in rows.splitlines()]
+
+
+def code(cell):
+    return re.findall("`([^`]*)`", cell)
+
+
+def scripts(page, heading):
+    section = (ROOT / page).read_text().partition(f"# {heading}\n")[2].partition("\n## ")[0]
+    return [block.replace("prod", "sandbox") for block in re.findall(r"(?s)```sh\n(.*?)```", section)]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tags.md"])
+def test_each_example_tag_gives_the_result_beside_it(page):
+    rows = {code(tag)[0]: (code(value)[0], set(code(result))) for tag, value, result in table(page, "Tag")}
+    assert list(rows) == list(TAGS[:3] if page == "README.md" else TAGS)
+    rows.pop("node-labeler:autoscaler-tags", None)
+    assert {tag: wished({tag: value}) for tag, (value, _) in rows.items()} == {
+        t: r for t, (_, r) in rows.items()
+    }
+
+
+def test_the_parameter_table_agrees_with_the_template_and_the_code():
+    parameters = source()["Parameters"]
+    documented = {
+        code(name)[0]: (variable, default)
+        for name, variable, default, _ in table("docs/deploy.md", "Parameter")
+    }
+    spelled = {None: "required", "": "empty"}
+    assert documented == {
+        name: (
+            f"`{ENVIRONMENT[name]}`" if name in ENVIRONMENT else "-",
+            spelled.get(spec.get("Default"), f"`{spec.get('Default')}`"),
+        )
+        for name, spec in parameters.items()
+    }
+    defaults = {variable: str(parameters[name].get("Default", "c")) for name, variable in ENVIRONMENT.items()}
+    assert Settings.read(defaults) == Settings.read({"CLUSTER_NAME": "c"})
+
+
+def test_the_reason_and_alarm_tables_agree_with_the_code_and_the_template():
+    def hook(reason):
+        unanswered = "left alone" if reason is Reason.NODE_NOT_FOUND else "nothing"
+        return "continued" if reason.continues else "held" if reason.holds else unanswered
+
+    page = "docs/troubleshooting.md"
+    assert {code(row[0])[0]: row[1] for row in table(page, "Reason")} == {
+        reason: hook(reason) for reason in Reason
+    }
+    alarms = [
+        name for name, each in source()["Resources"].items() if each["Type"] == "AWS::CloudWatch::Alarm"
+    ]
+    assert [code(row[0])[0] for row in table(page, "Alarm")] == alarms
+
+
+def test_the_checkers_limits_are_the_documented_ones():
+    numbers = [int(row[1].split()[0].replace(",", "")) for row in table("docs/check.md", "Limit")]
+    assert numbers == [
+        limits.MAX_BYTES >> 20,
+        limits.MAX_DEPTH,
+        limits.MAX_LAYERS,
+        limits.MAX_VALUES,
+        limits.MAX_RESULTS,
+    ]
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if path.is_file() else []
+            anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+            if not path.exists() or (anchor and anchor not in anchors):
+                broken.append((page.name, target, anchor))
+    assert broken == []
+
+
+def test_the_checkers_example_prints_what_the_page_shows():
+    command, shown = re.search(
+        r"(?s)```console\n\$ (.*?)\n(.*?)```", (ROOT / "docs/check.md").read_text()
+    ).groups()
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "COLUMNS": "80"}
+    done = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
+    assert done.stdout.strip() == shown.strip()
+
+
+def test_the_readmes_aws_commands_enrol_a_group(sandbox, shell, launch):
+    group = sandbox.group("web", hooked=False)
+    shell(scripts("README.md", "Enrol a group")[0])
+    instance = group.launch()
+    instance.register()
+    assert (launch(instance.event).reason, instance.node.roles) == ("Labeled", {"web"})
+
+
+def test_the_plain_way_out_releases_every_instance_and_lifts_every_gate(sandbox, shell, sweep):
+    group = sandbox.group("web", roles="web")
+    serving = group.launch()
+    serving.register()
+    sweep()
+    waiting, pooled = group.launch(), group.launch(into_pool=True)
+    waiting.register(gated=True)
+
+    headings = ["With the AWS CLI alone", "3. Lift the remaining gates", "5. Remove the markers, if you like"]
+    kubectl = f'kubectl() {{ "{binaries.find("kubectl")}" --cache-dir=. "$@"; }}\n'
+    shell(kubectl + "".join(scripts("docs/removal.md", heading)[0] for heading in headings))
+
+    assert (waiting.state, pooled.state, waiting.node.gated) == ("InService", "Warmed:Stopped", False)
+    assert (serving.node.roles, serving.node.markers) == ({"web"}, {})
+
+
+def test_the_playground_walk_through_works_as_written(tmp_path):
+    clean = without_accounts(os.environ) | {"HOME": str(tmp_path)}
+    with subprocess.Popen(
+        [BIN / "node-labeler", "demo", "--keep"], stdout=subprocess.PIPE, text=True
+    ) as demo:
+        try:
+            pasted = ""
+            for line in demo.stdout:
+                pasted += line if line.startswith(("unset ", "export ")) else ""
+                if line.startswith("export PATH="):
+                    break
+            assert "AWS_ENDPOINT_URL=http://127.0.0.1" in pasted
+            (script,) = scripts("docs/commands.md", "Playground")
+            done = subprocess.run(["sh"], input=pasted + script, env=clean, capture_output=True, text=True)
+        finally:
+            demo.send_signal(signal.SIGTERM)
+    told = " ".join(done.stdout.split())
+    assert all(
+        beat in told for beat in ["Enrolled web", "FAIL Tags are valid", "Ready web", "Unenrolled web"]
+    ), told
+    assert "Error" not in done.stderr

@@ -1,0 +1,34 @@
+"""Tell a text's language from its content. File names say little, and user data has none."""
+
+import re
+from typing import Literal
+
+_SCRIPT_START = re.compile(r"\s*+(#!|<powershell>)")
+_UNIT = re.compile(r"(?m)^\[(Unit|Service)\]")
+_YAML_START = re.compile(
+    r"""(?:\s++|#.*+|---|\{[{%].*+)*+(?:["']?[\w.+/-]++["']?:(?:\s|$)|- |[{\[]\s*+["{])"""
+)
+_YAML_INSIDE = re.compile(r"(?m)^[ \t-]*+(apiVersion|node-labels?\+?|[lL]abels):")
+_HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*+["']?\w""")
+_HCL_BLOCK = re.compile(
+    r'(?m)^[ \t]*+((resource|module|variable|data)[ \t]++["\w][^\n:={]*+|locals[ \t]*+)\{'
+)
+_HCL_VALUES = re.compile(r'(?m)^\w++[ \t]++=[ \t]*+["\[{<]')
+_TOML = re.compile(r"(?m)^[ \t]*+(\[++[ \t]*+settings[.\]]|settings\.kubernetes\.)")
+
+
+def language_of(text: str) -> Literal["yaml", "toml", "hcl", "shell"]:
+    """The start decides where it can, since any of these may hold another. JSON counts as YAML."""
+    if _SCRIPT_START.match(text):
+        return "shell"
+    if _YAML_START.match(text):
+        return "yaml"
+    if _HCL_BLOCK.search(text):
+        return "hcl"
+    if _HERE_DOCUMENT.search(text):
+        return "hcl" if _HCL_VALUES.search(text) else "shell"
+    if _YAML_INSIDE.search(text):
+        return "yaml"
+    if _TOML.search(text):
+        return "toml"
+    return "hcl" if _HCL_VALUES.search(text) and not _UNIT.search(text) else "shell"
