@@ -61,7 +61,7 @@ def test_github_annotations_keep_a_file_name_as_text(tmp_path, monkeypatch):
     Path("a,line=9::b%\n").write_text(BAD)
     (annotation,) = check(".", "--format", "github").stdout.splitlines()
     assert annotation.startswith(
-        "::error file=a%2Cline=9%3A%3Ab%25\\n,line=2,title=node-role.kubernetes.io/web::"
+        "::error file=a%2Cline=9%3A%3Ab%25%0A,line=2,title=node-role.kubernetes.io/web::"
     )
 
 

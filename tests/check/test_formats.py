@@ -72,6 +72,8 @@ def test_user_data_is_followed_through_yaml_base64_gzip_and_mime():
         ('resource "aws_instance" "a" {\n  user_data = file("init.sh")\n}', "another file"),
         ('module "eks" {\n  eks_managed_node_groups = var.groups\n}', "comes from ${var.groups}"),
         ('resource "aws_eks_node_group" "a" {\n  labels = {\n', "not valid HCL"),
+        ('ARGS="$1"\nbootstrap.sh --kubelet-extra-args "$ARGS"', "come from $ARGS"),
+        ("spec:\n  userData: |\n    {{ .Values.userData | nindent 4 }}\n", "userData is computed"),
         ("nodeGroups:\n- labels: {a: b\n", "not valid YAML"),
         ("tags:\n  node-labeler:roles: ${role}\n", "filled in later"),
         (gzip.compress(SCRIPT)[:-12], "cut short"),
@@ -82,6 +84,68 @@ def test_what_cannot_be_judged_is_listed(content, why):
     findings, unchecked = found(content)
     assert (findings, len(unchecked)) == ([], 1)
     assert why in unchecked[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'echo "node-label: [@=true]" > config.yaml',
+        "printf 'node-label:\\n  - @=true\\nnode-taint:\\n  - node-role.kubernetes.io/t=1:NoSchedule\\n' >c",
+        '#!/bin/sh\necho "node-label:" >>c\necho "  - @=true" >>c\n',
+        "#!/bin/sh\ncat >c <<-EOF\n\tnode-label:\n\t  - @=true\n\tEOF\n",
+        "aws eks create-nodegroup --cluster-name c \\\n  --labels a=b,@=true",
+        "apiclient set 'kubernetes.node-labels.\"@\"=true'",
+        "sed -i 's#^ARGS=#& --node-labels=@#' /etc/default/kubelet",
+        "kubelet --node-labels=a=b%{ if gpu },@=true%{ endif }",
+        "L=x=y\nkubelet --node-labels=${L:-@=true}",
+        "- {op: add, path: /spec/nodeRegistration/kubeletExtraArgs/node-labels, value: '@='}",
+        'eks_node_groups = {\n  one = { labels = { "@" = "" } }\n}',
+        '["settings"."kubernetes"."node-labels"]\n"@" = ""',
+    ],
+)
+def test_rarer_ways_to_hand_over_a_label(content):
+    line = content[: content.index("@")].count("\n") + 1
+    assert found(content.replace("@", f"{ROLE}web").encode()) == ([(line, f"{ROLE}web")], [])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "sed -i 's#--node-labels=@=##' /etc/default/kubelet",
+        '<#\n--node-labels=@\n#>\nWrite-Host "not --node-labels=@"\n',
+        "apiVersion: apps/v1\nkind: DaemonSet\nspec: {args: ['--node-labels=@']}",
+        'locals {\n  tags = { "node-labeler:labels" = var.gpu ? "team=ml" : "team=web" }\n}',
+        "aws ec2 create-tags --tags Key=node-labeler:roles,Value=gpu && echo done",
+    ],
+)
+def test_lookalikes_pass_in_silence(content):
+    assert found(content.replace("@", f"{ROLE}web").encode()) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("content", "fix"),
+    [
+        (
+            'resource "aws_autoscaling_group" "a" {}\nlocals {\n  a = "--node-labels=@"\n}',
+            "propagate_at_launch",
+        ),
+        ('{"resource": {"aws_eks_node_group": {"a": {"labels": {"@": ""}}}}}', '"node-labeler:roles": "web"'),
+        ("Resources: {G: {Type: AWS::EKS::Nodegroup, Properties: {Labels: {'@': !Ref R}}}}", '"Fn::Sub"'),
+        (
+            "Resources: {G: {Type: AWS::AutoScaling::AutoScalingGroup, A: --node-labels=@}}",
+            "PropagateAtLaunch",
+        ),
+        (
+            "items:\n- {apiVersion: a.cluster.x-k8s.io/v1, kubeletExtraArgs: {node-labels: '@'}}",
+            "Machine's labels",
+        ),
+        ("tags: {node-labeler/roles: web}", "did you mean node-labeler:roles?"),
+        ("aws eks tag-resource --tags node-labeler:taints=a=b:NoShedule", "is not an effect"),
+    ],
+)
+def test_the_fix_suits_the_file(content, fix):
+    (finding,) = check_content(content.replace("@", f"{ROLE}web").encode()).findings
+    assert fix in finding.fix
 
 
 def test_a_role_is_refused_whatever_is_filled_into_its_name():

@@ -101,7 +101,7 @@ def test_eksctl_and_cluster_api_get_only_fields_of_their_own_schemas(sandbox, cl
     document = yaml.safe_load(printed)
     known = json.loads(Path(__file__).with_name("schema_fields.json").read_text())["kinds"][document["kind"]]
     assert set(leaves(document, known)) <= known.items()
-    assert json.dumps(TAGS) in json.dumps(document)
+    assert json.dumps(TAGS, sort_keys=True) in json.dumps(document, sort_keys=True)
     assert ("no field for a lifecycle hook" in printed) == (tool == "eksctl")
 
 

@@ -1,1 +1,1 @@
-"""Measurements on the sandbox. Not shipped in the wheel."""
+"""What `make bench`, `make invoke` and `make picture` run on the sandbox. Not shipped in the wheel."""

@@ -27,13 +27,13 @@ def aws_environment(endpoint: str, key: str) -> dict[str, str]:
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
+        # A proxy stays set, since programs may have to be fetched through it, but sees none of our traffic.
+        "no_proxy": ",".join(
+            filter(None, ["127.0.0.1", os.environ.get("no_proxy", os.environ.get("NO_PROXY"))])
+        ),
     }
 
 
 def without_accounts(environment: Mapping[str, str]) -> dict[str, str]:
-    """The environment less all that could lead to a real account, cluster or proxy."""
-    return {
-        name: value
-        for name, value in environment.items()
-        if not name.upper().startswith(("AWS_", "KUBECONFIG")) and not name.upper().endswith("_PROXY")
-    }
+    """The environment less all that could lead to a real account or cluster."""
+    return {name: value for name, value in environment.items() if not name.startswith(("AWS_", "KUBECONFIG"))}

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from node_labeler.model import Owner
 from node_labeler.reasons import Failure
-from node_labeler.tags.resource import Resource, canonical
+from node_labeler.tags.resource import Resource, canonical, is_ours, near_miss
+from node_labeler_cli.check.flags import label_items
 from node_labeler_cli.check.limits import MAX_RESULTS, Budget, OverLimit, check_depth
 from node_labeler_cli.check.places import Effect, Platform
-from node_labeler_cli.check.read_shell import label_items
 from node_labeler_cli.check.rule import is_dynamic, kubelet_refuses
 from node_labeler_cli.check.scope import Scope
 from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree
@@ -58,20 +58,18 @@ class Judge:
 
     def tags(self, pairs: Sequence[tuple[Text, Tree]]) -> None:
         """One resource's `node-labeler:` tags, read by the functions' own parser."""
-        resource = Resource(Owner.GROUP, "", self.allowed)
+        together = Resource(Owner.GROUP, "", self.allowed)
         for key, tree in pairs:
             self.tags_seen.add(canonical(key.value))
-            value = _tag_value(tree)
-            known = value is not None and not is_dynamic(value)
-            if not known or is_dynamic(key.value):
+            values = _tag_values(tree)
+            known = [value for value in values if value is not None and not is_dynamic(value)]
+            if len(known) < len(values) or is_dynamic(key.value):
                 self.cannot_judge(key, f"the value of {key.value} is filled in later")
-            try:
-                resource.read(
-                    {key.value: value or ""} if known else {} if is_dynamic(key.value) else {key.value: ""}
-                )
-            except Failure as failure:
-                self._count()
-                self.wrong_tags[key.line_of(key.value), key.value] = failure.message
+            for value in [] if is_dynamic(key.value) else known or [""]:
+                resource = together if len(values) == 1 else Resource(Owner.GROUP, "", self.allowed)
+                if problem := _tag_problem(resource, key.value, value):
+                    self._count()
+                    self.wrong_tags[key.line_of(key.value), key.value] = problem
 
     def cannot_judge(self, text: Text, why: str, offset: int = 0, word: str = "") -> None:
         self._count()
@@ -108,13 +106,23 @@ class Judge:
             raise OverLimit(f"has over {MAX_RESULTS:,} results; mend these and check it again")
 
 
-def _tag_value(tree: Tree) -> str | None:
-    """A list or a map here is the argument of Terraform's jsonencode."""
+def _tag_values(tree: Tree) -> list[str | None]:
+    """A list is the branches of a conditional or, like a map, the argument of Terraform's jsonencode."""
     match tree:
         case Text(value):
-            return value
-        case Seq(items) if all(isinstance(item, Text) for item in items):
-            return json.dumps([item.value for item in items if isinstance(item, Text)])
+            return [value]
+        case Seq(items):
+            return [value for item in items for value in _tag_values(item)]
         case Map(pairs) if all(isinstance(value, Text) for _, value in pairs):
-            return json.dumps({key.value: value.value for key, value in pairs if isinstance(value, Text)})
+            return [json.dumps({key.value: value.value for key, value in pairs if isinstance(value, Text)})]
+    return [None]
+
+
+def _tag_problem(resource: Resource, key: str, value: str) -> str | None:
+    if not is_ours(key):
+        return f"Tag {key!a}: the labeler does not read it; did you mean {near_miss(key)}?"
+    try:
+        resource.read({key: value})
+    except Failure as failure:
+        return failure.message
     return None

@@ -14,14 +14,14 @@ _HCL_BLOCK = re.compile(
     r'(?m)^[ \t]*+((resource|module|variable|data)[ \t]++["\w][^\n:={]*+|locals[ \t]*+)\{'
 )
 _HCL_VALUES = re.compile(r'(?m)^\w++[ \t]++=[ \t]*+["\[{<]')
-_TOML = re.compile(r"(?m)^[ \t]*+(\[++[ \t]*+settings[.\]]|settings\.kubernetes\.)")
+_TOML = re.compile(r'(?m)^[ \t]*+(\[++[ \t]*+"?settings"?[.\]]|settings\.kubernetes\.)')
 
 
 def language_of(text: str) -> Literal["yaml", "toml", "hcl", "shell"]:
     """The start decides where it can, since any of these may hold another. JSON counts as YAML."""
     if _SCRIPT_START.match(text):
         return "shell"
-    if _YAML_START.match(text):
+    if _YAML_START.match(text) and not _TOML.match(text.lstrip()):
         return "yaml"
     if _HCL_BLOCK.search(text):
         return "hcl"

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from enum import Enum
 
-from node_labeler_cli.check.tree import Map, Seq, Text, Tree, members
+from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree, members
 
 
 class Platform(Enum):
-    """Decides how a fix is written. A document inside another belongs to the outer one's."""
+    """Decides how a fix is written. User data belongs to the document that holds it."""
 
     EKSCTL = "eksctl"
     KARPENTER = "Karpenter"
@@ -30,15 +30,30 @@ NOT_CONFIG = frozenset(
     {"description", "Description", "ConstraintDescription", "annotations", "error_message"}
 )
 WORKLOADS = frozenset(
-    {"Deployment", "StatefulSet", "ReplicaSet", "Pod", "Job", "CronJob", "CustomResourceDefinition"}
+    {
+        "DaemonSet",
+        "Deployment",
+        "StatefulSet",
+        "ReplicaSet",
+        "Pod",
+        "Job",
+        "CronJob",
+        "CustomResourceDefinition",
+    }
 )
 """Their --node-labels is some other program's."""
 USER_DATA = frozenset(
     {"user_data", "user_data_base64", "userData", "UserData", "kubelet_extra_args", "bootstrap_extra_args"}
 )
-MODULE_GROUPS = frozenset(
-    {"eks_managed_node_groups", "eks_managed_node_group_defaults", "managed_node_groups", "node_groups"}
-)
+
+
+def holds_groups(key: str) -> bool:
+    """Whether Terraform modules keep managed node groups under a name like this."""
+    return key.endswith(("node_groups", "node_group_defaults")) and "self_managed" not in key
+
+
+def may_hide_labels(path: Sequence[str]) -> bool:
+    return bool(path) and (path[-1] in USER_DATA or holds_groups(path[-1]))
 
 
 def platform_of(tree: Tree) -> Platform | None:
@@ -71,7 +86,7 @@ def effect_at(kind: str, path: Sequence[str]) -> Effect | None:
     match kind, path:
         case _, [*_, "node-label" | "node-label+"] | [*_, "agentConfig", "nodeLabels"]:
             return Effect.AGENT
-        case _, [*_, "kubernetes" | "kubeletExtraArgs", "node-labels"]:
+        case _, [*_, "node-labels"]:
             return Effect.KUBELET
         case "ClusterConfig" | "", [*_, "nodeGroups" | "managedNodeGroups", "labels"]:
             return Effect.EKSCTL
@@ -84,16 +99,18 @@ def effect_at(kind: str, path: Sequence[str]) -> Effect | None:
             | (_, ["resource", "aws_eks_node_group", _, "labels"])
         ):
             return Effect.MANAGED
-        case _, [*_, "labels" | "k8s_labels"] if MODULE_GROUPS & set(path[-3:-1]):
+        case _, [*_, "labels" | "k8s_labels"] if any(map(holds_groups, path[-4:-1])):
             return Effect.MANAGED
     return None
 
 
 def split_flags(tree: Map | Seq) -> list[Tree]:
-    """Label lists that stand apart from their flag: kubeadm's name and value, or two items of a command."""
+    """Label lists that stand apart from their flag: a name or a patch's path, or a command's item."""
     if isinstance(tree, Map):
-        value = tree.get("value")
-        return [value] if value and tree.text("name") == "node-labels" else []
+        value, name = tree.get("value", "valueFrom"), tree.text("name", "path").rpartition("/")[2]
+        if value is None or name != "node-labels":
+            return []
+        return [value if tree.get("value") else Computed(tree.pairs[0][0], [])]
     flags = {"--node-labels", "--node-label"}
     return [
         after

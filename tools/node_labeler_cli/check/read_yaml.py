@@ -40,6 +40,12 @@ def read_yaml(text: Text, budget: Budget) -> Tree | None:
     raise Unreadable("it is not valid YAML or JSON", offset)
 
 
+def _matters(key: str, value: Tree) -> bool:
+    """Whether lines that a template writes under this key could hold labels that we would then miss."""
+    all_included = isinstance(value, Text) and not value.value.strip()
+    return bool(_LABEL_KEYS.fullmatch(key)) or (all_included and key.lower() == "userdata")
+
+
 class _Composer:
     """Works from the parser's events, so that depth and the growth of anchors are bounded as they come."""
 
@@ -88,7 +94,7 @@ class _Composer:
             if key.value == "<<":
                 sources = value.items if isinstance(value, Seq) else [value]
                 merged += [pair for source in sources if isinstance(source, Map) for pair in source.pairs]
-            elif key.start in self._masked.includes and _LABEL_KEYS.fullmatch(key.value):
+            elif key.start in self._masked.includes and _matters(key.value, value):
                 pairs.append(
                     (key, Seq([value, Computed(self._text.part(*self._masked.includes[key.start]), [])]))
                 )

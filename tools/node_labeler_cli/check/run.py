@@ -39,8 +39,8 @@ def _text(findings: Findings, unchecked: Unchecked) -> None:
         out.print(line((f"{path}:{each.line}:", "bold"), " ", (each.label, "bold red")))
         out.print(line((f"  {each.line} | ", "dim"), _around(each.source.strip().expandtabs(1), each.label)))
         prose(out, f"{each.why} {each.advice}", indent=2)
-        if each.snippet:
-            out.print(line((f"    {each.snippet}", "green")))
+        for row in each.snippet.splitlines():
+            out.print(line((f"    {row}", "green")))
         out.print()
     for path, why in unchecked:
         out.print(line((f"{path}: unchecked:", "yellow"), f" {why}"))
@@ -74,7 +74,7 @@ def _github(findings: Findings, unchecked: Unchecked) -> None:
 
 
 def _message(text: str) -> str:
-    return printable(text).replace("%", "%25")
+    return "%0A".join(printable(row).replace("%", "%25") for row in text.split("\n"))
 
 
 def _property(text: str) -> str:

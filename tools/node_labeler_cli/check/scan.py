@@ -5,8 +5,8 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from node_labeler.markers import GATE
-from node_labeler.tags.resource import TAGS, canonical, is_ours
-from node_labeler_cli.check import places
+from node_labeler.tags.resource import TAGS, canonical, is_ours, near_miss
+from node_labeler_cli.check import flags, places
 from node_labeler_cli.check.judge import Judge
 from node_labeler_cli.check.languages import language_of
 from node_labeler_cli.check.limits import MAX_BYTES, MAX_LAYERS, OverLimit, Unreadable, check_depth
@@ -94,12 +94,12 @@ class _Scanner:
             code, scope = script.code, scope.knowing(script.variables)
             self.judge.has_gate |= GATE in code.value
             effect = Effect.AGENT if re.search("k3s|rke2", code.value) else Effect.KUBELET
-            for labels in script.label_lists():
+            for labels in flags.label_lists(code):
                 self.judge.labels(labels, effect, scope)
-            for name, use in script.unknown_arguments():
-                if name in scope.defaults or name not in scope.variables:
+            for name, use in flags.handed_on(code):
+                if not scope.spells_out(name):
                     self.judge.cannot_judge(use, f"the kubelet's flags come from {use.value}", word=use.value)
-            for pair in script.tags():
+            for pair in flags.tags(code):
                 self.judge.tags([pair])
             for document in script.documents:
                 self.text(document, scope)
@@ -122,7 +122,7 @@ class _Scanner:
         if isinstance(tree, Text):
             self._string(tree, path, kind, scope, depth)
         elif isinstance(tree, Computed):
-            if path and path[-1] in places.USER_DATA | places.MODULE_GROUPS:
+            if places.may_hide_labels(path):
                 self.judge.cannot_judge(tree.source, f"{path[-1]} is computed, or read from another file")
             for part in tree.parts:
                 self._walk(part, (*path, "()"), kind, scope, depth + 1)
@@ -138,18 +138,13 @@ class _Scanner:
     def _map(self, tree: Map, path: Sequence[str], kind: str, scope: Scope, depth: int) -> None:
         if kind in places.WORKLOADS:
             return
+        if path and tree.get("apiVersion"):
+            scope = document_scope(tree, scope)
         pairs = list(tree.pairs)
         if isinstance(name := tree.get("Key", "key"), Text) and (value := tree.get("Value", "value")):
             pairs.append((name, value))
-        # Outside a block of tags, an unknown name is more likely another tool's than a typo.
         among_tags = any("tag" in step.lower() for step in path)
-        self.judge.tags(
-            [
-                p
-                for p in pairs
-                if is_ours(p[0].value) and (among_tags or canonical(p[0].value).startswith(TAGS))
-            ]
-        )
+        self.judge.tags([pair for pair in pairs if _meant_for_us(pair[0].value, among_tags=among_tags)])
         for key, value in tree.pairs:
             self.judge.has_gate |= key.value == GATE
             if key.value not in places.NOT_CONFIG:
@@ -158,17 +153,18 @@ class _Scanner:
     def _string(self, text: Text, path: Sequence[str], kind: str, scope: Scope, depth: int) -> None:
         self.judge.budget.spend_values(len(text.value) // 100)
         name = scope.reference(text.value)
-        if name and name not in scope.following and places.MODULE_GROUPS & set(path):
+        if name and name not in scope.following and any(map(places.holds_groups, path)):
             self.judge.budget.spend_values(100)
             inner = scope.inside(name)
             for value in scope.variables[name]:
                 self._walk(value, path, kind, inner, depth + 1)
-        elif (
-            path
-            and path[-1] in places.USER_DATA | places.MODULE_GROUPS
-            and re.fullmatch(r"\$\{[^{}]*\}", text.value)
-        ):
+        elif places.may_hide_labels(path) and re.fullmatch(r"\$\{[^{}]*\}", text.value):
             if not name or name in scope.defaults:
                 self.judge.cannot_judge(text, f"{path[-1]} comes from {text.value}")
         else:
             self.text(text, scope)
+
+
+def _meant_for_us(key: str, *, among_tags: bool) -> bool:
+    """Outside a block of tags, an unknown name is more likely another tool's than a typo."""
+    return canonical(key).startswith(TAGS) or (among_tags and (is_ours(key) or near_miss(key) is not None))

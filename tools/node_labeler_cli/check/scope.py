@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from node_labeler_cli.check.places import Platform, platform_of
-from node_labeler_cli.check.tree import Map, Tree, members
+from node_labeler_cli.check.tree import Map, Text, Tree, members
 
 _REFERENCE = re.compile(r"\$\{?([\w.:-]+)\}?")
 
@@ -26,6 +26,12 @@ class Scope:
         found = _REFERENCE.fullmatch(text)
         return found[1] if found and found[1] in self.variables else None
 
+    def spells_out(self, variable: str) -> bool:
+        """Whether the file fixes the variable's value, to something other than one more variable."""
+        values = self.variables.get(variable, ())
+        passed_on = any(isinstance(each, Text) and re.fullmatch(r'"?\$\S+', each.value) for each in values)
+        return bool(values) and not passed_on and variable not in self.defaults
+
     def knowing(self, variables: Mapping[str, Sequence[Tree]]) -> "Scope":
         return replace(self, variables=self.variables.new_child(dict(variables)))
 
@@ -35,7 +41,8 @@ class Scope:
 
 def document_scope(tree: Tree, scope: Scope) -> Scope:
     platform = platform_of(tree)
-    scope = replace(scope, platform=scope.platform or platform)
+    # A Kubernetes object has its own way to tag, whichever tool's file holds it.
+    scope = replace(scope, platform=platform or scope.platform)
     if platform is Platform.CLOUDFORMATION and isinstance(tree, Map):
         return _with_defaults(scope, dict(members(tree.get("Parameters"))), "Default")
     return terraform_scope(tree, scope) if platform is Platform.TERRAFORM else scope

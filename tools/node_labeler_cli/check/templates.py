@@ -7,8 +7,8 @@ from node_labeler_cli.check.limits import Budget
 
 EXPRESSION = r"\{\{[^{}]{0,2000}+\}\}|\{%[^%]{0,2000}+%\}|[$%]\{(?:[^{}]{1,2000}+|\{[^{}]{0,200}+\}){0,20}+\}"
 _ANY = re.compile(rf"\{{\{{-?\s*/\*(?s:.{{0,2000}}?)\*/\s*-?\}}\}}|\{{#[^#]{{0,2000}}+#\}}|{EXPRESSION}")
-_CONTROL = re.compile(r"\{[%#]|%\{|\{\{-?\s*(?:/\*|(?:if|else|end|range|with|define|block)\b|\$\w+\s*:?=)")
-_OPEN_KEY = re.compile(r"( *(?:- +)*)[\w+-]+:\s*(?:#.*)?")
+CONTROL = re.compile(r"\{[%#]|%\{|\{\{-?\s*(?:/\*|(?:if|else|end|range|with|define|block)\b|\$\w+\s*:?=)")
+_OPEN_KEY = re.compile(r"( *(?:- +)*)[\w+-]+:\s*+(?:[|>][+-]?\s*+)?(?:#.*)?")
 _FIRST_CODE, _CODES, _PADDING = 0xF0000, 0xFFFE, "\ue000"
 _HOLE = re.compile(f"[{chr(_FIRST_CODE)}-{chr(_FIRST_CODE + _CODES - 1)}]{_PADDING}*")
 
@@ -34,7 +34,7 @@ def mask(source: str, budget: Budget) -> Masked:
     masked = Masked()
 
     def hide(found: re.Match[str]) -> str:
-        if _CONTROL.match(found[0]) or len(masked.originals) == _CODES:
+        if CONTROL.match(found[0]) or len(masked.originals) == _CODES:
             return re.sub(".", " ", found[0])
         masked.originals.append(found[0])
         return chr(_FIRST_CODE + len(masked.originals) - 1) + _PADDING * (len(found[0]) - 1)

@@ -2,13 +2,12 @@
 
 import shlex
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from node_labeler.assess import Subject
 from node_labeler.aws.hooks import LAUNCHING, Hook
 from node_labeler.model import Owner
 from node_labeler.reasons import Failure, Reason
-from node_labeler.tags.resource import TAGS, Resource, is_ours
+from node_labeler.tags.resource import Resource, is_ours, near_miss
 from node_labeler_cli.doctor.checks import Patient, Problem
 
 SHORTEST_TIMEOUT = 300
@@ -63,9 +62,9 @@ def tags(patient: Patient) -> Iterator[Problem]:
             errors.append(failure.message)
         warnings += resource.warnings
         for key in found:
-            if not is_ours(key) and (near := get_close_matches(key.lower(), TAGS, n=1, cutoff=0.85)):
+            if not is_ours(key) and (near := near_miss(key)):
                 errors.append(
-                    f"Group {name}, tag {key!a}: the labeler does not read it; did you mean {near[0]}?"
+                    f"Group {name}, tag {key!a}: the labeler does not read it; did you mean {near}?"
                 )
     errors += [row.outcome.message for row in patient.rows if row.outcome.reason is Reason.INVALID_TAGS]
     warnings += [warning for row in patient.rows for warning in row.outcome.warnings]

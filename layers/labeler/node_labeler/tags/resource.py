@@ -30,6 +30,12 @@ def is_ours(key: str) -> bool:
     return canonical(key).startswith(PREFIX)
 
 
+def near_miss(key: str) -> str | None:
+    """The tag of ours that a key, such as node-labeler/roles, was probably meant to be."""
+    near = get_close_matches(canonical(key).lower(), TAGS, n=1, cutoff=0.85) if "label" in key.lower() else []
+    return near[0] if near else None
+
+
 @dataclass(frozen=True, slots=True)
 class Wish:
     """An entry, and the tag that asks for it."""
@@ -84,8 +90,8 @@ class Resource:
                 raise BadItem(value, "another spelling of this tag disagrees; keep one")
             self.autoscaler_mode = mode
         else:
-            near = get_close_matches(name, TAGS, n=1, cutoff=0.85)
-            fix = f"did you mean {near[0]}?" if near else f"use one of {', '.join(TAGS)}."
+            near = near_miss(key)
+            fix = f"did you mean {near}?" if near else f"use one of {', '.join(TAGS)}."
             raise Failure(Reason.INVALID_TAGS, f"{self._where(key)}: there is no such tag; {fix}")
 
     def _add(self, entry: Entry, tag: str) -> None:

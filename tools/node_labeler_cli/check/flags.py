@@ -1,0 +1,71 @@
+"""Find labels and our tags on command lines.
+
+A flag is often inside another's quotes, so it is found by its shape, not by the script's syntax.
+"""
+
+import re
+from collections.abc import Iterator
+
+from node_labeler_cli.check.templates import CONTROL, EXPRESSION
+from node_labeler_cli.check.tree import Text
+
+_SUBSTITUTION = rf"{EXPRESSION}|\$\((?:[^()]{{1,500}}+|\([^()]{{0,500}}+\)){{0,20}}+\)|`[^`]{{0,500}}+`"
+_GAP = r"(?:[ \t]|\\\n)"
+_FLAGS = (
+    rf"""--node[-_]labels?(?:=|["']?,?{_GAP}++(?!-))""",
+    r"(?<![\w./-])node-labels=",  # Within k3s's --kubelet-arg.
+    r"\bkubernetes\.node-labels\.",  # Bottlerocket's apiclient.
+    rf"\beks{_GAP}++create-nodegroup\b(?:[^\n]|\\\n){{0,2000}}?--labels(?:=|{_GAP}++)",
+)
+_LIST = re.compile(
+    rf"(?:{'|'.join(_FLAGS)})"
+    rf"""(?P<value>(?:{_SUBSTITUTION}|,{_GAP}++(?=["']?[\w.-]++[/=])|\\\n|\\[^n]|[^\s;|&<>()#\\])++)"""
+)
+_PRINTED_CONFIG = re.compile(r"""(?s)node-labels?\+?:(.{0,1000}?)(?=[a-z-]:(?:\s|\\n|["'])|\n\n|\Z)""")
+_PRINTED_ITEM = re.compile(r"""(?:\A|-)[ \["'\\]++([\w.-]++/[\w.=,/-]++)""")
+_ITEM = re.compile(rf"(?:{_SUBSTITUTION}|[^,])++")
+_QUOTING = re.compile(r"""\\\n\s*+|["'\\\u2018\u2019\u201c\u201d]|^\[|\][\]}]*+$""")
+_DEFAULT = re.compile(r"\$\{(\w++):?[-=]([^{}]*+)\}")
+_HANDED_ON = re.compile(r"""(?i)kubelet-?extra-?args[= ]++["']?(?P<value>\$\{?(?P<name>[\w.]++)\}?)""")
+_TAG = re.compile(
+    r"""(?i)(?<![\w:-])(?P<key>node-labeler:[\w:.-]*+)(?:["']?\s*+,\s*+["']?Value["']?\s*+[=:]\s*+|=)"""
+    r"""(?:"(?P<double>[^"]*+)"|'(?P<single>[^']*+)'|(?P<bare>[^,"'}\n\\]*+))"""
+)
+
+
+def label_lists(code: Text) -> Iterator[Text]:
+    for found in _LIST.finditer(code.value):
+        yield code.part(*found.span("value"))
+    # A config file that the script writes with echo or printf, perhaps a line at a time.
+    for config in _PRINTED_CONFIG.finditer(code.value):
+        start = config.start(1)
+        for item in _PRINTED_ITEM.finditer(config[1]):
+            yield code.part(start + item.start(1), start + item.end(1))
+
+
+def label_items(text: Text) -> Iterator[tuple[int, str]]:
+    """Each item of a comma-separated list with its offset, less the quoting around it."""
+    # A template's `if` parts items, and a shell default is an item beside its variable. Lengths are kept.
+    value = re.sub(EXPRESSION, lambda f: "," * len(f[0]) if CONTROL.match(f[0]) else f[0], text.value)
+    value = _DEFAULT.sub(lambda f: f"${f[1]}".ljust(f.start(2) - f.start(), ",") + f"{f[2]},", value)
+    for found in _ITEM.finditer(value):
+        if item := _QUOTING.sub("", found[0]).strip():
+            yield found.start(), item
+
+
+def handed_on(code: Text) -> Iterator[tuple[str, Text]]:
+    """Each variable that is handed to the kubelet whole, as its flags."""
+    return ((found["name"], code.part(*found.span("value"))) for found in _HANDED_ON.finditer(code.value))
+
+
+def tags(code: Text) -> Iterator[tuple[Text, Text]]:
+    """Our tags, in any of the AWS CLI's spellings."""
+    for found in _TAG.finditer(code.value):
+        start, end = found.span(found.lastgroup or 0)
+        value = code.value[start:end]
+        # A quote that opened before the key lets the value hold spaces.
+        if found.lastgroup == "bare" and not re.search(
+            r"""["']\S*$""", code.value[max(0, start - 500) : start]
+        ):
+            value = re.split(r"[\s;&|<>]", value)[0]
+        yield code.part(*found.span("key")), code.part(start, end, value)
