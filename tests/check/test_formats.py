@@ -112,7 +112,7 @@ def test_rarer_ways_to_hand_over_a_label(content):
     "content",
     [
         "sed -i 's#--node-labels=@=##' /etc/default/kubelet",
-        '<#\n--node-labels=@\n#>\nWrite-Host "not --node-labels=@"\n',
+        '<powershell>\n<#\n--node-labels=@\n#>\nWrite-Host "not --node-labels=@"\n',
         "apiVersion: apps/v1\nkind: DaemonSet\nspec: {args: ['--node-labels=@']}",
         'locals {\n  tags = { "node-labeler:labels" = var.gpu ? "team=ml" : "team=web" }\n}',
         "aws ec2 create-tags --tags Key=node-labeler:roles,Value=gpu && echo done",

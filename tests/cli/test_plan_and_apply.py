@@ -95,13 +95,15 @@ def test_plan_shows_an_instance_in_service_with_no_node_but_none_of_another_clus
     assert run.code == 1
 
 
-def test_like_rows_are_folded(cli, gpu):
-    instances = gpu.launch_many(30)
+@pytest.mark.parametrize(("groups", "where"), [(1, "g0"), (15, "15 groups")])
+def test_like_rows_are_folded(sandbox, cli, groups, where):
+    made = [sandbox.group(f"g{n}", roles="gpu") for n in range(groups)]
+    instances = [instance for group in made for instance in group.launch_many(30 // groups)]
     for instance in instances:
         instance.register()
     folded = cli("plan")
     assert len(folded.out.splitlines()) < 12
-    assert "and 28 more like these" in folded.out
+    assert f"and 28 more in {where}" in folded.out
     unfolded = cli("plan", "--all").out
     assert all(instance.id in unfolded for instance in instances)
 

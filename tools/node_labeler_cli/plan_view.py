@@ -14,6 +14,8 @@ from node_labeler_cli.output import count, line, printable, prose
 
 FOLD_OVER = 5
 FOLD_TO = 2
+MANY_BLOCKS = 12
+"""Past this, like rows are folded across groups too."""
 
 _HEADINGS = ("INSTANCE", "GROUP", "NODE", "HOOK STATE", "REASON")
 _CHANGES = re.compile(r"^Changes: .*?\)\. ")
@@ -47,9 +49,12 @@ def show_plan(out: Console, rows: Sequence[Row], *, unfold: bool = False) -> Non
     if not rows:
         out.print("No instance has a Node in this cluster, or waits on its hook.")
         return
-    _table(out, alike(rows, lambda row: (row.outcome.group, *_cells(row)[3:])), unfold)
+    blocks = alike(rows, lambda row: (row.outcome.group, *_cells(row)[3:]))
+    if len(blocks) > MANY_BLOCKS and not unfold:
+        blocks = alike(rows, lambda row: _cells(row)[3:])
+    _table(out, blocks, unfold)
     changing = [row for row in rows if row.outcome.changes]
-    for same in alike(changing, lambda row: (row.outcome.group, *row.outcome.changes)):
+    for same in alike(changing, lambda row: tuple(row.outcome.changes)):
         out.print()
         out.print(line((subject_of(same), "bold")))
         _diff(out, same[0].outcome.changes)
@@ -90,7 +95,12 @@ def alike_messages(rows: Iterable[Row]) -> list[list[Row]]:
 def subject_of(same: Sequence[Row]) -> str:
     first = same[0]
     more = f" and {len(same) - 1:,} more" if len(same) > 1 else ""
-    return f"{first.instance}{more}" + (f" in {first.outcome.group}" if first.outcome.group else "")
+    return f"{first.instance}{more} in {_groups(same)}"
+
+
+def _groups(rows: Sequence[Row]) -> str:
+    names = {row.outcome.group or "no group" for row in rows}
+    return names.pop() if len(names) == 1 else count(len(names), "group")
 
 
 def _table(out: Console, blocks: list[list[Row]], unfold: bool) -> None:
@@ -115,14 +125,20 @@ def _table(out: Console, blocks: list[list[Row]], unfold: bool) -> None:
                 line(
                     styled,
                     f"  {state}  " if block[0].state else "  ",
-                    (block[0].outcome.group or "no group", "bold"),
+                    (_groups(block), "bold"),
                 )
             )
         for texts in map(_cells, visible):
             out.print(line(padded(texts[:4]), styled) if wide else line(f"  {padded(texts[:1])}{texts[2]}"))
         if folded := len(block) - len(visible):
             out.print(
-                line((f"{'' if wide else '  '}... and {folded:,} more like these (--all lists them)", "dim"))
+                line(
+                    (
+                        f"{'' if wide else '  '}... "
+                        f"and {folded:,} more in {_groups(block)} (--all lists them)",
+                        "dim",
+                    )
+                )
             )
 
 

@@ -17,7 +17,7 @@ _ALSO_INERT = re.compile(
     r"(?m)^[ \t]*+[#;].*+"  # Unit files comment with ; too, and a stray quote can hide a # from the grammar.
     r"""|\bsed [^'"\n]{0,40}+['"]s([^\w\s])(?:\\.|(?!\1).)*+"""  # What sed looks for, as opposed to writes.
 )
-_POWERSHELL_COMMENT = re.compile(r"(?ms)^[ \t]*+<#.*?(#>|\Z)")
+_POWERSHELL_ONLY = re.compile(r"(?ms)^[ \t]*+<#.*?(#>|\Z)|</?powershell>")
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Script:
 
 
 def read_shell(text: Text, budget: Budget) -> Script:
-    source = _POWERSHELL_COMMENT.sub(lambda found: _blank(found[0]), text.value)
+    source = _POWERSHELL_ONLY.sub(lambda found: _blank(found[0]), text.value)
     parsed = Parsed(text, tree_sitter_bash.language(), budget, source)
     script, code = Script(text), list(source)
     # With each node, whether its output is kept. An `echo` to a file may well be writing the kubelet's flags.
