@@ -11,6 +11,7 @@ from node_labeler_bench.fleet import fleet
 from node_labeler_bench.race import GATES, race
 from node_labeler_bench.rig import Rig, Row
 from node_labeler_bench.speed import cold_start, latency
+from node_labeler_cli.output import count
 from node_labeler_sandbox import Sandbox
 
 
@@ -27,7 +28,8 @@ def gate(rig: Rig) -> list[Row]:
 def faults(rig: Rig) -> list[Row]:
     tally = Chaos(rig.sandbox, seed=1, hangs=10).run(rig.function, launches=1000, batch=100)
     result = (
-        f"{tally.in_service:,} labelled and in service after {tally.sweeps} sweeps; {tally.early} early, "
+        f"{tally.in_service:,} labelled and in service after {count(tally.sweeps, 'sweep')}; "
+        f"{tally.early} early, "
         f"{tally.foreign_lost} foreign keys lost, {tally.abandoned} abandoned"
     )
     met = tally.in_service == 1000 and not (tally.early or tally.foreign_lost or tally.abandoned)

@@ -8,6 +8,7 @@ from statistics import median
 
 from node_labeler_bench.canned import Canned, CannedFleet
 from node_labeler_bench.rig import Rig, Row
+from node_labeler_cli.output import count
 from node_labeler_sandbox import SandboxError
 from node_labeler_sandbox.cluster import NODES
 from node_labeler_sandbox.functions import TIMEOUTS
@@ -103,7 +104,7 @@ def _tag_change(rig: Rig, canned: CannedFleet) -> Row:
         starved += instance.state != "InService"
     return Row(
         f"Tag change on {LARGE:,} Nodes",
-        f"{lacking} left after {len(seconds)} sweeps, the longest {max(seconds):.0f} s; "
+        f"{lacking} left after {count(len(seconds), 'sweep')}, the longest {max(seconds):.0f} s; "
         f"{starved} hooks starved; {function.peak_megabytes:.0f} MB",
         f"converges, each under {TIMEOUTS['sweep']} s; none starved",
         met=not lacking and not starved and max(seconds) < TIMEOUTS["sweep"],

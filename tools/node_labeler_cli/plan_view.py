@@ -131,15 +131,8 @@ def _table(out: Console, blocks: list[list[Row]], unfold: bool) -> None:
         for texts in map(_cells, visible):
             out.print(line(padded(texts[:4]), styled) if wide else line(f"  {padded(texts[:1])}{texts[2]}"))
         if folded := len(block) - len(visible):
-            out.print(
-                line(
-                    (
-                        f"{'' if wide else '  '}... "
-                        f"and {folded:,} more in {_groups(block)} (--all lists them)",
-                        "dim",
-                    )
-                )
-            )
+            rest = f"... and {folded:,} more in {_groups(block)} (--all lists them)"
+            out.print(line("" if wide else "  ", (rest, "dim")))
 
 
 def _cells(row: Row) -> tuple[str, ...]:
