@@ -122,8 +122,10 @@ def test_a_wrong_hook(gpu, diagnose, hook, cause):
     assert cause in only(diagnose(), "hooks")
 
 
-def test_a_tagged_group_without_a_hook_unless_it_is_another_clusters(sandbox, diagnose):
+def test_a_tagged_group_without_a_hook_unless_it_should_have_none(sandbox, diagnose):
     sandbox.group("theirs", hooked=False, roles="!").hook("node-labeler-other")
+    sandbox.group("control-plane", hooked=False, labels="a=b")
+    assert diagnose() == {}
     sandbox.group("web", hooked=False, roles="web")
     assert "enroll web --cluster sandbox" in only(diagnose(), "unhooked")
 

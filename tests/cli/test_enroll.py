@@ -14,6 +14,7 @@ from node_labeler_cli.quoting import hcl
 from node_labeler_sandbox import binaries, faults
 from node_labeler_sandbox.account import HOOK
 from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_sandbox.server import Reply
 
 CA = "k8s.io/cluster-autoscaler/node-template/"
 ASK = ("--role", "gpu", "--label", "tier=1", "--taint", "dedicated=gpu:no_schedule")
@@ -55,9 +56,11 @@ def test_the_printed_commands_do_the_same_whatever_the_group_is_called(
     shell(run.out)
     assert (group.tags, hooks_of(group)) == (TAGS, {HOOK: (900, "ABANDON")})
 
-    waiting = group.launch()
-    shell(cli("unenroll", HOSTILE).out)
-    assert (group.tags, hooks_of(group), waiting.state) == ({}, {}, "InService")
+    pooled = group.launch(into_pool=True)
+    printed = cli("unenroll", HOSTILE).out
+    later = group.launch()
+    shell(printed)
+    assert (group.tags, hooks_of(group), pooled.state, later.state) == ({}, {}, "Warmed:Stopped", "InService")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -154,6 +157,42 @@ def test_long_values_spill_into_suffixed_tags_and_the_tag_limit_is_kept(cli, web
     assert (max(map(len, ours)) <= 256, len(" ".join(ours).split())) == (True, 42)
 
 
+def test_enrolling_again_keeps_a_longer_timeout_and_other_kinds_and_says_what_it_changes(cli, web, hooks_of):
+    web.hook(timeout=3600, default="CONTINUE")
+    web.tag({f"{CA}label/team": "ml"}, taints="t:NoSchedule")
+    assert '"node-labeler:taints"' in cli("enroll", "web", "--role", "a", "--format", "terraform").out
+    run = cli("enroll", "web", "--label", "team=shop", "--apply")
+    assert hooks_of(web) == {HOOK: (3600, "ABANDON")}
+    assert all(
+        told in run.err for told in ("from 3600 s and CONTINUE", f"replaces the tag {CA}label/team=ml")
+    )
+
+
+def test_another_clusters_group_is_refused_even_by_a_stack_off_eks(sandbox, cli, hooks_of):
+    sandbox.deploy(ClusterName="k3s", **sandbox.off_eks()).name = "node-labeler-k3s"
+    group = sandbox.group("theirs", {"kubernetes.io/cluster/sandbox": "owned"}, hooked=False)
+    assert (cli("enroll", "theirs", *ASK, "--apply", "--cluster", "k3s").code, hooks_of(group)) == (2, {})
+
+
+def test_a_dotted_cluster_name_gives_a_hook_name_that_aws_takes(sandbox, cli):
+    sandbox.group("nodes", {"KubernetesCluster": "k8s.example.com"}, hooked=False)
+    run = cli("enroll", "nodes", *ASK, "--format", "json", NODE_LABELER_CLUSTER=None)
+    assert run.json["hook"]["name"] == "node-labeler-k8s-example-com"
+
+
+def test_a_node_group_that_is_still_being_made_is_explained(sandbox, cli):
+    sandbox.aws.intercept(
+        "eks:DescribeNodegroup", lambda *_: Reply(200, b'{"nodegroup": {"status": "CREATING"}}')
+    )
+    run = cli("enroll", "web", *ASK)
+    assert (run.code, "is CREATING" in run.err) == (2, True)
+
+
+def test_apply_never_hooks_a_control_plane_group(sandbox, cli, hooks_of):
+    group = sandbox.group("control-plane", hooked=False)
+    assert (cli("enroll", group.name, *ASK, "--apply").code, group.tags, hooks_of(group)) == (0, TAGS, {})
+
+
 def test_a_control_plane_group_gets_a_warning(sandbox, cli):
     sandbox.group("a", {"k8s.io/role/control-plane": "1"})
     sandbox.group("postmaster")
@@ -180,10 +219,18 @@ def test_a_denied_hook_takes_the_tags_back(sandbox, cli, web):
     assert (cli("enroll", "web", *ASK, "--apply").code, web.tags) == (2, {"node-labeler:roles": "old"})
 
 
-def test_unenroll_releases_whatever_waits_even_if_it_launches_meanwhile(sandbox, cli, gpu, hooks_of):
+@pytest.mark.parametrize("ours_is_done", [False, True])
+def test_unenroll_abandons_nothing_even_if_it_launches_meanwhile(sandbox, cli, gpu, hooks_of, ours_is_done):
     gpu.hook("theirs")
     gpu.tag({"team": "ml"})
     early, pooled, late = gpu.launch(), gpu.launch(into_pool=True), []
+    for each in (early, pooled) if ours_is_done else ():
+        sandbox.aws.client("autoscaling").complete_lifecycle_action(
+            AutoScalingGroupName="gpu",
+            LifecycleHookName=HOOK,
+            InstanceId=each.id,
+            LifecycleActionResult="CONTINUE",
+        )
     sandbox.aws.intercept("autoscaling:Complete*", faults.first(lambda: late.append(gpu.launch())), times=1)
     assert cli("unenroll", "gpu", "--apply").code == 0
     assert (gpu.tags, list(hooks_of(gpu))) == ({"team": "ml"}, ["theirs"])

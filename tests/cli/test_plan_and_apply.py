@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from node_labeler_sandbox import faults
@@ -37,6 +39,13 @@ def test_apply_asks_first(cli, waiting, answer, code, roles):
 def test_apply_does_nothing_if_the_plan_changed_while_it_asked(cli, gpu, waiting, monkeypatch):
     monkeypatch.setattr("node_labeler_cli.apply._agrees", lambda: gpu.tag(roles="admin") or True)
     assert (cli("apply").code, waiting.node.roles) == (2, set())
+
+
+def test_apply_evicts_no_pod_that_arrived_while_it_asked(sandbox, cluster, cli, gpu, waiting, monkeypatch):
+    gpu.tag(taints="drain:NoExecute")
+    arrives = partial(cluster.create_pod, "new", nodeName=waiting.node_name)
+    monkeypatch.setattr("node_labeler_cli.apply._agrees", lambda: arrives() or True)
+    assert (cli("apply", "--evict").code, waiting.node.taints) == (2, set())
 
 
 def test_apply_evict_first_lists_the_pods_that_would_go(sandbox, cluster, cli, gpu, waiting):

@@ -31,6 +31,11 @@ class Stack:
         return self.status == "CREATE_COMPLETE" or self.status.startswith(("UPDATE_", "IMPORT_"))
 
 
+def stack_spelling(cluster: str) -> str:
+    """kOps names clusters as DNS does, but neither a hook's name nor ClusterName may have dots."""
+    return cluster.replace(".", "-")
+
+
 class Account:
     def __init__(self, where: Where) -> None:
         self.where = where
@@ -81,12 +86,13 @@ class Account:
         """The deployed stack's settings, so that commands agree with the functions, or else the defaults."""
         if not cluster and not self.where.stack:
             raise CannotRun("Name the cluster with --cluster.")
-        settings = Settings.read({"CLUSTER_NAME": cluster or ""})
+        cluster = stack_spelling(cluster or "")
+        settings = Settings.read({"CLUSTER_NAME": cluster})
         if cluster and settings.problems:
             raise CannotRun(
                 f"{cluster!a} is not a cluster's name. Give the name alone, not an ARN or a context."
             )
-        stack = self._stack(self.where.stack or stack_name(cluster or ""))
+        stack = self._stack(self.where.stack or stack_name(cluster))
         if stack is None:
             return settings, None
         served = stack.parameters.get("ClusterName")

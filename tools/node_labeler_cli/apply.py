@@ -29,9 +29,13 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
     rows = select(account, inventory, selection)
     out = console(stderr=output is Format.JSON)
     show_plan(out, rows)
-    plans = [plan for row in rows for plan in row.outcome.plans]
-    doomed = list(evictions(labeler.api, plans)) if selection.evict else []
-    if selection.evict and plans:
+
+    def would_go(rows: list[Row]) -> list[Eviction]:
+        plans = [plan for row in rows for plan in row.outcome.plans]
+        return list(evictions(labeler.api, plans)) if selection.evict else []
+
+    doomed = would_go(rows)
+    if selection.evict:
         _show_evictions(out, doomed)
 
     if any(row.to_do for row in rows) and not yes:
@@ -42,7 +46,8 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
         shown = {row.instance: row.outcome.changes for row in rows if row.to_do}
         inventory = Inventory(labeler)
         rows = select(account, inventory, selection)
-        if any(row.to_do and shown.get(row.instance) != row.outcome.changes for row in rows):
+        changed = any(row.to_do and shown.get(row.instance) != row.outcome.changes for row in rows)
+        if changed or not set(would_go(rows)) <= set(doomed):
             raise CannotRun("The plan changed while you were deciding, so nothing was applied. Run it again.")
 
     rows = _carry_out(inventory, rows, out, evict=selection.evict)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from node_labeler_cli.account import Account
+from node_labeler_cli.account import Account, stack_spelling
 from node_labeler_cli.errors import CannotRun, suggest
 
 NODE_GROUP_TAG = "eks:nodegroup-name"
@@ -38,7 +38,7 @@ class GroupRecord:
 
 def clusters_named_by(tags: Mapping[str, str]) -> set[str]:
     in_keys = (found[1] for key in tags if (found := _CLUSTER_IN_KEY.fullmatch(key)))
-    return {*in_keys, *(tags[key] for key in _CLUSTER_IN_VALUE if key in tags)}
+    return set(map(stack_spelling, [*in_keys, *(tags[key] for key in _CLUSTER_IN_VALUE if key in tags)]))
 
 
 def find_group(account: Account, name: str, cluster: str | None) -> GroupRecord:
@@ -65,9 +65,12 @@ def _by_node_group(account: Account, name: str, cluster: str | None) -> Mapping[
     names = [each.name for each in here if short_name(each.tags) == name]
     if not names and cluster and re.fullmatch(r"[\w-]+", name):
         reply = account.find("eks:DescribeNodegroup", clusterName=cluster, nodegroupName=name)
-        names = (
-            [each["name"] for each in reply["nodegroup"]["resources"]["autoScalingGroups"]] if reply else []
-        )
+        found = reply["nodegroup"] if reply else {}
+        names = [each["name"] for each in found.get("resources", {}).get("autoScalingGroups", [])]
+        if found and not names:
+            raise CannotRun(
+                f"The node group {name} is {found.get('status')}, and has no Auto Scaling group yet."
+            )
     if len(names) > 1:
         raise CannotRun(f"{name} could be {' or '.join(names)}. Name one of those, or pass --cluster.")
     if names and (found := account.collect(_DESCRIBE, "AutoScalingGroups", AutoScalingGroupNames=names)):

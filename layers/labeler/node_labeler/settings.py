@@ -30,7 +30,7 @@ def default_name(cluster: str) -> str:
 
 def stack_name(cluster: str) -> str:
     """A cluster's name may hold characters that a stack's may not."""
-    return re.sub("[_.]", "-", default_name(cluster))
+    return default_name(cluster).replace("_", "-")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +51,8 @@ class Settings:
     def read(cls, environment: Mapping[str, str]) -> "Settings":
         """Collect the problems instead of raising, so that a misconfigured sweep can still hold hooks."""
         reader = _Reader(environment)
-        cluster = reader.text("ClusterName", r"[0-9A-Za-z][\w.-]{0,99}", "the cluster's name", required=True)
-        hook = reader.text("HookName", r"[\w/.-]{1,255}", "letters, digits, '-', '_' and '/'")
+        cluster = reader.text("ClusterName", r"[0-9A-Za-z][\w-]{0,99}", "the cluster's name", required=True)
+        hook = reader.text("HookName", r"[\w/-]{1,255}", "letters, digits, '-', '_' and '/'")
         secret = reader.text("KubeconfigSecret", r"\S+", "a secret's name or ARN")
         vpc = reader.text(
             "VpcId", r"vpc-[0-9a-f]+", "the id of the nodes' VPC, such as vpc-0a1b2c3d", required=bool(secret)

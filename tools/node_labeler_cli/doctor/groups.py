@@ -9,6 +9,7 @@ from node_labeler.model import Owner
 from node_labeler.reasons import Failure, Reason
 from node_labeler.tags.resource import Resource, is_ours, near_miss
 from node_labeler_cli.doctor.checks import Patient, Problem
+from node_labeler_cli.enrolment.edit import is_control_plane
 
 SHORTEST_TIMEOUT = 300
 
@@ -41,7 +42,8 @@ def _hook_faults(hook: Hook, *, answered: bool) -> Iterator[tuple[str, bool]]:
 def unhooked(patient: Patient) -> Iterator[Problem]:
     inventory = patient.inventory
     for group in inventory.hooks:
-        if inventory.is_tagged(group) and not inventory.our_hook(group):
+        must_not = is_control_plane(group, inventory.survey.groups[group].tags)
+        if inventory.is_tagged(group) and not inventory.our_hook(group) and not must_not:
             cause = (
                 f"{group} is tagged but has no hook, so its instances enter service before they are labelled."
             )

@@ -46,14 +46,13 @@ def plan_enrolment(
             kind, _read("", {f"{PREFIX}{kind}:{n}": v for n, v in enumerate(values)}, allowed, kind)
         )
     replaced = {k: v for k, v in group.tags.items() if is_ours(k) and canonical(k).split(":")[1] in asked}
-    kept = {key: value for key, value in group.tags.items() if key not in replaced}
-    entries = _read(group.name, kept | tags, allowed)
-    if not entries and not any(map(is_ours, kept | tags)):
+    # The tags that stay are given too: pasted over an earlier snippet, a shorter one would delete them.
+    tags |= {key: value for key, value in group.tags.items() if is_ours(key) and key not in replaced}
+    entries = _read(group.name, tags, allowed)
+    if not tags:
         raise CannotRun("Give at least one --role, --label or --taint.")
 
-    warnings = [
-        f"This replaces the tag {key}={value}." for key, value in replaced.items() if tags.get(key) != value
-    ]
+    warnings = []
     mirrors: dict[str, str] = {}
     for entry in entries:
         key, value = template_tag(entry)
@@ -64,10 +63,15 @@ def plan_enrolment(
         else:
             mirrors[key] = value
     removed = sorted((replaced.keys() | _mirrors_on(group, replaced, allowed)) - tags.keys() - mirrors.keys())
-    if is_control_plane(group):
+    warnings += [
+        f"This replaces the tag {key}={value}."
+        for key, value in group.tags.items()
+        if (key in replaced or key in mirrors) and (tags | mirrors).get(key) != value
+    ]
+    if is_control_plane(group.name, group.tags):
         warnings.append(
             f"{group.name} looks like a control-plane group. Never hook one: its load balancer waits for the "
-            "hook, which waits for the API behind it."
+            "hook, which waits for the API behind it. --apply writes only its tags."
         )
     edit = Edit(group, hook, tags | mirrors, removed, warnings)
     if edit.tag_count > MAX_TAGS - 5:
@@ -95,9 +99,9 @@ def owning_tool(group: GroupRecord) -> Snippet:
     return Snippet.AWS_CLI
 
 
-def is_control_plane(group: GroupRecord) -> bool:
-    roles = [f"{key} {value}" for key, value in group.tags.items() if "role" in key.lower()]
-    return any(_CONTROL_PLANE.search(text.lower()) for text in (group.name, *roles))
+def is_control_plane(name: str, tags: Mapping[str, str]) -> bool:
+    roles = [f"{key} {value}" for key, value in tags.items() if "role" in key.lower()]
+    return any(_CONTROL_PLANE.search(text.lower()) for text in (name, *roles))
 
 
 def _read(name: str, tags: Mapping[str, str], allowed: Set[str], kind: str = "") -> list[Entry]:

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from node_labeler.aws.hooks import LAUNCHING, Hook
 from node_labeler.reasons import Failure
-from node_labeler_cli.account import Account
+from node_labeler_cli.account import NO_DEADLINE, Account
 from node_labeler_cli.enrolment import steps
-from node_labeler_cli.enrolment.edit import MAX_TAGS, Edit, owning_tool, plan_enrolment
+from node_labeler_cli.enrolment.edit import MAX_TAGS, Edit, is_control_plane, owning_tool, plan_enrolment
 from node_labeler_cli.enrolment.snippets import render
-from node_labeler_cli.enrolment.target import find_target
+from node_labeler_cli.enrolment.target import Target, find_target
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.options import Snippet, Where
 from node_labeler_cli.output import console, count, note, prose, warn
@@ -21,36 +21,44 @@ def run_enroll(
 ) -> None:
     target = find_target(where, name)
     settings, tool = target.settings, owning_tool(target.group)
-    answered = target.stack is not None and target.stack.works
-    hook = Hook(settings.hook_name, LAUNCHING, HOOK_TIMEOUT, "ABANDON" if answered else "CONTINUE")
-    edit = plan_enrolment(target.group, hook, asked, settings.allow_protected)
-    if not answered:
-        warn(
-            f"No working stack serves {settings.cluster_name}, so the hook's default result is CONTINUE: "
-            "ABANDON with "
-            "nobody to answer is a relaunch loop. Until you deploy and enrol again, "
-            f"each launch waits {HOOK_TIMEOUT} s."
-        )
+    edit = plan_enrolment(target.group, _choose_hook(target), asked, settings.allow_protected)
     for warning in edit.warnings:
         warn(warning)
 
+    hooked = not is_control_plane(edit.group.name, edit.group.tags)
     if write:
         if tool is not Snippet.AWS_CLI:
             warn(f"{tool} manages this group, and may undo this. Run without --apply for what to give it.")
-        _write(target.account, edit)
+        _write(target.account, edit, hooked=hooked)
     elif output is None and tool is not Snippet.AWS_CLI:
         note(f"The group's tags point to {tool}, which would undo an edit made behind its back.")
     if write and output is not Snippet.JSON:
-        done = (
-            f"Enrolled {edit.group.name}: "
-            f"{count(len(edit.tags), 'tag')} and the hook {hook.name} ({hook.default_result})."
-        )
+        hook = f"the hook {edit.hook.name} ({edit.hook.default_result})" if hooked else "no hook"
+        done = f"Enrolled {edit.group.name}: {count(len(edit.tags), 'tag')} and {hook}."
         prose(console(), done, "green")
     else:
         print(render(edit, output or tool, where, settings.cluster_name, target.account.region), end="")
 
 
-def _write(account: Account, edit: Edit) -> None:
+def _choose_hook(target: Target) -> Hook:
+    answered = target.stack is not None and target.stack.works
+    old = target.hooks.ours(target.group.name, NO_DEADLINE)
+    # A longer timeout was somebody's choice: under a shorter one, slow boots would be abandoned.
+    timeout = max(HOOK_TIMEOUT, old.timeout if old else 0)
+    hook = Hook(target.settings.hook_name, LAUNCHING, timeout, "ABANDON" if answered else "CONTINUE")
+    if not answered:
+        warn(
+            f"No working stack serves {target.settings.cluster_name}, so the hook's default result is "
+            "CONTINUE: ABANDON with nobody to answer is a relaunch loop. Until you deploy and enrol "
+            f"again, each launch waits {timeout} s."
+        )
+    if old and old != hook:
+        was, now = (f"{each.timeout} s and {each.default_result}" for each in (old, hook))
+        warn(f"This changes the hook from {was} to {now}.")
+    return hook
+
+
+def _write(account: Account, edit: Edit, *, hooked: bool) -> None:
     group = edit.group
     if edit.tag_count > MAX_TAGS:
         raise CannotRun(
@@ -61,7 +69,8 @@ def _write(account: Account, edit: Edit) -> None:
         for step in [*steps.set_tags(group.name, edit.tags), *steps.delete_tags(group.name, edit.removed)]:
             step.run(account)
             written = True
-        steps.put_hook(group.name, edit.hook).run(account)
+        if hooked:
+            steps.put_hook(group.name, edit.hook).run(account)
     except Failure as failure:
         outcome = _restore(account, edit) if written else "Nothing was changed."
         raise CannotRun(f"{failure.message} {outcome}") from None

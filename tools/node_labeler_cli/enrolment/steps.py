@@ -60,11 +60,9 @@ def put_hook(group: str, hook: Hook) -> Step:
     return Step("PutLifecycleHook", _hook(group, hook.name) | settings)
 
 
-def release(group: str, hook: str, instance: str) -> Step:
-    return Step(
-        "CompleteLifecycleAction",
-        _hook(group, hook) | {"InstanceId": instance, "LifecycleActionResult": "CONTINUE"},
-    )
+def release(group: str, hook: str) -> Step:
+    """Still needs its instance."""
+    return Step("CompleteLifecycleAction", _hook(group, hook) | {"LifecycleActionResult": "CONTINUE"})
 
 
 def delete_hook(group: str, hook: str) -> Step:

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from node_labeler.aws.calls import CONFIG
+from node_labeler.aws.hooks import Hooks
 from node_labeler.settings import Settings
 from node_labeler_cli.account import Account, Stack
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups import GroupRecord, clusters_named_by, find_group
 from node_labeler_cli.options import Where
+from node_labeler_cli.output import warn
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,7 @@ class Target:
     group: GroupRecord
     settings: Settings
     stack: Stack | None
+    hooks: Hooks
 
 
 def find_target(where: Where, name: str) -> Target:
@@ -31,9 +35,11 @@ def find_target(where: Where, name: str) -> Target:
         cluster, account.collect("eks:ListClusters", "clusters"), cutoff=0.75
     ):
         raise account.no_such_cluster(cluster)
-    if named and cluster not in named and not settings.off_eks:
-        raise CannotRun(
-            f"The tags of {group.name} put it in {' and '.join(sorted(named))}, not {cluster}. "
-            "Check --cluster."
-        )
-    return Target(account, group, settings, stack)
+    if named and cluster not in named:
+        elsewhere = f"The tags of {group.name} put it in {' and '.join(sorted(named))}, not {cluster}."
+        # Off EKS, the stack's name for a cluster need not be the one on its tags.
+        if not settings.off_eks or any(map(account.eks_cluster, named)) or group.node_group:
+            raise CannotRun(f"{elsewhere} Check --cluster.")
+        warn(f"{elsewhere} If that is another cluster, this hook would abandon its launches.")
+    hooks = Hooks(account.session.client("autoscaling", config=CONFIG), settings.hook_name)
+    return Target(account, group, settings, stack, hooks)
