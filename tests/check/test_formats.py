@@ -160,6 +160,30 @@ def test_an_odd_first_line_does_not_hide_yaml(first_line):
     assert found(f"{first_line}\n---\nnode-label: {ROLE}a=b\n") == ([(3, f"{ROLE}a")], [])
 
 
+NODE_GROUP = '{\n\t"nodeGroups": [{"url": "a // b /* c",@\n\t"labels": {"' + ROLE + 'web": ""}}]\n}'
+
+
+@pytest.mark.parametrize(
+    ("before", "within", "after"),
+    [
+        ("```json\n", "", "\n```\n"),
+        ("// exported: today\n", "", ""),
+        ("/* Don't edit:\n   it's generated */\n", "", ""),
+        ("", ' // was "labels": {"kubernetes.io/old": ""}', "\n// the end"),
+        ("", ' /* "labels": {"kubernetes.io/old": ""}, */', ""),
+        ("", f' "note": {json.dumps(chr(0x1F680))},', ""),
+    ],
+)
+def test_json_is_read_past_fences_comments_and_escaped_emoji(before, within, after):
+    content = before + NODE_GROUP.replace("@", within) + after
+    assert found(content.encode()) == ([(before.count("\n") + 3, f"{ROLE}web")], [])
+
+
+def test_json_under_a_stray_line_is_not_passed_in_silence():
+    _, (unchecked,) = found(("$ cat cluster.json\n" + NODE_GROUP.replace("@", "")).encode())
+    assert "not valid YAML or JSON" in unchecked
+
+
 def test_a_broken_document_hides_no_other():
     findings, unchecked = found(f"labels: [\n---\nnode-label: {ROLE}a=b\n")
     assert (findings, len(unchecked)) == ([(3, f"{ROLE}a")], 1)
@@ -205,6 +229,8 @@ def test_no_mutation_of_a_sample_crashes_a_reader():
         "!Ref ",
         "!Join ",
         "<<: ",
+        "// ",
+        "/*",
         "é",
         "\U000f0000",
     ]

@@ -5,8 +5,11 @@ from typing import Literal
 
 _SCRIPT_START = re.compile(r"\s*+(#!|<powershell>)")
 _UNIT = re.compile(r"(?m)^\[(Unit|Service)\]")
+JSON_COMMENT = r"//.*+|/\*(?s:.*?)(?:\*/|\Z)"
+JSON_START = re.compile(rf'(?:\s++|```.*+|{JSON_COMMENT})*+[{{\[](?:\s++|{JSON_COMMENT})*+["{{]')
+_JSON_INSIDE = re.compile(r'(?m)^\{\s*+"[^"\n]*+":')
 _YAML_START = re.compile(
-    r"""(?:\s++|#.*+|---|\{[{%].*+)*+(?:["']?[\w.+/-]++["']?:(?:\s|$)|- |[{\[]\s*+["{])"""
+    r"""(?:\s++|#.*+|```.*+|---|\{[{%].*+)*+(?:["']?[\w.+/-]++["']?:(?:\s|$)|- |[{\[]\s*+["{])"""
 )
 _YAML_INSIDE = re.compile(r"(?m)^[ \t-]*+(apiVersion|node-labels?\+?|[lL]abels):")
 _HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*+["']?\w""")
@@ -21,7 +24,7 @@ def language_of(text: str) -> Literal["yaml", "toml", "hcl", "shell"]:
     """The start decides where it can, since any of these may hold another. JSON counts as YAML."""
     if _SCRIPT_START.match(text):
         return "shell"
-    if _YAML_START.match(text) and not _TOML.match(text.lstrip()):
+    if (_YAML_START.match(text) or JSON_START.match(text)) and not _TOML.match(text.lstrip()):
         return "yaml"
     if _HCL_BLOCK.search(text):
         return "hcl"
@@ -31,4 +34,6 @@ def language_of(text: str) -> Literal["yaml", "toml", "hcl", "shell"]:
         return "yaml"
     if _TOML.search(text):
         return "toml"
-    return "hcl" if _HCL_VALUES.search(text) and not _UNIT.search(text) else "shell"
+    if _HCL_VALUES.search(text) and not _UNIT.search(text):
+        return "hcl"
+    return "yaml" if _JSON_INSIDE.search(text) else "shell"

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from node_labeler_cli.check.languages import JSON_COMMENT, JSON_START
 from node_labeler_cli.check.limits import Budget, Unreadable, check_depth
 from node_labeler_cli.check.templates import Masked, mask
 from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree
@@ -17,6 +18,11 @@ _NOT_YAML = re.compile(
     "(?m)^(?:```|%YAML|%TAG).*|[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]"
 )
 """A fence left over from pasting, a directive cut off from its document, and control characters."""
+_STRING_OR_COMMENT = re.compile(
+    rf""""(?:[^"\\]++|\\.)*+"?|'[^']*+'?|(?<![^\s,{{\[])(?P<comment>{JSON_COMMENT})"""
+)
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+"""Half of an emoji as JSON writes it, which YAML forbids."""
 
 
 def documents(text: Text) -> Iterator[Text]:
@@ -27,7 +33,7 @@ def documents(text: Text) -> Iterator[Text]:
 
 def read_yaml(text: Text, budget: Budget) -> Tree | None:
     """One document. Raises `Unreadable` if it is no YAML, even with its template syntax hidden."""
-    source = _NOT_YAML.sub(lambda found: " " * len(found[0]), text.value)
+    source = _as_yaml(text.value)
     attempts = [Masked(source), mask(source, budget)]
     if re.search(r"\{[{%#]", source):  # These often parse as YAML, but as something else.
         attempts.reverse()
@@ -38,6 +44,18 @@ def read_yaml(text: Text, budget: Budget) -> Tree | None:
         except yaml.YAMLError as error:
             offset = offset or getattr(getattr(error, "problem_mark", None), "index", 0)
     raise Unreadable("it is not valid YAML or JSON", offset)
+
+
+def _as_yaml(source: str) -> str:
+    """Hide what the parser would choke on, keeping every other character where it is."""
+    if JSON_START.match(source):
+        source = _STRING_OR_COMMENT.sub(_hide_comment, source)
+    source = _NOT_YAML.sub(lambda found: " " * len(found[0]), source)
+    return _SURROGATE_ESCAPE.sub(r"\\ufffd", source)
+
+
+def _hide_comment(found: re.Match[str]) -> str:
+    return re.sub(".", " ", found[0]) if found["comment"] else found[0]
 
 
 def _matters(key: str, value: Tree) -> bool:
