@@ -179,6 +179,12 @@ def test_json_is_read_past_fences_comments_and_escaped_emoji(before, within, aft
     assert found(content.encode()) == ([(before.count("\n") + 3, f"{ROLE}web")], [])
 
 
+@pytest.mark.parametrize("first_line", ["{{- if .Values.on }}", "{{/* nodes */}}", '{{ "# nodes" }}'])
+def test_a_template_is_not_taken_for_json_with_comments(first_line):
+    content = f"{first_line}\nuserData: |\n  ls /*\n  kubelet --node-labels={ROLE}web=\n"
+    assert found(content.encode()) == ([(4, f"{ROLE}web")], [])
+
+
 def test_json_under_a_stray_line_is_not_passed_in_silence():
     _, (unchecked,) = found(("$ cat cluster.json\n" + NODE_GROUP.replace("@", "")).encode())
     assert "not valid YAML or JSON" in unchecked

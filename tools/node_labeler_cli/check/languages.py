@@ -6,7 +6,8 @@ from typing import Literal
 _SCRIPT_START = re.compile(r"\s*+(#!|<powershell>)")
 _UNIT = re.compile(r"(?m)^\[(Unit|Service)\]")
 JSON_COMMENT = r"//.*+|/\*(?s:.*?)(?:\*/|\Z)"
-JSON_START = re.compile(rf'(?:\s++|```.*+|{JSON_COMMENT})*+[{{\[](?:\s++|{JSON_COMMENT})*+["{{]')
+_GAP = rf"(?:\s++|```.*+|{JSON_COMMENT})*+"
+JSON_START = re.compile(rf'{_GAP}(?:\[{_GAP})?\{{{_GAP}"')
 _JSON_INSIDE = re.compile(r'(?m)^\{\s*+"[^"\n]*+":')
 _YAML_START = re.compile(
     r"""(?:\s++|#.*+|```.*+|---|\{[{%].*+)*+(?:["']?[\w.+/-]++["']?:(?:\s|$)|- |[{\[]\s*+["{])"""
