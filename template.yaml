@@ -357,7 +357,8 @@ Resources:
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: true
 
-  DeadLettersPolicy:
+  # Keep this name: after a rename, deleting the old resource would clear the queue's new policy.
+  QueuePolicy:
     Type: AWS::SQS::QueuePolicy
     Properties:
       Queues: [!Ref DeadLetters]

@@ -81,7 +81,9 @@ def connect(account: Account, settings: Settings) -> Labeler:
                 settings, vpc_id=settings.vpc_id or cluster["resourcesVpcConfig"].get("vpcId", "")
             )
         elif local:
-            settings = replace(settings, off_eks=True, vpc_id=settings.vpc_id or _only_vpc(account, local))
+            settings = replace(
+                settings, unknown_to_eks=True, vpc_id=settings.vpc_id or _only_vpc(account, local)
+            )
         else:
             raise account.no_such_cluster(name, " For a cluster off EKS, pass --context or --kubeconfig.")
     return Labeler(settings, account.session, system_clock, local)

@@ -67,7 +67,8 @@ def demo(
     from node_labeler_cli.demo import run_demo
 
     with _plain_errors():
-        run_demo(keep=keep)
+        code = run_demo(keep=keep)
+    raise typer.Exit(code)
 
 
 @app.command()

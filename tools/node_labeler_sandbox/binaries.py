@@ -53,3 +53,7 @@ async def _install(specs: tuple[str, ...], prefix: Path) -> None:
 
     records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=sys.stderr.isatty())
+
+
+if __name__ == "__main__":
+    print(find(sys.argv[1]))

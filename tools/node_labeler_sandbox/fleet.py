@@ -153,7 +153,12 @@ def run_instance(
 
 class Group:
     def __init__(
-        self, cloud: Cloud, cluster: Cluster, name: str, template_tags: Mapping[str, str], user_data: bytes
+        self,
+        cloud: Cloud,
+        cluster: Cluster,
+        name: str,
+        template_tags: Mapping[str, str],
+        user_data: str | bytes,
     ) -> None:
         self._cloud = cloud
         self._cluster = cluster
@@ -161,7 +166,8 @@ class Group:
         self.name = name
         data: Json = {"ImageId": IMAGE, "InstanceType": "m5.xlarge"}
         if user_data:
-            data["UserData"] = base64.b64encode(user_data).decode()
+            content = user_data.encode() if isinstance(user_data, str) else user_data
+            data["UserData"] = base64.b64encode(content).decode()
         if template_tags:
             pairs = [{"Key": key, "Value": value} for key, value in template_tags.items()]
             data["TagSpecifications"] = [{"ResourceType": "instance", "Tags": pairs}]

@@ -93,7 +93,7 @@ class Sandbox:
         *,
         hooked: bool = True,
         template_tags: Mapping[str, str] | None = None,
-        user_data: bytes = b"",
+        user_data: str | bytes = "",
         **ours: str,
     ) -> Group:
         """An empty Auto Scaling group. `roles="gpu"` stands for the tag node-labeler:roles, and so on."""

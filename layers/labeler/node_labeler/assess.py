@@ -39,10 +39,10 @@ class Outcome:
     group: str | None = None
     plans: tuple[Plan, ...] = ()
     warnings: tuple[str, ...] = ()
-    tagged: bool = True
-    """False where the instance and its group are known to have no tag of ours."""
     hook: str | None = None
     """What became of the hook: continued, held or waiting. None if the instance was not on it."""
+    tagged: bool = True
+    """False where the instance and its group are known to have no tag of ours."""
 
     @classmethod
     def of(cls, failure: Failure, instance: str | None = None, group: str | None = None) -> "Outcome":

@@ -85,29 +85,29 @@ def _lies(node: Node, instance: Instance) -> bool:
 def _points_only_at(node: Node, instance: Instance) -> bool:
     """Keeps one Node from being two instances at once, whose tags would take turns on it."""
     return (
-        _id_in_name(node) in {None, instance.id}
-        and _address_in_name(node) in {None, instance.address}
+        id_in_name(node) in {None, instance.id}
+        and address_in_name(node) in {None, instance.address}
         and (node.claimed_id == instance.id or _first_ipv4(node.addresses) == instance.address)
     )
 
 
 def ids_to_try(node: Node) -> set[str]:
-    return {key for key in (node.claimed_id, _id_in_name(node)) if key}
+    return {key for key in (node.claimed_id, id_in_name(node)) if key}
 
 
 def addresses_to_try(node: Node) -> set[str]:
     """The name always counts, so that a kubelet cannot hide its instance by changing what it reports."""
     has_no_instance = node.name.startswith("fargate-") or node.provider_id.startswith("eks-hybrid:")
     reported = None if has_no_instance else _first_ipv4(node.addresses)
-    return {address for address in (_address_in_name(node), reported) if address}
+    return {address for address in (address_in_name(node), reported) if address}
 
 
-def _id_in_name(node: Node) -> str | None:
+def id_in_name(node: Node) -> str | None:
     first = node.name.partition(".")[0]
     return first if INSTANCE_ID.fullmatch(first) else None
 
 
-def _address_in_name(node: Node) -> str | None:
+def address_in_name(node: Node) -> str | None:
     first = node.name.partition(".")[0]
     return _first_ipv4([first[3:].replace("-", ".")]) if first.startswith("ip-") else None
 

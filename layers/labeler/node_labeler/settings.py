@@ -38,7 +38,6 @@ class Settings:
     cluster_name: str
     hook_name: str
     kubeconfig_secret: str = ""
-    off_eks: bool = False
     vpc_id: str = ""
     wait_seconds: int = 300
     node_identity: str = "name"
@@ -46,6 +45,12 @@ class Settings:
     allow_protected: frozenset[str] = frozenset()
     dry_run: bool = False
     problems: tuple[str, ...] = ()
+    unknown_to_eks: bool = False
+    """Set by a command that reaches such a cluster with the operator's own kubeconfig."""
+
+    @property
+    def off_eks(self) -> bool:
+        return bool(self.kubeconfig_secret) or self.unknown_to_eks
 
     @classmethod
     def read(cls, environment: Mapping[str, str]) -> "Settings":
@@ -61,7 +66,6 @@ class Settings:
             cluster_name=cluster,
             hook_name=hook or (cluster and default_name(cluster)),
             kubeconfig_secret=secret,
-            off_eks=bool(secret),
             vpc_id=vpc,
             wait_seconds=reader.seconds("WaitSeconds", default=300, most=MAX_WAIT_SECONDS),
             node_identity=reader.choice("NodeIdentity", "name", "address"),

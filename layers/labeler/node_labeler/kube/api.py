@@ -149,7 +149,7 @@ class Api:
             return reply.response  # type: ignore[no-any-return]
         what = f"{request.method} {request.path}"
         if reply.status == 422 and isinstance(request.body, list):
-            raise Stale(f"{what} found the object changed.")  # How a JSON patch's failed test is told.
+            raise Stale(422, f"{what} found the object changed.")  # How a JSON patch's failed test is told.
         raise refusal(access.server, what, reply.status, reply.headers, body, self._source.unauthorized_fix)
 
 

@@ -19,8 +19,9 @@ _NETWORK_FIX = (
 class Stale(Failure):
     """The object or list has changed, or gone, since it was read."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, status: int, message: str) -> None:
         super().__init__(Reason.CLUSTER_UNREACHABLE, message)
+        self.status = status
 
 
 class Retryable(Failure):
@@ -57,7 +58,7 @@ def refusal(
         message = f"{said} Check the API server's health and its admission webhooks."
         return Retryable("busy", Reason.CLUSTER_UNREACHABLE, message, int(wait) if wait.isdecimal() else 0)
     if status in {404, 409, 410}:
-        return Stale(said)
+        return Stale(status, said)
     if status >= 400:
         fix = "Apply manifests/rbac.yaml. If an admission policy refused, exempt the group node-labeler."
         return Failure(Reason.FORBIDDEN, f"{said} {fix}")

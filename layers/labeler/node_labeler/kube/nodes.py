@@ -63,7 +63,7 @@ class Nodes:
             try:
                 for event in self._api.stream(Request("GET", PATH, query), window):
                     if event["type"] == "ERROR":
-                        raise Stale(event["object"].get("message", ""))
+                        raise Stale(event["object"].get("code", 410), event["object"].get("message", ""))
                     version = event["object"]["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
                         yield _node(event["object"]), event["type"] != "DELETED"
