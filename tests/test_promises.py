@@ -59,7 +59,9 @@ class World:
         self.mistyped.add(name)
 
     def rival_writes(self):
-        instance, key = self.random.choice([*self.foreign]), f"rival-{self.random.getrandbits(32)}"
+        self.write_as_rival(self.random.choice([*self.foreign]), f"rival-{self.random.getrandbits(32)}")
+
+    def write_as_rival(self, instance, key):
         self.cluster.label(instance.node_name, {key: "1"})
         self.cluster.taint(instance.node_name, add=f"{key}:NoSchedule")
         self.foreign[instance].add(key)
@@ -89,9 +91,7 @@ class World:
 
         def interfere(call, forward):
             if victim.node_name in call.request.target and key not in self.foreign[victim]:
-                self.cluster.label(victim.node_name, {key: "1"})
-                self.cluster.taint(victim.node_name, add=f"{key}:NoSchedule")
-                self.foreign[victim].add(key)
+                self.write_as_rival(victim, key)
             return forward()
 
         self.proxy.intercept("patch nodes", interfere)

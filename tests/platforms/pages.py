@@ -1,14 +1,12 @@
 """Read the examples in docs/platforms, so that the tests run what the pages show."""
 
 import re
-from pathlib import Path
 
 import yaml
 
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.settings import default_name
-
-ROOT = Path(__file__).parents[2]
+from node_labeler_assets import ROOT
 
 
 class Page:

@@ -1,7 +1,8 @@
 import pytest
 
+from node_labeler_assets import ROOT
 from node_labeler_sandbox.cluster import GATE_TAINT
-from platforms.pages import ROOT, Page
+from platforms.pages import Page
 
 PAGE = Page("karpenter")
 KARPENTER_TAGS = {"karpenter.sh/nodepool": "gpu", "kubernetes.io/cluster/prod": "owned"}

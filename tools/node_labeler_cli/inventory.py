@@ -30,9 +30,13 @@ class Row:
         return self.outcome.instance or ""
 
     @property
+    def to_release(self) -> bool:
+        return self.case.action is not None and self.outcome.reason.continues
+
+    @property
     def to_do(self) -> bool:
         """Whether `apply` would write its Node or release its hook."""
-        return bool(self.outcome.plans or (self.case.action and self.outcome.reason.continues))
+        return bool(self.outcome.plans) or self.to_release
 
     @property
     def is_problem(self) -> bool:

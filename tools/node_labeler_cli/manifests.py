@@ -43,13 +43,8 @@ def _expression(term: str) -> dict[str, object]:
             f"--gate: {term!a} is not a label selector. Write key=value, key, !key or 'key in (a,b)'."
         )
     key = found["absent"] or found["key"]
-    values = (
-        [found["value"]]
-        if found["sign"]
-        else [v.strip() for v in found["values"].split(",")]
-        if found["set"]
-        else []
-    )
+    listed = [value.strip() for value in found["values"].split(",")] if found["set"] else []
+    values = [found["value"]] if found["sign"] else listed
     if problem := key_problem(key) or next(filter(None, map(value_problem, values)), None):
         raise CannotRun(f"--gate: in {term!a}, {problem}.")
     if not values:

@@ -62,7 +62,7 @@ def show_plan(out: Console, rows: Sequence[Row], *, unfold: bool = False) -> Non
 
     totals = {
         "to change": sum(bool(row.outcome.plans) for row in rows),
-        "to release": sum(bool(row.case.action and row.outcome.reason.continues) for row in rows),
+        "to release": sum(row.to_release for row in rows),
         "in trouble": sum(row.is_problem for row in rows),
     }
     pending = ", ".join(f"{number:,} {what}" for what, number in totals.items() if number)
@@ -142,15 +142,11 @@ def _cells(row: Row) -> tuple[str, ...]:
 
 
 def _style(row: Row) -> str:
-    return (
-        "red"
-        if row.is_problem
-        else "yellow"
-        if row.to_do
-        else "green"
-        if row.outcome.reason is Reason.UP_TO_DATE
-        else "dim"
-    )
+    if row.is_problem:
+        return "red"
+    if row.to_do:
+        return "yellow"
+    return "green" if row.outcome.reason is Reason.UP_TO_DATE else "dim"
 
 
 def _diff(out: Console, changes: Sequence[Change]) -> None:

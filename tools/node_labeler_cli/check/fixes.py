@@ -10,7 +10,7 @@ from node_labeler.markers import FACT_PREFIX, FACTS
 from node_labeler.model import Entry
 from node_labeler.syntax import ROLE_PREFIX, value_problem
 from node_labeler.tags.protection import is_reserved, protection_problem
-from node_labeler.tags.resource import FACTS_TAG, PREFIX
+from node_labeler.tags.resource import FACTS_TAG, numbered_tag
 from node_labeler_cli.check.judge import Refused
 from node_labeler_cli.check.places import Platform
 from node_labeler_cli.check.rule import is_dynamic
@@ -56,7 +56,7 @@ class Fixer:
         if label.key.startswith(ROLE_PREFIX):
             kind, item = "roles", item.removeprefix(ROLE_PREFIX).removesuffix("=")
         if item not in self._keys:
-            keys = (PREFIX + kind + (f":{n}" if n > 1 else "") for n in count(1))
+            keys = (numbered_tag(kind, n) for n in count(1))
             self._keys[item] = next(key for key in keys if key not in self._taken)
             self._taken.add(self._keys[item])
         return self._keys[item], item

@@ -46,7 +46,7 @@ def held(patient: Patient) -> Iterator[Problem]:
     waiting = [row for row in patient.rows if row.case.action]
     for same in alike_messages(row for row in waiting if row.outcome.reason.holds):
         yield Problem(f"{subject_of(same)}: held, {same[0].outcome.reason}. {same[0].outcome.message}")
-    if ready := [row for row in waiting if row.outcome.reason.continues and _is_slow(patient, row)]:
+    if ready := [row for row in waiting if row.to_release and _is_slow(patient, row)]:
         cause = (
             f"{subject_of(ready)}: still waiting, though nothing stands in the way. Another hook may be open."
         )

@@ -10,7 +10,7 @@ from node_labeler.model import Entry, Owner
 from node_labeler.reasons import Failure
 from node_labeler.syntax import ROLE_PREFIX
 from node_labeler.tags.autoscaler import template_tag
-from node_labeler.tags.resource import PREFIX, Resource, canonical, is_ours
+from node_labeler.tags.resource import PREFIX, Resource, canonical, is_ours, numbered_tag
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups import CAPA_PREFIX, GroupRecord
 from node_labeler_cli.options import Snippet
@@ -123,7 +123,7 @@ def _spread(kind: str, entries: Sequence[Entry]) -> dict[str, str]:
             raise CannotRun(f"{item} is longer than the {MAX_VALUE} characters of a tag. Shorten its prefix.")
         joined = f"{values[-1]} {item}".lstrip()
         values[-1:] = [joined] if len(joined) <= MAX_VALUE else [values[-1], item]
-    return {PREFIX + kind + (f":{n}" if n > 1 else ""): value for n, value in enumerate(values, 1)}
+    return {numbered_tag(kind, n): value for n, value in enumerate(values, 1)}
 
 
 def _mirrors_on(group: GroupRecord, tags: Mapping[str, str], allowed: Set[str]) -> set[str]:

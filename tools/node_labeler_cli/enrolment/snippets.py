@@ -74,13 +74,7 @@ resource "aws_autoscaling_lifecycle_hook" "{label}" {{
 
 
 def _cloudformation(edit: Edit, where: Where) -> str:
-    group, hook = edit.group, edit.hook
-    properties = {
-        "LifecycleHookName": hook.name,
-        "LifecycleTransition": hook.transition,
-        "HeartbeatTimeout": hook.timeout,
-        "DefaultResult": hook.default_result,
-    }
+    group, properties = edit.group, steps.hook_fields(edit.hook)
     if group.node_group:
         resource = {
             "Type": "AWS::AutoScaling::LifecycleHook",

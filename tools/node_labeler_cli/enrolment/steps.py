@@ -51,13 +51,18 @@ def delete_tags(group: str, keys: Sequence[str]) -> list[Step]:
     ]
 
 
-def put_hook(group: str, hook: Hook) -> Step:
-    settings = {
+def hook_fields(hook: Hook) -> dict[str, object]:
+    """As both the API and CloudFormation spell them."""
+    return {
+        "LifecycleHookName": hook.name,
         "LifecycleTransition": hook.transition,
         "HeartbeatTimeout": hook.timeout,
         "DefaultResult": hook.default_result,
     }
-    return Step("PutLifecycleHook", _hook(group, hook.name) | settings)
+
+
+def put_hook(group: str, hook: Hook) -> Step:
+    return Step("PutLifecycleHook", {"AutoScalingGroupName": group, **hook_fields(hook)})
 
 
 def release(group: str, hook: str) -> Step:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 
 from node_labeler.aws.calls import CONFIG
+from node_labeler.aws.fleet import Fleet
 from node_labeler.aws.hooks import Hooks
 from node_labeler.settings import Settings
 from node_labeler_cli.account import Account, Stack
@@ -20,6 +22,11 @@ class Target:
     settings: Settings
     stack: Stack | None
     hooks: Hooks
+
+    @cached_property
+    def fleet(self) -> Fleet:
+        session = self.account.session
+        return Fleet(session, session.client("autoscaling", config=CONFIG))
 
 
 def find_target(where: Where, name: str) -> Target:

@@ -4,8 +4,6 @@ import textwrap
 import time
 from dataclasses import replace
 
-from node_labeler.aws.calls import CONFIG
-from node_labeler.aws.fleet import Fleet
 from node_labeler.aws.hooks import Hook
 from node_labeler.flow.survey import WAITING
 from node_labeler.model import Action, Group
@@ -84,10 +82,8 @@ def _disarm(group: str, hook: Hook) -> Step:
 
 
 def _states(target: Target) -> dict[str, str]:
-    session = target.account.session
     raw = find_group(target.account, target.group.name, None).raw
     states = {member["InstanceId"]: member["LifecycleState"] for member in raw.get("Instances", [])}
     if "WarmPoolConfiguration" in raw:
-        fleet = Fleet(session, session.client("autoscaling", config=CONFIG))
-        states |= fleet.warm_pool(Group(target.group.name, has_warm_pool=True), NO_DEADLINE)
+        states |= target.fleet.warm_pool(Group(target.group.name, has_warm_pool=True), NO_DEADLINE)
     return states

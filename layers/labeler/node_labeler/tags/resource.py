@@ -30,6 +30,11 @@ def is_ours(key: str) -> bool:
     return canonical(key).startswith(PREFIX)
 
 
+def numbered_tag(kind: str, number: int) -> str:
+    """The key of a resource's nth tag of one kind. The first needs no suffix."""
+    return PREFIX + kind + (f":{number}" if number > 1 else "")
+
+
 def near_miss(key: str) -> str | None:
     """The tag of ours that a key, such as node-labeler/roles, was probably meant to be."""
     near = get_close_matches(canonical(key).lower(), TAGS, n=1, cutoff=0.85) if "label" in key.lower() else []
