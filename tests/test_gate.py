@@ -7,12 +7,12 @@ from node_labeler_sandbox.sandbox import GATED_LABELS
 
 
 def test_with_no_gate_stray_pods_land_while_the_labeler_is_late(sandbox):
-    assert race(sandbox, "none", nodes=4).strays > 0
+    assert race(sandbox, sandbox.function("launch"), "none", nodes=4).strays > 0
 
 
 @pytest.mark.parametrize("gate", ["kubelet", "policy"])
 def test_behind_the_gate_only_the_pods_that_select_the_role_land(sandbox, gate):
-    landed = race(sandbox, gate, nodes=4)
+    landed = race(sandbox, sandbox.function("launch"), gate, nodes=4)
     assert (landed.strays, landed.wanted) == (0, 4)
 
 

@@ -18,7 +18,7 @@ from node_labeler_sandbox import Sandbox
 def gate(rig: Rig) -> list[Row]:
     strays = {}
     for form in GATES:
-        strays[form] = race(rig.sandbox, form, nodes=50).strays
+        strays[form] = race(rig.sandbox, rig.function("launch"), form, nodes=50).strays
         rig.sandbox.reset()
     result = "{none} with no gate; {kubelet} with the flag; {policy} with the policy".format_map(strays)
     met = strays["none"] > 0 and strays["kubelet"] == strays["policy"] == 0

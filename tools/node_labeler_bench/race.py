@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from node_labeler_sandbox import Sandbox
 from node_labeler_sandbox.cluster import NOT_READY, PODS
 from node_labeler_sandbox.errors import wait_for
+from node_labeler_sandbox.functions import Function
 from node_labeler_sandbox.sandbox import GATED_LABELS
 
 GATES = ("none", "kubelet", "policy")
@@ -19,11 +20,10 @@ class Landed:
     wanted: int
 
 
-def race(sandbox: Sandbox, gate: str, nodes: int) -> Landed:
+def race(sandbox: Sandbox, launch: Function, gate: str, nodes: int) -> Landed:
     """For each Node, one pod waits that selects the role and one that does not tolerate the taint."""
     cluster = sandbox.cluster
     instances = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule").launch_many(nodes)
-    launch = sandbox.function("launch")
 
     def landed(kind: str) -> int:
         return sum(bool(node) for pod, node in cluster.placements().items() if pod.startswith(kind))
