@@ -1,6 +1,8 @@
 """A throwaway certificate authority."""
 
 import ipaddress
+import ssl
+import tempfile
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -19,6 +21,14 @@ class KeyPair:
     @property
     def pem(self) -> str:
         return self.certificate + self.key
+
+    def server_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(self.pem)
+            file.flush()
+            context.load_cert_chain(file.name)
+        return context
 
 
 class Authority:

@@ -19,6 +19,8 @@ os.environ.setdefault("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
 from moto.autoscaling.models import FakeAutoScalingGroup, autoscaling_backends
 from moto.core.base_backend import BackendDict
 from moto.ec2.models import ec2_backends
+from moto.ec2.models.instances import Instance
+from moto.ec2.utils import filter_dict_attribute_mapping
 from moto.eks.models import eks_backends
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.test import Client
@@ -57,6 +59,7 @@ class Cloud(Boundary):
         }
         # moto counts only InService instances, and would launch more in place of those that wait.
         stack.enter_context(mock.patch.object(FakeAutoScalingGroup, "active_instances", _not_standing_by))
+        _add_address_filters(stack)
         server = Server(self._respond)
         stack.callback(server.stop)
         self.url = server.url
@@ -149,6 +152,25 @@ class Cloud(Boundary):
 def query_reply(call: Call, content: str) -> Reply:
     name = call.params["Action"]
     return Reply(200, f"<{name}Response><{name}Result>{content}</{name}Result></{name}Response>".encode())
+
+
+def _add_address_filters(stack: ExitStack) -> None:
+    """moto can find an instance only by its primary address."""
+
+    def ipv4(instance: Instance) -> list[str]:
+        return [
+            each["PrivateIpAddress"] for nic in instance.nics.values() for each in nic.private_ip_addresses
+        ]
+
+    def ipv6(instance: Instance) -> list[str]:
+        return [address for nic in instance.nics.values() for address in nic.ipv6_addresses]
+
+    for name, attribute, read in [
+        ("network-interface.addresses.private-ip-address", "every_ipv4_address", ipv4),
+        ("network-interface.ipv6-addresses.ipv6-address", "every_ipv6_address", ipv6),
+    ]:
+        stack.enter_context(mock.patch.object(Instance, attribute, property(read), create=True))
+        stack.enter_context(mock.patch.dict(filter_dict_attribute_mapping, {name: attribute}))
 
 
 def _not_standing_by(group: FakeAutoScalingGroup) -> list[Any]:

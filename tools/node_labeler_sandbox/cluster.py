@@ -188,11 +188,17 @@ class Cluster:
 
     def audit(self) -> list[str]:
         """What the labeler has asked of the API server, such as `patch nodes`, since `clear_audit`."""
-        lines = self._audit_bytes().split(b"\n")[:-1]
-        records = map(json.loads, lines)
         return [
             f"{each['verb']} {each.get('objectRef', {}).get('resource', each['requestURI'])}"
-            for each in records
+            for each in self._audit_records()
+        ]
+
+    def watched_names(self) -> list[str | None]:
+        """For each watch on Nodes in the audit, the one name that it selects, or None if it sees them all."""
+        return [
+            each["objectRef"].get("name")
+            for each in self._audit_records()
+            if each["verb"] == "watch" and each["objectRef"]["resource"] == "nodes"
         ]
 
     def clear_audit(self) -> None:
@@ -202,6 +208,9 @@ class Cluster:
         for collection in (PODS, NODES, EVENTS):
             self.request("DELETE", f"{collection}?gracePeriodSeconds=0")
         self.clear_audit()
+
+    def _audit_records(self) -> list[Json]:
+        return [json.loads(line) for line in self._audit_bytes().split(b"\n")[:-1]]
 
     def _audit_bytes(self) -> bytes:
         if not self._plane.audit_log.exists():

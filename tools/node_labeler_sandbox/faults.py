@@ -1,8 +1,9 @@
 """Interceptors that make a boundary misbehave."""
 
+import gzip
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from xml.sax.saxutils import escape
 
@@ -79,6 +80,23 @@ def hang(*_: object) -> Reply:
     raise ConnectionResetError
 
 
+def trickle(bytes_per_second: int = 2048) -> Interceptor:
+    """The reply comes slowly, but never pauses for long enough that a read from the socket times out."""
+    size = max(1, bytes_per_second // 10)
+
+    def slowly(body: bytes | Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in [body] if isinstance(body, bytes) else body:
+            for start in range(0, len(chunk), size):
+                time.sleep(size / bytes_per_second)
+                yield chunk[start : start + size]
+
+    def interceptor(_: Call, forward: Forward) -> Reply:
+        reply = forward()
+        return replace(reply, body=slowly(reply.body))
+
+    return interceptor
+
+
 def first(action: Callable[[], object]) -> Interceptor:
     """Do something just before the call goes through, as a rival writer would."""
 
@@ -104,6 +122,10 @@ def edit_reply(edit: Callable[[str], str]) -> Interceptor:
     def interceptor(_: Call, forward: Forward) -> Reply:
         reply = forward()
         assert isinstance(reply.body, bytes)
+        if any(
+            (name.lower(), value) == ("content-encoding", "gzip") for name, value in reply.headers.items()
+        ):
+            return replace(reply, body=gzip.compress(edit(gzip.decompress(reply.body).decode()).encode()))
         return replace(reply, body=edit(reply.body.decode()).encode())
 
     return interceptor

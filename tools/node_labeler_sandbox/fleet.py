@@ -65,6 +65,7 @@ class Instance:
         name: str | None = None,
         *,
         provider_id: str | None = None,
+        address: str | None = None,
         gated: bool = False,
         taints: Sequence[str] = (),
         **rest: Any,
@@ -74,7 +75,7 @@ class Instance:
         return self._cluster.register(
             self.node_name,
             provider_id=self.provider_id if provider_id is None else provider_id,
-            address=self.address,
+            address=self.address if address is None else address,
             taints=[*taints, *([GATE_TAINT] if gated else [])],
             **rest,
         )
@@ -89,6 +90,23 @@ class Instance:
     def backdate(self, *, minutes: float) -> None:
         """As if it had been created that much earlier. Its LaunchTime stays, as after a stop and start."""
         self._raw.nics[0].attach_time -= timedelta(minutes=minutes)
+
+    def add_interface(self, address: str) -> int:
+        """Attach another network interface with this primary address, and give its device index."""
+        with self._cloud.backend():
+            index = len(self._raw.nics)
+            interface = self._cloud.ec2.create_network_interface(self._raw.subnet_id, address)
+            self._raw.attach_eni(interface, index)
+            return index
+
+    def add_address(self, address: str, *, interface: int = 0) -> None:
+        """Give the interface with this device index a secondary IPv4 address, or an IPv6 address."""
+        with self._cloud.backend():
+            nic = self._raw.nics[interface]
+            if ":" in address:
+                nic.ipv6_addresses.append(address)
+            else:
+                nic.private_ip_addresses.append({"Primary": False, "PrivateIpAddress": address})
 
     def move_to(self, subnet_id: str) -> None:
         """As if it had been launched there."""
@@ -117,6 +135,7 @@ def _adopt(cloud: Cloud, cluster: Cluster, raw: Any, address: str | None, profil
     raw.nics[0].attach_time = raw.launch_time
     if address:
         raw.nics[0].private_ip_address = address
+        raw.nics[0].private_ip_addresses = [{"Primary": True, "PrivateIpAddress": address}]
     if profile:
         raw.iam_instance_profile = {
             "Arn": f"arn:aws:iam::{ACCOUNT}:instance-profile/{profile}",

@@ -1,8 +1,8 @@
 """A TLS front for the API server, so that its calls can be interfered with as AWS's can."""
 
-import ssl
-import tempfile
+import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,7 +10,7 @@ from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError
 
 from node_labeler_sandbox.boundary import Boundary, Call
-from node_labeler_sandbox.certificates import Authority, KeyPair
+from node_labeler_sandbox.certificates import Authority
 from node_labeler_sandbox.control_plane import ControlPlane
 from node_labeler_sandbox.faults import kube_status
 from node_labeler_sandbox.server import Reply, Request, Server
@@ -23,14 +23,17 @@ class Proxy(Boundary):
         super().__init__()
         self._plane = plane
         self._expired: set[str] = set()
+        self._counting = threading.Lock()
+        self.bytes_sent = 0
+        """Of reply bodies as they cross the wire, which may be compressed. Watches count as they stream."""
         self.authority = Authority()
-        self._server = Server(self._respond, _tls(self.authority.server()))
+        self._server = Server(self._respond, self.authority.server().server_context())
         self.url = self._server.url
 
     def present(self, authority: Authority, address: str = "127.0.0.1") -> None:
         """From now on, serve a certificate from this authority."""
         self.authority = authority
-        self._server.tls = _tls(authority.server(address))
+        self._server.tls = authority.server(address).server_context()
         self.cut_connections()
 
     def tokens(self) -> set[str]:
@@ -53,7 +56,14 @@ class Proxy(Boundary):
         resource, named = ("nodes", True) if parts[-2] == "nodes" else (parts[-1], False)
         verb = _VERBS.get(request.method) or ("watch" if "watch" in query else "get" if named else "list")
         call = Call(f"{verb} {resource}", query, request)
-        return self.cross(call, partial(self._forward, call))
+        reply = self.cross(call, partial(self._forward, call))
+        body = reply.body
+        return replace(reply, body=self._count(body) if isinstance(body, bytes) else map(self._count, body))
+
+    def _count(self, chunk: bytes) -> bytes:
+        with self._counting:
+            self.bytes_sent += len(chunk)
+        return chunk
 
     def _forward(self, call: Call) -> Reply:
         request, watching = call.request, "watch" in call.params
@@ -67,6 +77,7 @@ class Proxy(Boundary):
                 body=request.body or None,
                 headers=headers,
                 preload_content=not watching,
+                decode_content=False,
             )
         except HTTPError as error:
             raise ConnectionResetError from error
@@ -75,17 +86,8 @@ class Proxy(Boundary):
 
 def _relay(response: BaseHTTPResponse) -> Iterator[bytes]:
     try:
-        yield from response.stream()
+        yield from response.stream(decode_content=False)
     except HTTPError as error:
         raise ConnectionResetError from error
     finally:
         response.close()
-
-
-def _tls(pair: KeyPair) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    with tempfile.NamedTemporaryFile("w") as file:
-        file.write(pair.pem)
-        file.flush()
-        context.load_cert_chain(file.name)
-    return context

@@ -2,12 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from node_labeler.model import INSTANCE_ID
 from node_labeler.settings import ENVIRONMENT
 from node_labeler_assets import FUNCTIONS, MANIFESTS
 from node_labeler_sandbox.account import (
@@ -26,6 +27,7 @@ from node_labeler_sandbox.fleet import Group, Instance, run_instance, spell_tags
 from node_labeler_sandbox.functions import LocalFunction, ProcessFunction
 from node_labeler_sandbox.proxy import Proxy
 from node_labeler_sandbox.stack import Deployment, Stacks
+from node_labeler_sandbox.webhook import mutating_webhook
 
 GATED_LABELS = {"eks.amazonaws.com/nodegroup": "gpu"}
 """What the shipped admission policy selects."""
@@ -151,9 +153,41 @@ class Sandbox:
             )
             wait_for(lambda: not gates(), "the admission policy to go")
 
+    def webhook(
+        self,
+        *,
+        drop_labels: Collection[str] = (),
+        drop_taints: Collection[str] = (),
+        selector: Mapping[str, str] | None = None,
+        down: bool = False,
+        spare_dry_runs: bool = False,
+    ) -> AbstractContextManager[None]:
+        """For a while, a mutating webhook drops these keys from each Node that the labeler updates.
+
+        `selector` limits it to Nodes with those labels. If it is `down`, the API server cannot reach it and
+        refuses the update. With `spare_dry_runs`, only real writes lose keys.
+        """
+        return mutating_webhook(
+            self.cluster,
+            drop_labels=drop_labels,
+            drop_taints=drop_taints,
+            selector=selector or {},
+            down=down,
+            spare_dry_runs=spare_dry_runs,
+        )
+
     def wait_for_watch(self, count: int = 1) -> None:
-        """Until the labeler has opened this many watches, and so is waiting for a Node."""
-        wait_for(lambda: self.cluster.audit().count("watch nodes") >= count, "the labeler to watch Nodes")
+        """Until this many invocations of launch are waiting for a Node, with all their watches open.
+
+        Each opens either one watch on all Nodes, or two by name: the instance id and the private DNS name.
+        """
+
+        def waiting() -> int:
+            names = self.cluster.watched_names()
+            by_id = [bool(INSTANCE_ID.fullmatch(name)) for name in names if name]
+            return names.count(None) + min(by_id.count(True), by_id.count(False))
+
+        wait_for(lambda: waiting() >= count, "the labeler to watch Nodes")
 
     def apply_rbac(self) -> None:
         self.cluster.kubectl("apply", "--validate=false", "-f", str(MANIFESTS / "rbac.yaml"))
