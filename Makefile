@@ -7,7 +7,7 @@ SAM := .venv-sam/bin/sam
 BUILD := .aws-sam/build
 SHIPPED := template.yaml $(shell find functions layers -type f -not -name '*.pyc')
 
-.PHONY: demo test lint build invoke bench picture lock
+.PHONY: demo test lint build invoke bench picture lock record
 
 demo: .venv/ready  ## Watch instances get labelled, offline
 	@$(BIN)/node-labeler demo
@@ -15,12 +15,16 @@ demo: .venv/ready  ## Watch instances get labelled, offline
 test: .venv/ready  ## Run every test
 	$(BIN)/pytest
 
-lint: .venv/ready  ## Style, types, import layers and the template
+lint: .venv/ready  ## Style, types, import layers, the template and the released names
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/cfn-lint template.yaml
+	$(BIN)/python -m node_labeler_release released.txt
+
+record: .venv/ready  ## At a release, add its new names to released.txt
+	$(BIN)/python -m node_labeler_release released.txt --write
 
 build: $(BUILD)/template.yaml  ## sam validate and sam build, fetching SAM and Python 3.13
 
