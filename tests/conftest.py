@@ -1,7 +1,10 @@
+import gc
 import os
 import subprocess
+from unittest import mock
 
 import pytest
+from botocore.loaders import Loader
 from hypothesis import HealthCheck, settings
 
 from node_labeler_sandbox import Sandbox, binaries
@@ -12,8 +15,28 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """Left alone, the collector takes over half of a client's set-up, walking moto and AWS's API models."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
 @pytest.fixture(scope="session")
-def running_sandbox():
+def shared_api_models():
+    """Each boto3 session would parse the models again, and every command and every reset makes one."""
+    loader = Loader()
+    paths = list(loader.search_paths)
+
+    def shared(_):
+        loader.search_paths[:] = paths  # Each session appends boto3's own folder.
+        return loader
+
+    with mock.patch("botocore.session.create_loader", shared):
+        yield
+
+
+@pytest.fixture(scope="session")
+def running_sandbox(shared_api_models):
     with Sandbox() as sandbox:
         yield sandbox
 

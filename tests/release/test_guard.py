@@ -8,6 +8,7 @@ import pytest
 
 from node_labeler_assets import ROOT
 from node_labeler_release.__main__ import main
+from node_labeler_release.stack import read_template
 
 PROJECT = {
     "pyproject.toml": """
@@ -88,8 +89,20 @@ Outputs:
 ORDER = "item, count=1, *, gift=False"
 
 
+@pytest.fixture(scope="module")
+def templates():
+    """SAM's transform is slow, and most edits leave the template as it is."""
+    return {}
+
+
 @pytest.fixture
-def guard(tmp_path, monkeypatch, capsys):
+def guard(tmp_path, monkeypatch, capsys, templates):
+    def read_once(path):
+        if (text := path.read_text()) not in templates:
+            templates[text] = read_template(path)
+        return templates[text]
+
+    monkeypatch.setattr("node_labeler_release.__main__.read_template", read_once)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 

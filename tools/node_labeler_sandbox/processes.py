@@ -1,11 +1,13 @@
 """Child processes that cannot outlive the sandbox."""
 
 import os
+import random
 import signal
 import socket
 import subprocess
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from itertools import islice
 from pathlib import Path
 
 from node_labeler_sandbox.errors import SandboxError
@@ -13,6 +15,10 @@ from node_labeler_sandbox.errors import SandboxError
 # Beside the program, a shell waits for our end of a pipe to close and then kills their process group.
 # The kernel closes the pipe however we die, so this holds even for SIGKILL.
 _TETHER = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@" </dev/null 3<&-'
+
+# These lie below the ports that Linux and macOS hand out by themselves to any new socket.
+_PORTS = range(20_000, 30_000)
+_claims = ExitStack()
 
 
 class Process:
@@ -42,6 +48,24 @@ class Process:
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+    """TCP ports that stay free until a program binds them, and while it restarts, beside other sandboxes."""
+    ports = list(islice(filter(_claim, random.SystemRandom().sample(_PORTS, len(_PORTS))), count))
+    if len(ports) < count:
+        raise SandboxError(
+            f"Fewer than {count} ports from {_PORTS[0]} to {_PORTS[-1]} are free on 127.0.0.1. "
+            "Stop what holds them, or raise the limit on open files."
+        )
+    return ports
+
+
+def _claim(port: int) -> bool:
+    """The UDP port of the same number serves as a lock, which the kernel drops when this process ends."""
+    try:
+        with ExitStack() as stack:
+            lock = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+            lock.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+            _claims.push(stack.pop_all())
+    except OSError:
+        return False
+    return True
