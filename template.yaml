@@ -48,7 +48,9 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: Send events through SQS, up to 100 to an invocation. For bursts and low concurrency quotas; can add 20 s.
+    Description: >-
+      Send events through SQS, up to 100 to an invocation, for bursts and low concurrency quotas. A quiet queue can add
+      20 s. While eight batches wait for Nodes, the next waits for one of them to end, which can take WaitSeconds.
   WaitSeconds:
     Type: Number
     Default: 300

@@ -4,13 +4,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from node_labeler_bench.bursts import bursts
+from node_labeler_bench.bursts import bursts, trickle
 from node_labeler_bench.chaos import Chaos
 from node_labeler_bench.checker import checker
 from node_labeler_bench.fleet import fleet
+from node_labeler_bench.load import launch_load, sweep_load
 from node_labeler_bench.race import GATES, race
 from node_labeler_bench.rig import Rig, Row
-from node_labeler_bench.speed import cold_start, latency
+from node_labeler_bench.speed import cold_start, late, latency
 from node_labeler_cli.output import count
 from node_labeler_sandbox import Sandbox
 
@@ -39,7 +40,20 @@ def faults(rig: Rig) -> list[Row]:
 
 
 PARTS: dict[str, Callable[[Rig], list[Row]]] = {
-    part.__name__: part for part in (latency, cold_start, bursts, fleet, gate, faults, checker)
+    part.__name__: part
+    for part in (
+        latency,
+        late,
+        cold_start,
+        bursts,
+        trickle,
+        launch_load,
+        sweep_load,
+        fleet,
+        gate,
+        faults,
+        checker,
+    )
 }
 
 

@@ -1,10 +1,13 @@
 """Many launches at once, in batches."""
 
+import time
+
 from node_labeler_bench.rig import Rig, Row
 from node_labeler_sandbox.functions import sqs_batch
 
 LAUNCHES = 1000
 BATCH = 100
+ARRIVAL_SECONDS = 30
 
 
 def bursts(rig: Rig) -> list[Row]:
@@ -31,5 +34,31 @@ def bursts(rig: Rig) -> list[Row]:
             f"{done:,} labelled and in service; {aws:.2f} AWS calls and {nodes:.2f} Node requests each",
             "all; at most 1.2 and 1.3",
             met=done == LAUNCHES and aws <= 1.2 and nodes <= 1.3,
+        )
+    ]
+
+
+def trickle(rig: Rig) -> list[Row]:
+    """A batch whose Nodes come so slowly that its tags grow stale several times."""
+    sandbox = rig.sandbox
+    groups = [sandbox.group(f"g{n}", roles="gpu", taints="dedicated=gpu:NoSchedule") for n in range(10)]
+    instances = [groups[n % len(groups)].launch() for n in range(BATCH)]
+    run = rig.function("launch").start(sqs_batch(instance.event for instance in instances))
+    sandbox.wait_for_watch()
+    started = time.monotonic()
+    for position, instance in enumerate(instances, 1):
+        time.sleep(max(0, started + ARRIVAL_SECONDS * position / BATCH - time.monotonic()))
+        instance.register(gated=position % 2 == 0)
+    run.result()
+
+    labelled = {node.name for node in sandbox.cluster.nodes() if node.roles == {"gpu"} and not node.gated}
+    done = sum(each.state == "InService" and each.node_name in labelled for each in instances)
+    aws = sandbox.aws.count() / BATCH
+    return [
+        Row(
+            f"A batch of {BATCH} whose Nodes arrive over {ARRIVAL_SECONDS} s",
+            f"{done} labelled and in service; {aws:.2f} AWS calls each",
+            "all; at most 1.3",
+            met=done == BATCH and aws <= 1.3,
         )
     ]

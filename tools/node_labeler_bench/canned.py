@@ -40,6 +40,8 @@ class CannedFleet:
         self._cloud = sandbox.aws
         self.instances: dict[str, Canned] = {}
         self.role = "first"
+        self.tags: dict[str, str] | None = None
+        """If set, every group has these tags of ours in place of its role, taint and two labels."""
         self._cloud.intercept("ec2:DescribeInstances", lambda call, _: self._describe_instances(call))
         self._cloud.intercept(
             "autoscaling:DescribeAutoScalingGroups", lambda call, _: self._describe_groups(call)
@@ -60,14 +62,14 @@ class CannedFleet:
         return Reply(200, f"<DescribeInstancesResponse>{body}</DescribeInstancesResponse>".encode())
 
     def _describe_groups(self, call: Call) -> Reply:
-        groups = [self._group_xml(f"group-{n}") for n in range(GROUPS)]
+        asked = {value for name, value in call.params.items() if name.startswith("AutoScalingGroupNames.")}
+        names = [name for n in range(GROUPS) if (name := f"group-{n}") in asked or not asked]
         start = int(call.params.get("NextToken", 0))
-        end = start + int(call.params["MaxRecords"])
+        end = start + int(call.params.get("MaxRecords", 50))
+        groups = "".join(map(self._group_xml, names[start:end]))
         first = self._from_moto(call, "AutoScalingGroups") if not start else ""
-        more = f"<NextToken>{end}</NextToken>" if end < GROUPS else ""
-        return query_reply(
-            call, f"<AutoScalingGroups>{first}{''.join(groups[start:end])}</AutoScalingGroups>{more}"
-        )
+        more = f"<NextToken>{end}</NextToken>" if end < len(names) else ""
+        return query_reply(call, f"<AutoScalingGroups>{first}{groups}</AutoScalingGroups>{more}")
 
     def _from_moto(self, call: Call, element: str) -> str:
         body = self._cloud.ask_moto(call).body
@@ -77,7 +79,8 @@ class CannedFleet:
 
     def _group_xml(self, name: str) -> str:
         tags = {"node-labeler:roles": self.role, "node-labeler:taints": f"dedicated={name}:NoSchedule"}
-        tags |= {"node-labeler:labels": f"team={name} tier=gold", **_USUAL_TAGS}
+        tags |= {"node-labeler:labels": f"team={name} tier=gold"}
+        tags = (self.tags or tags) | _USUAL_TAGS
         template = _xml(LaunchTemplateId="lt-0123456789abcdef0", LaunchTemplateName=name, Version="1")
         members = [
             _xml(

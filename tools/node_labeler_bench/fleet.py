@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from statistics import median
@@ -9,7 +10,7 @@ from statistics import median
 from node_labeler_bench.canned import Canned, CannedFleet
 from node_labeler_bench.rig import Rig, Row
 from node_labeler_cli.output import count
-from node_labeler_sandbox import SandboxError
+from node_labeler_sandbox import Sandbox, SandboxError
 from node_labeler_sandbox.cluster import NODES
 from node_labeler_sandbox.functions import TIMEOUTS
 
@@ -64,15 +65,20 @@ def fleet(rig: Rig) -> list[Row]:
     ]
 
 
-def _quiet_sweep(rig: Rig, canned: CannedFleet, size: int) -> Quiet:
-    sandbox = rig.sandbox
+def register_all(sandbox: Sandbox, instances: Iterable[Canned]) -> None:
+    """Give each instance a Node of about 10 KB."""
 
     def register(each: Canned) -> None:
         identity = {"provider_id": f"aws:///us-east-1a/{each.id}", "address": each.address}
         sandbox.cluster.register(each.name, **identity, labels=_LABELS, status={"images": _IMAGES})
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(register, canned.grow_to(size)))
+        list(pool.map(register, instances))
+
+
+def _quiet_sweep(rig: Rig, canned: CannedFleet, size: int) -> Quiet:
+    sandbox = rig.sandbox
+    register_all(sandbox, canned.grow_to(size))
     labelling = rig.function("sweep")
     if all(labelling().results for _ in range(MOST_SWEEPS)) or _lacking(rig, canned.role):
         raise SandboxError(f"The sweeps did not converge: {labelling.output[-3:]}")

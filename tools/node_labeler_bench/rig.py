@@ -25,5 +25,6 @@ class Rig:
     def layer(self) -> Path:
         return self.build / "LabelerLayer"
 
-    def function(self, name: str, code: Path | None = None) -> ProcessFunction:
-        return on_layer(self.sandbox, name, code or self.build / f"{name.title()}Function", self.layer)
+    def function(self, name: str, code: Path | None = None, **parameters: object) -> ProcessFunction:
+        code = code or self.build / f"{name.title()}Function"
+        return on_layer(self.sandbox, name, code, self.layer, **parameters)
