@@ -33,7 +33,7 @@ def test_the_hook_completes_only_after_the_patch_is_accepted(sandbox, gpu, node_
     }
     assert [(node.roles, node.taints) for node in seen] == [({"gpu"}, {"dedicated=gpu:NoSchedule"})]
     assert instance.state == "InService"
-    assert sandbox.cluster.audit().count("patch nodes") == 1
+    assert sandbox.cluster.audit().count("patch nodes") == 2  # The first is the dry run.
     (completion,) = (call.params for call in sandbox.aws.calls if call.action == COMPLETE)
     assert completion["LifecycleActionToken"] == instance.event["detail"]["LifecycleActionToken"]
     assert "InstanceId" not in completion

@@ -32,7 +32,7 @@ def test_a_quiet_sweep_writes_nothing_and_its_reads_do_not_grow_with_the_fleet(s
 def test_every_page_of_every_list_is_read(sandbox, sweep, monkeypatch):
     monkeypatch.setattr("node_labeler.kube.nodes.PAGE", 2)
     monkeypatch.setattr("node_labeler.aws.fleet.GROUP_NAMES", 2)
-    monkeypatch.setattr("node_labeler.flow.survey.FILTER_VALUES", 2)
+    monkeypatch.setattr("node_labeler.flow.read.FILTER_VALUES", 2)
     instances = [sandbox.group(f"g{n}", hooked=False, roles=f"r{n}").launch() for n in range(5)]
     for instance in instances:
         instance.register()

@@ -7,10 +7,12 @@ from dataclasses import asdict, replace
 from rich.console import Console
 
 from node_labeler.assess import Outcome
-from node_labeler.flow.sweep import Sweep
+from node_labeler.budget import SweepBudget
+from node_labeler.flow.sweep import run_work
 from node_labeler.flow.workers import Workers
+from node_labeler.reasons import HookState
 from node_labeler_cli.account import NO_DEADLINE
-from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.evictions import Eviction, evictions
 from node_labeler_cli.inventory import Inventory, Row
 from node_labeler_cli.options import Format, Where
@@ -63,17 +65,20 @@ def _carry_out(inventory: Inventory, rows: list[Row], out: Console, *, evict: bo
     if not pending:
         return rows
     note(f"Applying to {count(len(pending), 'instance')}...")
-    sweep = Sweep(inventory.labeler, inventory.survey, NO_DEADLINE, lambda _: None, evict=evict)
+    work, budget = [row.work for row in pending if row.work], SweepBudget.until(NO_DEADLINE)
     with Workers() as workers:
-        for row in pending:
-            workers.start(sweep.settle, row.case)
-    done: dict[str | None, Outcome] = {outcome.instance: outcome for _, outcome in sweep.outcomes}
+        results = run_work(inventory.labeler, workers, inventory.survey.snapshot, work, budget, evict=evict)
+        done = {result.work.instance_id: _reworded(result.outcome) for result in results}
     rows = [replace(row, outcome=done.get(row.instance, row.outcome)) for row in rows]
     show_problems(out, [row for row in rows if row.instance in done and not row.outcome.reason.continues])
     written = count(sum(len(outcome.plans) for outcome in done.values()), "Node")
-    released = count(sum(outcome.hook == "continued" for outcome in done.values()), "instance")
+    released = count(sum(outcome.hook is HookState.CONTINUED for outcome in done.values()), "instance")
     out.print(line((f"Changed {written} and released {released}.", "bold")))
     return rows
+
+
+def _reworded(outcome: Outcome) -> Outcome:
+    return replace(outcome, message=for_operator(outcome.failure)) if outcome.failure else outcome
 
 
 def _show_evictions(out: Console, doomed: Sequence[Eviction]) -> None:

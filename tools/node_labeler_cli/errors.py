@@ -3,16 +3,41 @@
 from collections.abc import Collection
 from difflib import get_close_matches
 
+from node_labeler.fixes import Cause
 from node_labeler.reasons import Failure
+
+_FIXES = {
+    Cause.AWS_CREDENTIALS: (
+        "Renew the AWS credentials, with aws sso login for example, or choose others with --profile."
+    ),
+    Cause.AWS_NETWORK: "Check this machine's network and proxy, and --region.",
+    Cause.AWS_THROTTLING: "AWS is throttling the account. Wait a minute, and run the command again.",
+    Cause.CLUSTER_NETWORK: (
+        "Check that this machine can reach it. If you use a VPN or a tunnel for kubectl, "
+        "pass that kubeconfig's context with --context."
+    ),
+    Cause.CLUSTER_RIGHTS: (
+        "Your own Kubernetes user needs the rights in manifests/rbac.yaml. To connect as another, "
+        "pass --context."
+    ),
+    Cause.OUT_OF_TIME: "Run the command again.",
+}
 
 
 class CannotRun(Exception):
     """Its message names the cause and the fix."""
 
 
+def for_operator(failure: Failure) -> str:
+    """Word the failure's fix for someone who met it on their own machine, rather than in a function."""
+    return f"{failure.problem} {_FIXES[failure.cause]}" if failure.cause else failure.message
+
+
 def explain(error: Exception) -> str | None:
     """None for a bug, which should keep its traceback."""
-    if isinstance(error, CannotRun | Failure):
+    if isinstance(error, Failure):
+        return for_operator(error)
+    if isinstance(error, CannotRun):
         return str(error)
     if type(error).__module__ == "botocore.exceptions":
         return f"{str(error).rstrip('.')}. Check --profile, --region and your AWS configuration."

@@ -3,17 +3,18 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from node_labeler.assess import NOT_SHOWN, Outcome, Subject
+from node_labeler.assess import Outcome, Subject
 from node_labeler.aws.hooks import Hook
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.survey import Case, Survey
 from node_labeler.flow.sweep import is_noteworthy
 from node_labeler.model import Group
 from node_labeler.reasons import Reason
+from node_labeler.schedule import Work, plan_work
 from node_labeler.settings import default_name
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.account import NO_DEADLINE
-from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.groups import clusters_named_by
 from node_labeler_cli.output import note
 
@@ -24,6 +25,8 @@ class Row:
     outcome: Outcome
     state: str | None
     """The instance's lifecycle state in its group."""
+    work: Work | None = None
+    """What `apply` would carry out."""
 
     @property
     def instance(self) -> str:
@@ -69,13 +72,11 @@ class Inventory:
         self.cases += self._checked(self.survey.look_up(missing))
 
     def rows(self, *, evict: bool = False) -> list[Row]:
+        snapshot, labeler = self.survey.snapshot, self.labeler
+        ids = [case.instance_id for case in self.cases]
         rows = [
-            Row(
-                case,
-                self.labeler.preview(case.found, self.survey.rule, evict=evict),
-                self.survey.states.get(case.instance_id),
-            )
-            for case in self.cases
+            Row(Case.of(work), work.decision.outcome(), snapshot.states.get(work.instance_id), work)
+            for work in plan_work(snapshot, ids, labeler.settings, labeler.clock(), evict=evict)
         ]
         return sorted(rows, key=lambda row: (row.outcome.group or "", row.outcome.node or "", row.instance))
 
@@ -106,6 +107,6 @@ class Inventory:
     def _checked(self, cases: list[Case]) -> list[Case]:
         unread = [case.found for case in cases if isinstance(case.found, Outcome)]
         for outcome in [*self.survey.failures, *unread]:
-            if outcome.reason.holds and outcome.message != NOT_SHOWN:
-                raise CannotRun(outcome.message)
+            if outcome.failure:
+                raise CannotRun(for_operator(outcome.failure))
         return cases

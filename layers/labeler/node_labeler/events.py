@@ -61,9 +61,9 @@ def _lifecycle(detail: dict[str, Any], hook_name: str, time: datetime | None) ->
     token = detail.get("LifecycleActionToken")
     if token is not None and (not isinstance(token, str) or len(token) != TOKEN_LENGTH):
         raise _invalid(f"detail.LifecycleActionToken is not {TOKEN_LENGTH} characters")
-    return Launch(
-        instance, Action(group, instance, token, entering_pool=detail.get("Destination") == "WarmPool"), time
-    )
+    entering_pool = detail.get("Destination") == "WarmPool"
+    leaving_pool = detail.get("Origin") == "WarmPool" and not entering_pool
+    return Launch(instance, Action(group, instance, token, entering_pool, leaving_pool=leaving_pool), time)
 
 
 def _state_change(detail: dict[str, Any], time: datetime | None) -> Launch | Outcome:

@@ -7,8 +7,10 @@ three makes a claim, but only the name proves one.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from ipaddress import IPv6Address
 
 from node_labeler.model import INSTANCE_ID, Instance, Node
 
@@ -32,31 +34,42 @@ class Match:
 class IdentityRule:
     vpc_id: str
     short_names: bool = False
+    """Whether the first label of a name is enough, with any domain after it or none. True off EKS."""
     trust_addresses: bool = False
 
+    @property
+    def knows_names(self) -> bool:
+        """Whether `names` lists every name that could match, so that no other Node needs to be read."""
+        return not self.short_names and not self.trust_addresses
+
     def names(self, instance: Instance) -> list[str]:
-        """What the instance's Node may be called."""
+        """What the instance's Node may be called, leaving custom domains aside."""
         if not instance.dns_name or instance.name_taken:
             return [instance.id]
-        short = [instance.dns_name.partition(".")[0]] if self.short_names else []
+        short = [_first_label(instance.dns_name)] if self.short_names else []
         return list(dict.fromkeys([instance.dns_name, *short, instance.id]))
 
     def match(self, instance: Instance, claims: Sequence[Node]) -> Match:
         names = self.names(instance)
+        named = [node for node in claims if node.name in names] or self._in_custom_domain(names, claims)
         vetoes = {node.name: veto for node in claims if (veto := self._veto(instance, node))}
-        eligible = [node for node in claims if node.name not in vetoes]
-        nodes = [node for node in eligible if node.name in names]
-        if not nodes and self.trust_addresses and len(eligible) == 1:
-            nodes = [node for node in eligible if _points_only_at(node, instance)]
+        nodes = [node for node in named if node.name not in vetoes]
+        if not nodes and self.trust_addresses:
+            nodes = _by_address(instance, [node for node in claims if node.name not in vetoes])
         return Match(
             nodes=tuple(sorted(nodes, key=lambda node: node.created, reverse=True)),
-            liars=tuple(node for node in claims if node.name in names and _lies(node, instance)),
+            liars=tuple(node for node in named if _lies(node, instance)),
             objections=tuple(
-                f"Node {node.name} {vetoes.get(node.name) or self._unproven(names)}."
+                f"Node {node.name} {vetoes.get(node.name) or self._unproven(names, node)}."
                 for node in claims
                 if node not in nodes
             ),
         )
+
+    def _in_custom_domain(self, names: Sequence[str], claims: Sequence[Node]) -> list[Node]:
+        """Find the Nodes that a first label proves. One that two Nodes share proves neither."""
+        sharing = ([node for node in claims if _first_label(node.name) == name] for name in names)
+        return [nodes[0] for nodes in sharing if len(nodes) == 1] if self.short_names else []
 
     def _veto(self, instance: Instance, node: Node) -> str | None:
         if node.claimed_id == instance.id:
@@ -69,7 +82,9 @@ class IdentityRule:
             return "is older than the instance; delete the Node so that the kubelet registers it anew"
         return None
 
-    def _unproven(self, names: Sequence[str]) -> str:
+    def _unproven(self, names: Sequence[str], node: Node) -> str:
+        if self.short_names and _first_label(node.name) in names:
+            return "is not the only Node that is named for the instance; delete the wrong ones"
         if self.trust_addresses:
             return "is not the instance's only claimant, or also points at another; delete the wrong Nodes"
         return (
@@ -82,12 +97,22 @@ def _lies(node: Node, instance: Instance) -> bool:
     return node.claimed_id not in {None, instance.id} and node.created > instance.created
 
 
+def _by_address(instance: Instance, eligible: Sequence[Node]) -> list[Node]:
+    # Secondary addresses pass from pod to pod and machine to machine, so a claim on one is the weakest.
+    strong = [
+        node for node in eligible if node.claimed_id == instance.id or instance.address in node.addresses
+    ]
+    claimants = strong or eligible
+    return [node for node in claimants if len(claimants) == 1 and _points_only_at(node, instance)]
+
+
 def _points_only_at(node: Node, instance: Instance) -> bool:
     """Keeps one Node from being two instances at once, whose tags would take turns on it."""
+    in_name = address_in_name(node)
     return (
         id_in_name(node) in {None, instance.id}
-        and address_in_name(node) in {None, instance.address}
-        and (node.claimed_id == instance.id or _first_ipv4(node.addresses) == instance.address)
+        and (in_name is None or instance.has_address(in_name))
+        and (node.claimed_id == instance.id or instance.has_address(_main_address(node)))
     )
 
 
@@ -98,18 +123,39 @@ def ids_to_try(node: Node) -> set[str]:
 def addresses_to_try(node: Node) -> set[str]:
     """The name always counts, so that a kubelet cannot hide its instance by changing what it reports."""
     has_no_instance = node.name.startswith("fargate-") or node.provider_id.startswith("eks-hybrid:")
-    reported = None if has_no_instance else _first_ipv4(node.addresses)
+    reported = None if has_no_instance else _main_address(node)
     return {address for address in (address_in_name(node), reported) if address}
 
 
 def id_in_name(node: Node) -> str | None:
-    first = node.name.partition(".")[0]
+    first = _first_label(node.name)
     return first if INSTANCE_ID.fullmatch(first) else None
 
 
 def address_in_name(node: Node) -> str | None:
-    first = node.name.partition(".")[0]
+    first = _first_label(node.name)
     return _first_ipv4([first[3:].replace("-", ".")]) if first.startswith("ip-") else None
+
+
+def plain_address(address: str) -> str:
+    """Give an IPv6 address its one short spelling, so that two can be compared as text."""
+    return _as_ipv6(address) or address
+
+
+def _first_label(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _main_address(node: Node) -> str | None:
+    return _first_ipv4(node.addresses) or next(filter(None, map(_as_ipv6, node.addresses)), None)
+
+
+def _as_ipv6(address: str) -> str | None:
+    # A zone after a % may be any text, which must not reach a filter.
+    if ":" in address and "%" not in address:
+        with suppress(ValueError):
+            return str(IPv6Address(address))
+    return None
 
 
 def _first_ipv4(addresses: Iterable[str]) -> str | None:
@@ -129,20 +175,22 @@ class Claims:
     def put(self, node: Node) -> None:
         self.drop(node.name)
         self._nodes[node.name] = node
-        for claim in _claims(node):
+        for claim in self._claims(node):
             self._claimants[claim].add(node.name)
 
     def drop(self, name: str) -> None:
         if node := self._nodes.pop(name, None):
-            for claim in _claims(node):
+            for claim in self._claims(node):
                 self._claimants[claim].discard(name)
 
     def on(self, instance: Instance) -> tuple[Node, ...]:
-        names = {name for name in self._rule.names(instance) if name in self._nodes}
-        for claim in (instance.id, instance.address):
+        own_names = self._rule.names(instance)
+        names = {name for name in own_names if name in self._nodes}
+        for claim in (instance.id, instance.address, *instance.other_addresses, *own_names):
             names.update(self._claimants.get(claim, ()))
         return tuple(self._nodes[name] for name in sorted(names))
 
-
-def _claims(node: Node) -> list[str]:
-    return [claim for claim in (node.claimed_id, *node.addresses) if claim]
+    def _claims(self, node: Node) -> list[str]:
+        first_label = _first_label(node.name) if self._rule.short_names else None
+        claims = (node.claimed_id, first_label, *map(plain_address, node.addresses))
+        return [claim for claim in claims if claim]

@@ -8,6 +8,9 @@ from enum import StrEnum
 
 GROUP_TAG = "aws:autoscaling:groupName"
 INSTANCE_ID = re.compile(r"i-[0-9a-f]{4,32}")
+ENTERING_POOL = "Warmed:Pending:Wait"
+WAITING = frozenset({"Pending:Wait", ENTERING_POOL})
+"""The lifecycle states of an instance that waits on a launch hook."""
 
 
 class Effect(StrEnum):
@@ -87,6 +90,11 @@ class Instance:
     tags: Mapping[str, str] = field(default_factory=dict)
     name_taken: bool = False
     """It is outside the cluster's VPC, and an instance inside has the same private DNS name."""
+    other_addresses: frozenset[str] = frozenset()
+    """Its secondary and IPv6 addresses, on any interface. They are read only under NodeIdentity=address."""
+
+    def has_address(self, address: str | None) -> bool:
+        return bool(address) and (address == self.address or address in self.other_addresses)
 
     @property
     def gone(self) -> bool:
@@ -107,6 +115,14 @@ class Group:
 
 
 @dataclass(frozen=True, slots=True)
+class Hook:
+    name: str
+    transition: str
+    timeout: int
+    default_result: str
+
+
+@dataclass(frozen=True, slots=True)
 class Action:
     """An instance's wait on our lifecycle hook."""
 
@@ -116,6 +132,9 @@ class Action:
     entering_pool: bool = False
     abandons: bool = True
     """Whether the instance is terminated if the hook times out."""
+    leaving_pool: bool = False
+    timeout: int = 0
+    """The hook's heartbeat timeout in seconds, or 0 if it is not known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,3 +158,5 @@ class Access:
     proxy: str | None = field(default=None, repr=False)
     verify: bool = True
     vpc_id: str = ""
+    secret: str = ""
+    """The name of the secret that this came from, if any."""

@@ -10,6 +10,8 @@ from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import Wish
 
 NEW_NODE = timedelta(minutes=2)
+JOIN_WINDOW = timedelta(minutes=15)
+"""A Node that registers later than this after its instance's launch may have registered before."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,12 @@ class Plan:
     """The markers to set or, with None, to remove."""
     deferred: tuple[Entry, ...] = ()
     """NoExecute taints that wait for an operator's consent."""
+    first_labelling: bool = False
+    """Whether the Node is so new that no pod can be serving on it."""
+
+    @property
+    def lifts_gate(self) -> bool:
+        return any(change.after is None and change.entry.key == GATE for change in self.changes)
 
     @property
     def writes(self) -> bool:
@@ -67,11 +75,29 @@ class Plan:
         return {change.entry.slot: change.after for change in self.changes if change.before != change.after}
 
 
-def make_plan(node: Node, policy: Policy, now: datetime, *, lift_gate: bool, evict: bool = False) -> Plan:
+def is_first_labelling(node: Node, launched: datetime | None, now: datetime) -> bool:
+    """Whether no pod can be serving. Pods stay bound to a Node that is deleted and registers again."""
+    return (
+        (is_gated(node) or now - node.created < NEW_NODE)
+        and not markers_on(node)
+        and (launched is None or node.created - launched <= JOIN_WINDOW)
+    )
+
+
+def make_plan(
+    node: Node,
+    policy: Policy,
+    now: datetime,
+    *,
+    lift_gate: bool,
+    evict: bool = False,
+    launched: datetime | None = None,
+) -> Plan:
+    """Plan the write. `evict` is consent to new NoExecute taints, and `launched` is the instance's launch."""
     present, marked = node.entries, markers_on(node)
     wishes = dict(policy.wishes)
-    may_evict = evict or is_gated(node) or now - node.created < NEW_NODE
-    deferred = () if may_evict else _defer_evictions(wishes, present, marked)
+    first = is_first_labelling(node, launched, now)
+    deferred = () if evict or first else _defer_evictions(wishes, present, marked)
 
     # What a group gave outlives membership: without the group there is no word that it was revoked.
     kept = {key for key, owner in marked.items() if owner == Owner.GROUP and not policy.in_group}
@@ -91,7 +117,41 @@ def make_plan(node: Node, policy: Policy, now: datetime, *, lift_gate: bool, evi
 
     owners = {marker(slot): wish.owner.value for slot, wish in wishes.items()}
     new_markers = {key: owner for key, owner in owners.items() if marked.get(key) != owner}
-    return Plan(node, tuple(changes), {**dict.fromkeys(sorted(unwanted)), **new_markers}, deferred)
+    return Plan(node, tuple(changes), {**dict.fromkeys(sorted(unwanted)), **new_markers}, deferred, first)
+
+
+def is_up_to_date(node: Node, policy: Policy) -> bool:
+    """Recognise, far sooner than a plan would, a Node that needs no write. It may miss one."""
+    return (
+        policy.labels.items() <= node.labels.items()
+        and policy.taints.issubset(node.taints)
+        and len(markers_on(node)) == len(policy.wishes)
+        and not is_gated(node)
+    )
+
+
+def shortfall(plan: Plan, result: Node) -> list[str]:
+    """Name each part of the plan that the patched Node lacks. Admission may drop or change any of it."""
+    present = result.entries
+    changes = [change for change in plan.changes if present.get(change.entry.slot) != change.after]
+    # The whole taint list is written, so a taint that was already there can be dropped too.
+    changed = {change.entry.slot for change in plan.changes}
+    changes += [
+        Change(None, taint, "")
+        for taint in plan.node.taints
+        if marker(taint.slot) in plan.node.labels and taint.slot not in changed and taint not in result.taints
+    ]
+    markers = [key for key, owner in plan.markers.items() if result.labels.get(key) != owner]
+    return [
+        *(f"{'the removal of ' * (c.after is None)}{c.entry.kind} {c.entry}" for c in changes),
+        *(f"marker {key}" for key in markers),
+    ]
+
+
+def restore_gate(node: Node, lifted: Plan) -> Plan:
+    """Put back the gate that `lifted` took off."""
+    gates = [change.entry for change in lifted.changes if change.entry.key == GATE]
+    return Plan(node, tuple(Change(None, gate, "the gate") for gate in gates if gate not in node.taints), {})
 
 
 def strip_labels(node: Node) -> Plan:

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from node_labeler.fixes import FIXES, Cause
+
 
 class Reason(StrEnum):
     LABELED = "Labeled"
@@ -20,6 +22,7 @@ class Reason(StrEnum):
     INSTANCE_GONE = "InstanceGone"
     IGNORED = "Ignored"
     INVALID_EVENT = "InvalidEvent"
+    REJECTED = "Rejected"
 
     @property
     def continues(self) -> bool:
@@ -44,14 +47,29 @@ _HOLDS = frozenset(
         Reason.FORBIDDEN,
         Reason.AWS_ERROR,
         Reason.MISCONFIGURED,
+        Reason.REJECTED,
     }
 )
 
 
-class Failure(Exception):
-    """An expected fault. Its message names the cause and the fix, and is safe to log."""
+class HookState(StrEnum):
+    """What became of an instance's wait on our hook."""
 
-    def __init__(self, reason: Reason, message: str) -> None:
-        super().__init__(message)
+    CONTINUED = "continued"
+    HELD = "held"
+    WAITING = "waiting"
+    """We left it alone, so the hook's timeout and default result decide."""
+
+
+class Failure(Exception):
+    """An expected fault. Its message names the cause and the fix, and is safe to log.
+
+    Where the fix depends on who met the fault, `cause` is set and `problem` is the message without the fix.
+    """
+
+    def __init__(self, reason: Reason, message: str, cause: Cause | None = None) -> None:
         self.reason = reason
-        self.message = message
+        self.cause = cause
+        self.problem = message
+        self.message = f"{message} {FIXES[cause]}" if cause else message
+        super().__init__(self.message)

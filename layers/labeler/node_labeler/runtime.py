@@ -7,6 +7,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from boto3 import Session
 
 from node_labeler.assess import Outcome
+from node_labeler.budget import REPORT_SECONDS as REPORT_SECONDS
 from node_labeler.events import PROBE_EVENT, parse_batch, parse_event
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.launch import run_launches
@@ -17,9 +18,6 @@ from node_labeler.reasons import Reason
 from node_labeler.report import Report, logger
 from node_labeler.settings import Settings
 from node_labeler.timing import Deadline, system_clock
-
-REPORT_SECONDS = 5
-"""Kept back from the Lambda's own timeout: enough for a connection that hangs, and then the report."""
 
 
 class Runtime:
@@ -35,7 +33,7 @@ class Runtime:
         messages = parse_batch(event, self._settings.hook_name)
         if messages is None:
             return self._launch([parse_event(event, self._settings.hook_name)], report, deadline)
-        # An instance with any other reason is the sweep's from here on, and is not delivered again.
+        # An instance with any other reason is left to the sweep, and is not delivered again.
         failures = [
             {"itemIdentifier": key}
             for key, parsed in messages
@@ -49,7 +47,7 @@ class Runtime:
         report, deadline = self._begin(context)
         gauges = {}
         try:
-            totals = run_sweep(self._labeler, deadline, report.add)
+            totals = run_sweep(self._labeler, deadline, report.add_from_sweep)
             gauges["SweepsCompleted"] = int(totals.completed)
             if totals.held is not None:
                 gauges["HeldInstances"] = totals.held
@@ -58,7 +56,7 @@ class Runtime:
             if totals.long_gated:
                 logger.warning("Nodes have been gated for over 10 minutes.", nodes=totals.long_gated[:50])
             if totals.left:
-                logger.info("Out of time; the next sweep carries on.", writes_left=totals.left)
+                logger.info("Some writes were left for the next sweep.", writes_left=totals.left)
         finally:
             report.publish(**gauges)
         return report.result()

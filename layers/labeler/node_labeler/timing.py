@@ -1,44 +1,128 @@
-"""Deadlines and pauses. Every outside call is bounded by one, so that a run always gets to report."""
+"""Deadlines and pauses. Every outside call is bounded by a deadline, so that a run always gets to report."""
 
 import math
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import count
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+T = TypeVar("T")
 
 Clock = Callable[[], datetime]
+"""The time of day, which ages Nodes, instances and tags."""
 
 
 def system_clock() -> datetime:
     return datetime.now(UTC)
 
 
+class Timer:
+    """The steady time that deadlines run on. A deadline hands its timer on to those made from it."""
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def take(self, queue: SimpleQueue[T], seconds: float) -> T | None:
+        """Return the queue's next item, or None if none comes in time."""
+        with suppress(Empty):
+            return queue.get(timeout=None if seconds == math.inf else seconds)
+        return None
+
+
+SYSTEM_TIMER = Timer()
+
+
+class Overdue(Exception):
+    """A call had not returned when its deadline came."""
+
+
+@dataclass(frozen=True, slots=True)
+class Backoff:
+    """How long to pause between attempts, in seconds, and how many attempts to make."""
+
+    first: float
+    longest: float
+    attempts: float = math.inf
+
+    def pauses(self) -> Iterator[float]:
+        return pauses(self.first, self.longest)
+
+
 @dataclass(frozen=True, slots=True)
 class Deadline:
     at: float = math.inf
+    timer: Timer = field(default=SYSTEM_TIMER, compare=False, repr=False)
 
     @classmethod
-    def after(cls, seconds: float) -> "Deadline":
-        return cls(time.monotonic() + seconds)
+    def after(cls, seconds: float, timer: Timer = SYSTEM_TIMER) -> "Deadline":
+        return cls(timer.now() + seconds, timer)
 
     @property
     def left(self) -> float:
-        return max(0.0, self.at - time.monotonic())
+        return max(0.0, self.at - self.timer.now())
 
     @property
     def passed(self) -> bool:
         return self.left == 0
 
     def within(self, seconds: float) -> "Deadline":
-        return Deadline(min(self.at, time.monotonic() + seconds))
+        return replace(self, at=min(self.at, self.timer.now() + seconds))
 
     def sparing(self, seconds: float) -> "Deadline":
         """An earlier deadline that leaves `seconds` for what follows, but never over a third of the time."""
-        return Deadline(self.at - min(seconds, self.left / 3))
+        return replace(self, at=self.at - min(seconds, self.left / 3))
+
+    def never(self) -> "Deadline":
+        """A deadline on the same timer that never comes."""
+        return replace(self, at=math.inf)
 
     def sleep(self, seconds: float) -> None:
-        time.sleep(min(seconds, self.left))
+        self.timer.sleep(min(seconds, self.left))
+
+    def attempts(self, backoff: Backoff) -> Iterator[int]:
+        """Count attempts from 0, with a pause between them, until they or the time run out."""
+        waits = backoff.pauses()
+        for attempt in count():
+            if attempt >= backoff.attempts:
+                return
+            if attempt:
+                self.sleep(next(waits))
+            if self.passed:
+                return
+            yield attempt
+
+    def run(self, call: Callable[[], T]) -> T:
+        """Return what `call` returns, or raise `Overdue` when the deadline comes.
+
+        A socket's timeout starts afresh with every byte, so it cannot end a reply that trickles in. The
+        call therefore runs on a thread that can be left behind.
+        """
+        if self.at == math.inf:
+            return call()
+        reply: Future[T] = Future()
+
+        def relay() -> None:
+            try:
+                reply.set_result(call())
+            except Exception as error:  # noqa: BLE001 - it is raised again in the caller's thread.
+                reply.set_exception(error)
+
+        threading.Thread(target=relay, daemon=True).start()
+        try:
+            reply.exception(timeout=self.left)
+        except TimeoutError:
+            raise Overdue from None
+        return reply.result()
 
 
 def pauses(first: float, longest: float) -> Iterator[float]:

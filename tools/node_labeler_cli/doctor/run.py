@@ -8,7 +8,7 @@ from node_labeler.reasons import Failure
 from node_labeler_cli.account import Account
 from node_labeler_cli.doctor import groups, installation, nodes
 from node_labeler_cli.doctor.checks import Check, Patient, Problem, Skip
-from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.options import Format, Where
 from node_labeler_cli.output import console, line, note, print_json, prose
 
@@ -65,7 +65,7 @@ def _examine(name: str, check: Check, patient: Patient) -> Result:
     except Skip as skip:
         return Result(name, "skip", why=str(skip))
     except (CannotRun, Failure) as error:
-        return Result(name, "unknown", why=str(error))
+        return Result(name, "unknown", why=explain(error))
     return Result(
         name, "fail" if any(each.serious for each in problems) else "warn" if problems else "ok", problems
     )

@@ -9,7 +9,7 @@ from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.edit import MAX_TAGS, Edit, is_control_plane, owning_tool, plan_enrolment
 from node_labeler_cli.enrolment.snippets import render
 from node_labeler_cli.enrolment.target import Target, find_target
-from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.options import Snippet, Where
 from node_labeler_cli.output import console, count, note, prose, warn
 
@@ -73,7 +73,7 @@ def _write(account: Account, edit: Edit, *, hooked: bool) -> None:
             steps.put_hook(group.name, edit.hook).run(account)
     except Failure as failure:
         outcome = _restore(account, edit) if written else "Nothing was changed."
-        raise CannotRun(f"{failure.message} {outcome}") from None
+        raise CannotRun(f"{for_operator(failure)} {outcome}") from None
 
 
 def _restore(account: Account, edit: Edit) -> str:

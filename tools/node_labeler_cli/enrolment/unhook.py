@@ -5,8 +5,7 @@ import time
 from dataclasses import replace
 
 from node_labeler.aws.hooks import Hook
-from node_labeler.flow.survey import WAITING
-from node_labeler.model import Action, Group
+from node_labeler.model import WAITING, Action, Group
 from node_labeler_cli.account import NO_DEADLINE
 from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.steps import Step

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
+from node_labeler.budget import REFRESH_SECONDS
+from node_labeler.fixes import Cause
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Clock, Deadline
 
 T = TypeVar("T")
-
-_REFRESH_SECONDS = 3
 
 
 class Cached(Generic[T]):
@@ -24,20 +24,28 @@ class Cached(Generic[T]):
         self._held: tuple[T, datetime] | None = None
 
     def get(self, deadline: Deadline) -> T:
-        with self._lock:
-            if self._held is None:
-                self._held = self._load(deadline), self._clock() + self._lifetime
-            elif self._clock() >= self._held[1]:
-                self._held = self._refresh(self._held[0], deadline)
-            return self._held[0]
+        if (held := self._held) and self._clock() < held[1]:
+            return held[0]
+        # The thread that is loading may have a later deadline than this one.
+        if not self._lock.acquire(timeout=min(deadline.left, threading.TIMEOUT_MAX)):
+            problem = "There was no time left to wait for AWS to describe the cluster."
+            raise Failure(Reason.AWS_ERROR, problem, Cause.OUT_OF_TIME)
+        try:
+            if (held := self._held) is None:
+                held = self._load(deadline), self._clock() + self._lifetime
+            elif self._clock() >= held[1]:
+                held = self._refresh(held[0], deadline)
+            self._held = held
+            return held[0]
+        finally:
+            self._lock.release()
 
     def forget(self) -> None:
-        with self._lock:
-            self._held = None
+        self._held = None
 
     def _refresh(self, old: T, deadline: Deadline) -> tuple[T, datetime]:
         try:
-            return self._load(deadline.within(_REFRESH_SECONDS)), self._clock() + self._lifetime
+            return self._load(deadline.within(REFRESH_SECONDS)), self._clock() + self._lifetime
         except Failure as failure:
             if failure.reason is not Reason.AWS_ERROR:
                 raise

@@ -11,37 +11,37 @@ from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, Inc
 from botocore.exceptions import ConnectionError as ConnectionFailed
 from botocore.parsers import ResponseParserError
 
+from node_labeler.budget import AWS_RETRY, CONNECT_SECONDS
+from node_labeler.budget import READ_SECONDS as READ_SECONDS
+from node_labeler.fixes import Cause
 from node_labeler.reasons import Failure, Reason
-from node_labeler.timing import Deadline, pauses
+from node_labeler.timing import Deadline, Overdue
 
 T = TypeVar("T")
 
-READ_SECONDS = 8
-
 # botocore's own retries know nothing of the Lambda's deadline, so `call` does the retrying.
 CONFIG = Config(
-    connect_timeout=2,
+    connect_timeout=CONNECT_SECONDS,
     read_timeout=READ_SECONDS,
     retries={"mode": "standard", "total_max_attempts": 1},
     max_pool_connections=16,
     user_agent_extra="node-labeler",
 )
-ATTEMPTS = 8
+ATTEMPTS = int(AWS_RETRY.attempts)
 
 _THROTTLED = re.compile("Throttl|RequestLimitExceeded|TooManyRequests")
 _BAD_CREDENTIALS = re.compile(
-    "Expired|InvalidClientTokenId|AuthFailure|UnrecognizedClient|Signature|Credential|Token"
+    "ExpiredToken|RequestExpired|InvalidClientTokenId|AuthFailure|UnrecognizedClient|Signature"
+    "|(Invalid|MissingAuthentication)Token"
 )
-_CREDENTIALS_FIX = (
-    " Renew the AWS credentials, with aws sso login for example, or choose others with --profile."
-)
+_NO_CREDENTIALS = re.compile("Credential|Token")
 _DENIED = re.compile("AccessDenied|UnauthorizedOperation")
 _deadline = ContextVar[Deadline]("deadline")
 
 
 class AwsFailure(Failure):
-    def __init__(self, message: str, code: str = "") -> None:
-        super().__init__(Reason.AWS_ERROR, message)
+    def __init__(self, message: str, code: str = "", cause: Cause | None = None) -> None:
+        super().__init__(Reason.AWS_ERROR, message, cause)
         self.code = code
 
 
@@ -57,29 +57,34 @@ def obey_deadlines(session: Session) -> None:
 
 def call(action: str, deadline: Deadline, send: Callable[[], T]) -> T:
     """`action` is the IAM name of the call, such as ec2:DescribeInstances."""
-    failure = AwsFailure(f"There was no time left for {action}. The next sweep carries on.")
-    waits = pauses(first=0.2, longest=4)
-    for attempt in range(ATTEMPTS):
-        if attempt:
-            deadline.sleep(next(waits))
-        if deadline.passed:
-            break
+
+    def send_once() -> T:
         current = _deadline.set(deadline)
         try:
             return send()
+        finally:
+            _deadline.reset(current)
+
+    failure = AwsFailure(f"There was no time left for {action}.", cause=Cause.OUT_OF_TIME)
+    for attempt in deadline.attempts(AWS_RETRY):
+        try:
+            return deadline.run(send_once)
         except ClientError as error:
             failure = _refused(action, error)
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-            if status < 500 and status != 429 and not _THROTTLED.search(failure.code):
+            if status < 500 and status != 429 and failure.cause is not Cause.AWS_THROTTLING:
                 break
         except (ConnectionFailed, HTTPClientError, IncompleteReadError, ResponseParserError) as error:
-            fix = "A function in a VPC needs a NAT gateway or that service's VPC endpoint."
-            failure = AwsFailure(f"{action} got no answer: {error}. {fix}")
+            failure = AwsFailure(f"{action} got no answer: {error}.", cause=Cause.AWS_NETWORK)
+        except Overdue:
+            # An earlier attempt's error says more than a retry that was cut short.
+            if not attempt:
+                failure = AwsFailure(f"{action} did not finish in time.", cause=Cause.AWS_NETWORK)
+            break
         except BotoCoreError as error:
-            fix = _CREDENTIALS_FIX if _BAD_CREDENTIALS.search(type(error).__name__) else ""
-            raise AwsFailure(f"{action} could not be sent: {str(error).rstrip('.')}.{fix}") from None
-        finally:
-            _deadline.reset(current)
+            cause = Cause.AWS_CREDENTIALS if _NO_CREDENTIALS.search(type(error).__name__) else None
+            problem = f"{action} could not be sent: {str(error).rstrip('.')}."
+            raise AwsFailure(problem, cause=cause) from None
     raise failure
 
 
@@ -96,13 +101,16 @@ def pages(action: str, deadline: Deadline, method: Callable[..., T], **arguments
 def _refused(action: str, error: ClientError) -> AwsFailure:
     detail = error.response.get("Error", {})
     code, text = detail.get("Code", ""), (detail.get("Message") or "").rstrip(".")
-    fix = ""
+    problem = f"{action} failed with {code}: {text}."
     if _DENIED.search(code):
         fix = (
-            f" Allow {action} for the caller, and check its permissions boundary and the organisation's SCPs."
+            f"Allow {action} for the caller, and check its permissions boundary and the organisation's SCPs."
         )
-    elif _BAD_CREDENTIALS.search(code):
-        fix = _CREDENTIALS_FIX
-    elif _THROTTLED.search(code):
-        fix = " The next sweep tries again; for large bursts, set the stack's BatchLaunches to true."
-    return AwsFailure(f"{action} failed with {code}: {text}.{fix}", code)
+        return AwsFailure(f"{problem} {fix}", code)
+    if "NextToken" in code or "PaginationToken" in code:
+        return AwsFailure(
+            f"{problem} AWS lost its place in the list, so it must be read from the start.", code
+        )
+    if _BAD_CREDENTIALS.search(code):
+        return AwsFailure(problem, code, Cause.AWS_CREDENTIALS)
+    return AwsFailure(problem, code, Cause.AWS_THROTTLING if _THROTTLED.search(code) else None)

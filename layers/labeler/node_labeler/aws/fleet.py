@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from boto3 import Session
 
-from node_labeler.aws.calls import CONFIG, pages
+from node_labeler.aws.calls import CONFIG, AwsFailure, pages
+from node_labeler.identity import plain_address
 from node_labeler.model import Group, Instance
 from node_labeler.timing import Deadline
 
@@ -30,7 +31,10 @@ _INSTANCE_FIELDS: dict[str, Any] = {
     "Tags": None,
     "NetworkInterfaces": {"Attachment": dict.fromkeys(["AttachTime", "DeviceIndex", "NetworkCardIndex"])},
 }
-"""All that `_instance` reads."""
+"""The fields that `_instance` always reads."""
+_ADDRESS_FIELDS = {"PrivateIpAddresses": {"PrivateIpAddress": None}, "Ipv6Addresses": {"Ipv6Address": None}}
+_ANY_IPV4 = "network-interface.addresses.private-ip-address"
+_ANY_IPV6 = "network-interface.ipv6-addresses.ipv6-address"
 
 
 def chunks(items: Collection[str], size: int) -> Iterator[Sequence[str]]:
@@ -39,11 +43,18 @@ def chunks(items: Collection[str], size: int) -> Iterator[Sequence[str]]:
 
 
 class Fleet:
-    def __init__(self, session: Session, autoscaling: "AutoScalingClient") -> None:
+    def __init__(
+        self, session: Session, autoscaling: "AutoScalingClient", *, all_addresses: bool = False
+    ) -> None:
+        """`all_addresses` also reads secondary and IPv6 addresses, which are most of a reply's size."""
         self._ec2 = session.client("ec2", config=CONFIG)
         self._autoscaling = autoscaling
+        # EKS Auto Mode's instances are hidden without this.
+        self._show_managed = {"IncludeManagedResources": True}
+        interface = _INSTANCE_FIELDS["NetworkInterfaces"] | (_ADDRESS_FIELDS if all_addresses else {})
+        fields = _INSTANCE_FIELDS | {"NetworkInterfaces": interface}
         reply = self._ec2.meta.service_model.operation_model("DescribeInstances").output_shape
-        _parse_only(reply, {"NextToken": None, "Reservations": {"Instances": _INSTANCE_FIELDS}})
+        _parse_only(reply, {"NextToken": None, "Reservations": {"Instances": fields}})
 
     def instances(self, ids: Collection[str], vpc_id: str, deadline: Deadline) -> dict[str, Instance]:
         """Those of `ids` that EC2 knows. A filter leaves out an unknown id, where InstanceIds would fail."""
@@ -59,20 +70,31 @@ class Fleet:
     def at_addresses(
         self, addresses: Collection[str], vpc_id: str, deadline: Deadline
     ) -> dict[str, Instance]:
-        found = self._describe(
-            "private-ip-address", addresses, [{"Name": "vpc-id", "Values": [vpc_id]}], deadline
-        )
-        return {key: each for key, each in found.items() if not each.gone}
+        """The VPC's live instances whose primary address is one of these."""
+        return self._in_vpc("private-ip-address", addresses, vpc_id, deadline)
+
+    def at_any_address(
+        self, addresses: Collection[str], vpc_id: str, deadline: Deadline
+    ) -> dict[str, Instance]:
+        """The VPC's live instances that have one of these IPv4 or IPv6 addresses on any interface."""
+        ipv6 = {address for address in addresses if ":" in address}
+        found = self._in_vpc(_ANY_IPV4, set(addresses) - ipv6, vpc_id, deadline)
+        return found | self._in_vpc(_ANY_IPV6, ipv6, vpc_id, deadline)
 
     def groups(self, names: Collection[str], deadline: Deadline) -> dict[str, Group]:
         """The named groups' tags, without their members."""
-        found: dict[str, Group] = {}
-        for chunk in chunks(names, GROUP_NAMES):
-            found |= self._groups(deadline, AutoScalingGroupNames=chunk, IncludeInstances=False)
-        return found
+        return {
+            group.name: group
+            for chunk in chunks(names, GROUP_NAMES)
+            for group in self._groups(deadline, AutoScalingGroupNames=chunk, IncludeInstances=False)
+        }
+
+    def each_group(self, deadline: Deadline) -> Iterator[Group]:
+        """Yield the region's groups page by page, so that a page that fails loses none before it."""
+        return self._groups(deadline)
 
     def all_groups(self, deadline: Deadline) -> dict[str, Group]:
-        return self._groups(deadline)
+        return {group.name: group for group in self.each_group(deadline)}
 
     def warm_pool(self, group: Group, deadline: Deadline) -> dict[str, str]:
         """Each pool member's lifecycle state. The group's own listing leaves them out."""
@@ -87,37 +109,54 @@ class Fleet:
             for member in page.get("Instances", [])
         }
 
+    def _in_vpc(
+        self, field: str, values: Collection[str], vpc_id: str, deadline: Deadline
+    ) -> dict[str, Instance]:
+        found = self._describe(field, values, [{"Name": "vpc-id", "Values": [vpc_id]}], deadline)
+        return {key: each for key, each in found.items() if not each.gone}
+
     def _describe(
         self, field: str, values: Collection[str], filters: list[dict[str, Any]], deadline: Deadline
     ) -> dict[str, Instance]:
-        return {
-            raw["InstanceId"]: _instance(raw)
-            for chunk in chunks(values, FILTER_VALUES)
-            for page in pages(
-                "ec2:DescribeInstances",
-                deadline,
-                self._ec2.describe_instances,
-                Filters=[{"Name": field, "Values": chunk}, *filters],
-                MaxResults=1000,
-                IncludeManagedResources=True,  # EKS Auto Mode's instances are hidden otherwise.
-            )
-            for reservation in page.get("Reservations", [])
-            for raw in reservation.get("Instances", [])
-        }
+        show_managed = self._show_managed
+        try:
+            return {
+                raw["InstanceId"]: _instance(raw)
+                for chunk in chunks(values, FILTER_VALUES)
+                for page in pages(
+                    "ec2:DescribeInstances",
+                    deadline,
+                    self._ec2.describe_instances,
+                    Filters=[{"Name": field, "Values": chunk}, *filters],
+                    MaxResults=1000,
+                    **show_managed,
+                )
+                for reservation in page.get("Reservations", [])
+                for raw in reservation.get("Instances", [])
+            }
+        except AwsFailure as failure:
+            if not show_managed or not _is_unknown_parameter(failure):
+                raise
+        # A partition whose EC2 does not know the parameter hides no instances either.
+        self._show_managed = {}
+        return self._describe(field, values, filters, deadline)
 
-    def _groups(self, deadline: Deadline, **arguments: Any) -> dict[str, Group]:
+    def _groups(self, deadline: Deadline, **arguments: Any) -> Iterator[Group]:
         method = self._autoscaling.describe_auto_scaling_groups
         action = "autoscaling:DescribeAutoScalingGroups"
-        return {
-            raw["AutoScalingGroupName"]: Group(
-                name=raw["AutoScalingGroupName"],
-                tags={tag["Key"]: tag.get("Value", "") for tag in raw.get("Tags", [])},
-                members={each["InstanceId"]: each["LifecycleState"] for each in raw.get("Instances", [])},
-                has_warm_pool="WarmPoolConfiguration" in raw,
-            )
-            for page in pages(action, deadline, method, MaxRecords=GROUP_NAMES, **arguments)
-            for raw in page.get("AutoScalingGroups", [])
-        }
+        for page in pages(action, deadline, method, MaxRecords=GROUP_NAMES, **arguments):
+            for raw in page.get("AutoScalingGroups", []):
+                yield Group(
+                    name=raw["AutoScalingGroupName"],
+                    tags={tag["Key"]: tag.get("Value", "") for tag in raw.get("Tags", [])},
+                    members={each["InstanceId"]: each["LifecycleState"] for each in raw.get("Instances", [])},
+                    has_warm_pool="WarmPoolConfiguration" in raw,
+                )
+
+
+def _is_unknown_parameter(failure: AwsFailure) -> bool:
+    # EC2 has several codes for a bad parameter, and the others count only if they name this one.
+    return failure.code == "UnknownParameter" or "IncludeManagedResources" in failure.problem
 
 
 def _parse_only(shape: Any, fields: dict[str, Any]) -> None:
@@ -132,7 +171,10 @@ def _parse_only(shape: Any, fields: dict[str, Any]) -> None:
 
 def _instance(raw: "InstanceTypeDef") -> Instance:
     # LaunchTime moves on every stop and start; the primary interface is attached only once.
-    attachments = [interface.get("Attachment", {}) for interface in raw.get("NetworkInterfaces", [])]
+    interfaces = raw.get("NetworkInterfaces", [])
+    attachments = [interface.get("Attachment", {}) for interface in interfaces]
+    ipv4 = [each["PrivateIpAddress"] for eni in interfaces for each in eni.get("PrivateIpAddresses", [])]
+    ipv6 = [plain_address(each["Ipv6Address"]) for eni in interfaces for each in eni.get("Ipv6Addresses", [])]
     primary = [a["AttachTime"] for a in attachments if "AttachTime" in a and _is_primary(a)]
     return Instance(
         id=raw["InstanceId"],
@@ -144,6 +186,7 @@ def _instance(raw: "InstanceTypeDef") -> Instance:
         profile=raw.get("IamInstanceProfile", {}).get("Arn", "").rpartition("/")[2],
         capacity_type=raw.get("InstanceLifecycle") or "on-demand",
         tags={tag["Key"]: tag.get("Value", "") for tag in raw.get("Tags", [])},
+        other_addresses=frozenset(ipv4 + ipv6),
     )
 
 

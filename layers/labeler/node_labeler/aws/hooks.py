@@ -1,25 +1,17 @@
 """Answer our lifecycle hook, and no other. There is deliberately no way to send ABANDON."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from node_labeler.aws.calls import AwsFailure, call
 from node_labeler.model import Action
+from node_labeler.model import Hook as Hook
 from node_labeler.timing import Deadline
 
 if TYPE_CHECKING:
     from mypy_boto3_autoscaling import AutoScalingClient
 
 LAUNCHING = "autoscaling:EC2_INSTANCE_LAUNCHING"
-
-
-@dataclass(frozen=True, slots=True)
-class Hook:
-    name: str
-    transition: str
-    timeout: int
-    default_result: str
 
 
 class Hooks:

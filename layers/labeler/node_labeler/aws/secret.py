@@ -1,5 +1,6 @@
 """Reach any cluster through a kubeconfig in Secrets Manager."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from boto3 import Session
@@ -41,7 +42,8 @@ class SecretAccess:
         action = "secretsmanager:GetSecretValue"
         try:
             reply = call(action, deadline, lambda: self._client.get_secret_value(SecretId=self._secret))
-            return parse_kubeconfig(reply.get("SecretString") or reply.get("SecretBinary") or "")
+            access = parse_kubeconfig(reply.get("SecretString") or reply.get("SecretBinary") or "")
+            return replace(access, secret=self._secret)
         except AwsFailure as failure:
             code = "DecryptionFailure" if "KMS" in failure.message else failure.code
             if code not in _PROBLEMS:

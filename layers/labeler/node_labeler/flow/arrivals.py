@@ -1,54 +1,122 @@
-"""Wait, on one watch, for the Nodes of some instances to register."""
+"""Keep up with the Nodes that may belong to a launch's instances, with one list and then a watch."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
+from functools import partial
 
+from node_labeler.budget import WATCH_RETRY
+from node_labeler.flow.context import NodeClient
+from node_labeler.flow.workers import Inbox, Workers
 from node_labeler.identity import Claims, IdentityRule
 from node_labeler.kube.errors import Stale
-from node_labeler.kube.nodes import Listing, Nodes
+from node_labeler.kube.nodes import Listing, NodeNews
 from node_labeler.model import Instance, Node
-from node_labeler.timing import Deadline, pauses
+from node_labeler.reasons import Failure
+from node_labeler.timing import Deadline
 
 FEW_NAMES = 6
-"""Up to this many names, asking for each is cheaper than listing the cluster."""
+"""`arrivals` asks for up to this many names one by one, rather than for the whole cluster."""
+
+
+class Arrivals:
+    """Lists and watches in the background. Only the thread that runs the inbox calls it, or changes it."""
+
+    def __init__(
+        self, nodes: NodeClient, rule: IdentityRule, workers: Workers, inbox: Inbox, deadline: Deadline
+    ) -> None:
+        self._nodes = nodes
+        self._rule = rule
+        self._workers = workers
+        self._inbox = inbox
+        self._deadline = deadline
+        self._pauses = WATCH_RETRY.pauses()
+        self._version = ""
+        self._stop_watch: Callable[[], None] | None = None
+        self._watches = 0
+        self.claims = Claims(rule)
+        self.listing = False
+        """Whether a list is under way."""
+        self.failure: Failure | None = None
+        """Why no more Nodes will be seen, if that is so."""
+
+    @property
+    def listed(self) -> bool:
+        return bool(self._version) and not self.listing
+
+    def follow(self, names: Sequence[str], until: Deadline) -> None:
+        """Take the next step: list these names, or every Node if there are none, and then watch them."""
+        if self.failure or self.listing or self._stop_watch:
+            return
+        if not self._version:
+            self._list(names, next(self._pauses) if self._watches else 0)
+        elif not until.passed:
+            self._watches += 1
+            deliver = partial(self._inbox.post, partial(self._on_news, self._watches))
+            self._stop_watch = self._nodes.follow(self._version, names, until, deliver)
+
+    def list_all(self) -> None:
+        """Stop watching and list every Node, which also shows those that claim an instance falsely."""
+        self.close()
+        self._list([], 0)
+
+    def close(self) -> None:
+        if self._stop_watch:
+            self._stop_watch()
+        self._stop_watch = None
+
+    def _list(self, names: Sequence[str], pause: float) -> None:
+        def read() -> Listing:
+            if pause:
+                self._deadline.sleep(pause)
+            return self._nodes.named(names, self._deadline) if names else self._nodes.all(self._deadline)
+
+        self.listing = True
+        self._inbox.when_done(self._workers.submit(read, "nodes"), self._on_listing)
+
+    def _on_listing(self, found: Listing | Failure) -> None:
+        self.listing = False
+        if isinstance(found, Failure):
+            self.failure = found
+        else:
+            self.claims, self._version = Claims(self._rule, found.nodes), found.version
+
+    def _on_news(self, watch: int, news: NodeNews) -> None:
+        if watch != self._watches or not self._stop_watch:
+            return  # That watch has been stopped, and a list has taken its place.
+        if isinstance(news, tuple):
+            node, exists = news
+            if exists:
+                self.claims.put(node)
+            else:
+                self.claims.drop(node.name)
+            return
+        self.close()
+        if isinstance(news, Stale):
+            self._version = ""
+        else:
+            self.failure = self._workers.failure_of(news)
 
 
 def arrivals(
-    nodes: Nodes, rule: IdentityRule, instances: Collection[Instance], until: Deadline, deadline: Deadline
+    nodes: NodeClient,
+    rule: IdentityRule,
+    instances: Collection[Instance],
+    until: Deadline,
+    deadline: Deadline,
 ) -> Iterator[tuple[Instance, tuple[Node, ...]]]:
-    """Each instance with the claims on it, as soon as one of them is the instance. Looks at least once."""
-    awaited = {instance.id: instance for instance in instances}
-    waits = pauses(first=0.05, longest=2)
-    while True:
-        listing = _look(nodes, rule, awaited.values(), deadline)
-        claims = Claims(rule, listing.nodes)
-        yield from _take_arrived(awaited, claims, rule)
-        if not awaited:
-            return
-        try:
-            for node, exists in nodes.watch(listing.version, until):
-                if exists:
-                    claims.put(node)
-                else:
-                    claims.drop(node.name)
-                yield from _take_arrived(awaited, claims, rule)
-                if not awaited:
-                    return
-        except Stale:
-            until.sleep(next(waits))
-        if until.passed:
-            return
+    """Yield each instance with the claims on it, as soon as one of them is the instance.
 
-
-def _look(nodes: Nodes, rule: IdentityRule, instances: Collection[Instance], deadline: Deadline) -> Listing:
+    Lists at least once.
+    """
+    awaited, inbox = list(instances), Inbox()
     names = [name for instance in instances for name in rule.names(instance)]
-    if rule.trust_addresses or len(names) > FEW_NAMES:
-        return nodes.all(deadline)
-    return nodes.named(names, deadline)
-
-
-def _take_arrived(
-    awaited: dict[str, Instance], claims: Claims, rule: IdentityRule
-) -> Iterator[tuple[Instance, tuple[Node, ...]]]:
-    for instance in list(awaited.values()):
-        if (found := claims.on(instance)) and rule.match(instance, found).nodes:
-            yield awaited.pop(instance.id), found
+    with Workers() as workers, closing(Arrivals(nodes, rule, workers, inbox, deadline)) as seen:
+        while awaited and not (seen.listed and until.passed):
+            seen.follow(names if rule.knows_names and len(names) <= FEW_NAMES else [], until)
+            inbox.handle_next(Deadline() if seen.listing else until)
+            if seen.failure:
+                raise seen.failure
+            for instance in awaited[:]:
+                if rule.match(instance, claims := seen.claims.on(instance)).nodes:
+                    awaited.remove(instance)
+                    yield instance, claims

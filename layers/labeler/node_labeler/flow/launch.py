@@ -1,180 +1,266 @@
-"""Take starting instances from their events to service. They share reads and a watch, but finish alone."""
+"""Take starting instances from their events to service. They share reads and a watch, but finish alone.
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from queue import SimpleQueue
+One loop owns a record for each instance. Other threads read AWS, watch Nodes and write, and post what came
+of it to the loop's inbox. The loop moves the record on, and reports it when it is done.
+"""
 
-from node_labeler.assess import IN_POOL, NAME_LAG, NO_TAGS, NOT_SHOWN, TAG_LAG, Outcome, Subject, missing_data
-from node_labeler.flow.arrivals import arrivals
-from node_labeler.flow.labeler import HOOK_SECONDS, Labeler
-from node_labeler.flow.workers import Workers
-from node_labeler.identity import Claims, IdentityRule
-from node_labeler.model import Launch
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import partial
+
+from node_labeler.assess import IN_POOL, Outcome, Subject, Unread, decide_unread
+from node_labeler.budget import LAG_RETRY, LaunchBudget
+from node_labeler.budget import LAST_LOOK_SECONDS as LAST_LOOK_SECONDS
+from node_labeler.flow.arrivals import Arrivals
+from node_labeler.flow.context import Context
+from node_labeler.flow.read import add_pools, read_instances
+from node_labeler.flow.reconcile import Job, NeedsFreshTags, answer_hook, write_node
+from node_labeler.flow.workers import Inbox, Workers
+from node_labeler.identity import IdentityRule
+from node_labeler.model import Action, Launch, Node
+from node_labeler.plan import Plan
 from node_labeler.reasons import Failure, Reason
-from node_labeler.timing import Deadline, pauses
-
-LAST_LOOK_SECONDS = 20
-"""Kept back from the wait, for the complete list that explains a Node's absence."""
-
-_NO_NODE_YET = {Reason.NODE_NOT_FOUND, Reason.IDENTITY_MISMATCH}
+from node_labeler.snapshot import Snapshot
+from node_labeler.timing import Deadline
+from node_labeler.triage import NO_NODE_YET, decide_without_node, is_lagging, pool_to_read
 
 
 def run_launches(
-    labeler: Labeler, launches: Sequence[Launch], deadline: Deadline, report: Callable[[Outcome], None]
+    labeler: Context, launches: Sequence[Launch], deadline: Deadline, report: Callable[[Outcome], None]
 ) -> None:
-    """Reports one outcome for each launch, as soon as it is known."""
-    with Workers() as workers:
-        _Batch(labeler, workers, deadline, report).run(launches)
+    """Report one outcome for each launch, as soon as it is known."""
+    with Workers(labeler.executor) as workers:
+        _Batch(labeler, workers, LaunchBudget.until(deadline, labeler.settings.wait_seconds), report).run(
+            launches
+        )
+
+
+class _State(Enum):
+    READING = auto()
+    """It needs its tags: for the first time, because AWS lags, or because they are too old to act on."""
+    WAITING = auto()
+    """Its tags are in hand, and its Node has not registered."""
+    WORKING = auto()
+    """A worker is writing its Node or answering its hook."""
+    DONE = auto()
+
+
+@dataclass(eq=False)
+class _Record:
+    instance_id: str
+    launches: list[Launch] = field(default_factory=list)
+    """Its events. Each gets an outcome, duplicates too."""
+    state: _State = _State.READING
+    read_after: Deadline | None = None
+    """While AWS lags, this is when to read again."""
+    subject: Subject | None = None
+    """The latest complete read."""
+    job: Job | None = None
+    """The write that waits for fresh tags."""
+    tried: tuple[Node, ...] = ()
+    """The claims that a worker last got. If the Node had gone, the watch may not have said so yet."""
+
+    @property
+    def actions(self) -> list[Action]:
+        return [launch.action for launch in self.launches if launch.action]
+
+    @property
+    def written(self) -> tuple[Plan, ...]:
+        return self.job.written if self.job else ()
+
+
+_Step = list[Outcome] | NeedsFreshTags | None
+"""What a worker returns: an outcome for each event, or a reason to try again.
+
+None means the Node has gone.
+"""
 
 
 class _Batch:
-    """An instance is first unread, then awaited, then with a worker. Only `run`'s thread moves it on."""
-
     def __init__(
-        self, labeler: Labeler, workers: Workers, deadline: Deadline, report: Callable[[Outcome], None]
+        self, context: Context, workers: Workers, budget: LaunchBudget, report: Callable[[Outcome], None]
     ) -> None:
-        self._labeler = labeler
+        self._context = context
         self._workers = workers
+        self._budget = budget
         self._report = report
-        self._end = deadline
-        self._work = deadline.sparing(HOOK_SECONDS)
-        self._wait = self._work.sparing(LAST_LOOK_SECONDS).within(labeler.settings.wait_seconds)
-        self._launches: defaultdict[str, list[Launch]] = defaultdict(list)
-        self._unread: dict[str, Subject | None] = {}
-        self._awaited: dict[str, Subject] = {}
-        self._vanished: SimpleQueue[Subject] = SimpleQueue()
+        self._inbox = Inbox()
+        self._records: list[_Record] = []
+        self._lag_pauses = LAG_RETRY.pauses()
+        self._reading = False
+        self._last_look = False
 
     def run(self, launches: Sequence[Launch]) -> None:
+        self._open_records(launches)
+        if self._in(_State.READING):
+            rule = self._workers.attempt(lambda: self._context.rule(self._budget.writes))
+            if isinstance(rule, Failure):
+                self._fail(self._in(_State.READING), rule)
+            else:
+                self._see_through(rule)
+        while self._in(_State.WORKING):
+            self._inbox.handle_next(self._budget.hooks.never())
+
+    def _open_records(self, launches: Sequence[Launch]) -> None:
+        by_instance: dict[str, _Record] = {}
         for launch in launches:
+            key = launch.instance_id
             if launch.action and launch.action.entering_pool:
-                self._workers.start(
-                    self._answer, launch, Outcome(launch.instance_id, Reason.WARM_POOL, IN_POOL)
-                )
+                self._records.append(record := _Record(key, [launch]))
+                self._finish(record, Outcome(key, Reason.WARM_POOL, IN_POOL))
             else:
-                self._launches[launch.instance_id].append(launch)
-                self._unread[launch.instance_id] = None
-        if not self._unread:
+                by_instance.setdefault(key, _Record(key)).launches.append(launch)
+        self._records += by_instance.values()
+        self._is_lone = len(by_instance) == 1
+
+    def _see_through(self, rule: IdentityRule) -> None:
+        self._rule = rule
+        self._arrivals = Arrivals(self._context.nodes, rule, self._workers, self._inbox, self._budget.writes)
+        with closing(self._arrivals):
+            while any(record.state is not _State.DONE for record in self._records):
+                self._look_for_nodes()
+                if any(not each.read_after or each.read_after.passed for each in self._in(_State.READING)):
+                    self._start_read()
+                self._inbox.handle_next(self._next_alarm())
+
+    def _next_alarm(self) -> Deadline:
+        """Say when the loop has something to do even if no result comes. Every task ends by its deadline."""
+        alarms = [] if self._reading else [r.read_after for r in self._in(_State.READING) if r.read_after]
+        if self._in(_State.WAITING) and self._arrivals.listed and not self._last_look:
+            alarms.append(self._budget.wait)
+        return min(alarms, key=lambda alarm: alarm.at, default=self._budget.hooks.never())
+
+    # Reading
+
+    def _start_read(self) -> None:
+        """Read every unfinished instance, so that one call freshens the tags of the whole batch."""
+        if self._reading:
             return
-        try:
-            rule = self._labeler.rule(self._work)
-            self._wait_for_nodes(rule)
-            self._last_look(rule)
-        except Failure as failure:
-            self._fail([*self._unread, *self._awaited], failure)
+        self._reading = True
+        asked = {each: self._claims_on(each) for each in self._records if each.state is not _State.DONE}
+        task = self._workers.submit(partial(self._read, list(asked)), "reads")
+        self._inbox.when_done(task, partial(self._on_read, asked))
 
-    def _wait_for_nodes(self, rule: IdentityRule) -> None:
-        waits = pauses(first=0.25, longest=8)
-        while self._unread or self._awaited:
-            self._read(rule)
-            # While EC2 lags behind for some, the watch for the others is cut into rounds.
-            until = self._wait.within(next(waits)) if self._unread else self._wait
-            if self._awaited:
-                instances = [subject.instance for subject in self._awaited.values()]
-                for instance, claims in arrivals(self._labeler.nodes, rule, instances, until, self._work):
-                    self._workers.start(
-                        self._finish, replace(self._awaited.pop(instance.id), claims=claims), rule
-                    )
-            if self._unread:
-                until.sleep(until.left)
-            if not self._unread or self._wait.passed:
-                self._workers.wait()
-            while not self._vanished.empty():
-                subject = self._vanished.get()
-                self._awaited[subject.instance.id] = subject
-            if self._wait.passed:
-                return
-
-    def _read(self, rule: IdentityRule) -> None:
-        try:
-            subjects = self._labeler.read(
-                {key: self._group_of(key) for key in self._unread}, rule, self._work
+    def _read(self, records: Sequence[_Record]) -> Snapshot:
+        context, rule, deadline = self._context, self._rule, self._budget.writes
+        groups = {each.instance_id: next((a.group for a in each.actions), None) for each in records}
+        snapshot = read_instances(context, rule, groups, deadline)
+        pools = {
+            pool_to_read(
+                each.launches, snapshot.subject(each.instance_id), rule, context.settings, context.clock()
             )
-        except Failure as failure:
-            self._fail(list(self._unread), failure)
-            return
-        for key, subject in subjects.items():
-            now = self._labeler.clock()
-            if missing_data(subject, now) and now - subject.instance.created < NAME_LAG:
-                self._unread[key] = subject
-                continue
-            del self._unread[key]
-            if outcome := self._without_waiting(subject, rule):
-                self._workers.start(self._conclude, outcome)
-            else:
-                self._awaited[key] = subject
+            for each in records
+        }
+        return add_pools(context, self._workers, snapshot, set(filter(None, pools)), deadline)
 
-    def _without_waiting(self, subject: Subject, rule: IdentityRule) -> Outcome | None:
-        """The outcome, where no Node could change it."""
-        labeler, instance, group = self._labeler, subject.instance, subject.group
-        outcome = labeler.preview(subject, rule)
-        if outcome.reason not in _NO_NODE_YET:
-            return outcome
-        if self._group_of(instance.id):
-            return None
-        # EC2 announces every instance in the region, and most are none of our business.
-        if not outcome.tagged:
-            return replace(outcome, reason=Reason.NO_TAGS, message=NO_TAGS)
-        if instance.vpc_id != rule.vpc_id:
-            return replace(outcome, reason=Reason.IGNORED, message=f"The instance is not in {rule.vpc_id}.")
-        try:
-            if group and instance.id in labeler.fleet.warm_pool(group, self._work):
-                return replace(outcome, reason=Reason.WARM_POOL, message=IN_POOL)
-        except Failure as failure:
-            return Outcome.of(failure, instance.id)
-        return None
+    def _on_read(self, asked: dict[_Record, tuple[Node, ...]], snapshot: Snapshot | Failure) -> None:
+        self._reading = False
+        now, again = self._context.clock(), self._budget.wait.within(next(self._lag_pauses))
+        for record, seen_before in asked.items():
+            key = record.instance_id
+            found = Unread(snapshot, key) if isinstance(snapshot, Failure) else snapshot.subject(key)
+            lagging = is_lagging(found, now)
+            if isinstance(found, Subject) and not lagging:
+                record.subject = replace(found, seen_before_tags=seen_before)
+            elif record.state is not _State.READING:
+                continue  # It was read only in passing, so it keeps what it had.
+            if lagging and not self._budget.wait.passed:
+                record.read_after = again
+            elif record.state in {_State.READING, _State.WAITING}:
+                self._after_read(record, found)
 
-    def _last_look(self, rule: IdentityRule) -> None:
-        for key, subject in self._unread.items():
-            self._workers.start(
-                self._conclude, self._labeler.preview(subject or self._never_shown(key), rule)
-            )
-        self._unread.clear()
-        if not self._awaited:
-            return
-        claims = Claims(rule, self._labeler.nodes.all(self._work).nodes)
-        with suppress(Failure):  # Only to tell a terminated instance from a late one.
-            for key, instance in self._labeler.fleet.instances(
-                self._awaited, rule.vpc_id, self._work
-            ).items():
-                if instance.gone:
-                    self._awaited[key] = replace(self._awaited[key], instance=instance)
-        while self._awaited:
-            subject = self._awaited.popitem()[1]
-            self._workers.start(
-                self._finish, replace(subject, claims=claims.on(subject.instance)), rule, last=True
-            )
-
-    def _never_shown(self, key: str) -> Outcome:
-        if any(each.time and self._labeler.clock() - each.time > TAG_LAG for each in self._launches[key]):
-            return Outcome(
-                key, Reason.INSTANCE_GONE, "EC2 does not know the instance; it has been terminated."
-            )
-        return Outcome(key, Reason.AWS_ERROR, NOT_SHOWN)
-
-    def _finish(self, subject: Subject, rule: IdentityRule, *, last: bool = False) -> None:
-        outcome = self._labeler.reconcile(subject, rule, self._work)
-        if outcome.reason in _NO_NODE_YET and not last:
-            self._vanished.put(subject)  # Deleted under our patch; its kubelet may register it again.
+    def _after_read(self, record: _Record, found: Subject | Unread) -> None:
+        now, record.read_after = self._context.clock(), None
+        if record.job and record.subject and not is_lagging(found, now) and isinstance(found, Subject):
+            self._start_job(record, record.job.with_tags(record.subject))
+        elif decision := decide_without_node(record.launches, found, self._rule, self._context.settings, now):
+            self._finish(record, decision.outcome(earlier=record.written))
         else:
-            self._conclude(outcome)
+            record.state = _State.WAITING
 
-    def _fail(self, keys: Iterable[str], failure: Failure) -> None:
-        for key in keys:
-            self._unread.pop(key, None)
-            self._awaited.pop(key, None)
-            self._workers.start(self._conclude, Outcome.of(failure, key))
+    # Waiting
 
-    def _conclude(self, outcome: Outcome) -> None:
-        for launch in self._launches[outcome.instance or ""]:
-            self._answer(launch, outcome)
+    def _look_for_nodes(self) -> None:
+        arrivals = self._arrivals
+        final = self._last_look and not arrivals.listing and not self._reading
+        for record in self._in(_State.WAITING):
+            assert record.subject is not None
+            instance, claims = record.subject.instance, self._claims_on(record)
+            arrived = claims and claims != record.tried and self._rule.match(instance, claims).nodes
+            if arrived or (final and not arrivals.failure):
+                pool_exit = next((action for action in record.actions if action.leaving_pool), None)
+                job = Job(replace(record.subject, claims=claims), self._rule, pool_exit=pool_exit)
+                record.tried = claims
+                self._start_job(record, job)
 
-    def _answer(self, launch: Launch, outcome: Outcome) -> None:
-        if launch.action:
-            # Heartbeats are the sweep's: only it knows whether the hook would abandon the instance.
-            outcome = self._labeler.answer(outcome, launch.action, self._end, heartbeat=False)
-        self._report(outcome)
+        if not (waiting := self._in(_State.WAITING)):
+            return
+        if arrivals.failure:
+            self._fail(waiting, arrivals.failure)
+        elif self._last_look:
+            return
+        elif arrivals.listed and self._budget.wait.passed:
+            # The list tells a false claim from no Node, and the read tells a terminated instance from a late
+            # one.
+            self._last_look = True
+            arrivals.list_all()
+            self._start_read()
+        else:
+            only = waiting[0].subject if self._is_lone and self._rule.knows_names else None
+            arrivals.follow(self._rule.names(only.instance) if only else [], self._budget.wait)
 
-    def _group_of(self, key: str) -> str | None:
-        return next((launch.action.group for launch in self._launches[key] if launch.action), None)
+    def _claims_on(self, record: _Record) -> tuple[Node, ...]:
+        if record.job:
+            return record.job.subject.claims
+        return self._arrivals.claims.on(record.subject.instance) if record.subject else ()
+
+    # Working
+
+    def _start_job(self, record: _Record, job: Job) -> None:
+        record.job = job
+        self._hand_over(record, partial(self._work, record.launches, job, last=self._last_look))
+
+    def _finish(self, record: _Record, outcome: Outcome) -> None:
+        self._hand_over(record, partial(self._answer, record.launches, outcome))
+
+    def _fail(self, records: Sequence[_Record], failure: Failure) -> None:
+        for record in records:
+            self._finish(record, decide_unread(Unread(failure, record.instance_id)).outcome())
+
+    def _hand_over(self, record: _Record, task: Callable[[], _Step]) -> None:
+        record.state = _State.WORKING
+        self._inbox.when_done(self._workers.submit(task), partial(self._on_step, record))
+
+    def _work(self, launches: Sequence[Launch], job: Job, *, last: bool) -> _Step:
+        step = write_node(self._context, job, self._budget.writes)
+        if isinstance(step, NeedsFreshTags):
+            return step
+        # The Node was deleted under our patch, and its kubelet may register it again.
+        return None if step.reason in NO_NODE_YET and not last else self._answer(launches, step)
+
+    def _answer(self, launches: Sequence[Launch], outcome: Outcome) -> list[Outcome]:
+        # Launch sends no heartbeat to a held instance. The sweep does, since it knows the hook's settings.
+        return [
+            answer_hook(self._context, outcome, each.action, self._budget.hooks) if each.action else outcome
+            for each in launches
+        ]
+
+    def _on_step(self, record: _Record, step: _Step | Failure) -> None:
+        if step is None:
+            record.state, record.job = _State.WAITING, None
+        elif isinstance(step, NeedsFreshTags):
+            record.state, record.job = _State.READING, step.job
+            # A read that was made for another instance in the meantime may already do.
+            if record.subject and record.subject.read_at != step.job.subject.read_at:
+                self._after_read(record, record.subject)
+        else:
+            record.state = _State.DONE
+            if isinstance(step, Failure):
+                step = [Outcome.of(step, record.instance_id) for _ in record.launches]
+            for outcome in step:
+                self._report(outcome)
+
+    def _in(self, state: _State) -> list[_Record]:
+        return [record for record in self._records if record.state is state]

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from node_labeler.assess import Outcome
+from node_labeler.budget import PROBE_SECONDS as PROBE_SECONDS
 from node_labeler.flow.labeler import Labeler
 from node_labeler.kube.api import Request
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline
 
-PROBE_SECONDS = 30
 RIGHTS = [
     *((verb, "nodes", "") for verb in ("get", "list", "watch", "patch")),
     ("create", "events", "default"),

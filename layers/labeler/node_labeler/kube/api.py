@@ -7,6 +7,7 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -18,16 +19,17 @@ from kubernetes.client.exceptions import ApiException
 from urllib3 import HTTPResponse
 from urllib3.exceptions import HTTPError
 
+from node_labeler.budget import CONNECT_SECONDS as CONNECT_SECONDS
+from node_labeler.budget import KUBE_RETRY
+from node_labeler.budget import READ_SECONDS as READ_SECONDS
+from node_labeler.fixes import Cause
 from node_labeler.kube.client import make_client
-from node_labeler.kube.errors import Retryable, Stale, refusal, silence
+from node_labeler.kube.errors import Retryable, Stale, is_failed_test, refusal, silence
 from node_labeler.model import Access
 from node_labeler.reasons import Failure, Reason
-from node_labeler.timing import Deadline, pauses
+from node_labeler.timing import Deadline, Overdue
 
 Json = dict[str, Any]
-
-CONNECT_SECONDS = 2
-READ_SECONDS = 8
 
 
 class AccessSource(Protocol):
@@ -85,13 +87,15 @@ class Api:
                 return
             query = {**query, "continue": page["metadata"]["continue"]}
 
-    def stream(self, request: Request, until: Deadline) -> Iterator[Json]:
-        """A watch's events. It ends quietly at `until`, or when the connection does."""
+    def stream(self, request: Request, until: Deadline, stop: Future[None] | None = None) -> Iterator[Json]:
+        """A watch's events. It ends quietly at `until`, once `stop` is done, or when the connection does."""
         response = self._open(replace(request, stream_seconds=until.left), until, retry=True)
         # A read timeout starts afresh with every event, so only a timer can keep the deadline.
         timer = threading.Timer(until.left, _interrupt, [response])
         timer.daemon = True
         timer.start()
+        if stop:
+            stop.add_done_callback(lambda _: _interrupt(response))
         try:
             with suppress(HTTPError, ValueError):
                 for line in response:
@@ -101,14 +105,18 @@ class Api:
             response.close()
 
     def _open(self, request: Request, deadline: Deadline, retry: bool) -> HTTPResponse:
-        waits = pauses(first=0.1, longest=2)
+        waits = KUBE_RETRY.pauses()
         seen = Counter[str]()
-        failure = Failure(Reason.CLUSTER_UNREACHABLE, "There was no time left to ask the API server.")
+        failure = Failure(
+            Reason.CLUSTER_UNREACHABLE, "There was no time left to ask the API server.", Cause.OUT_OF_TIME
+        )
         while not deadline.passed:
             try:
                 return self._send(request, deadline)
             except Retryable as error:
-                failure = error
+                # An earlier attempt's error says more than a retry that the deadline cut short.
+                if not (seen and deadline.passed):
+                    failure = error
                 seen[error.kind] += 1
                 if not retry or seen[error.kind] >= error.attempts:
                     break
@@ -118,7 +126,7 @@ class Api:
                     self._source.forget_server()
                 else:
                     deadline.sleep(max(error.retry_after, next(waits)))
-        raise Failure(failure.reason, failure.message)
+        raise Failure(failure.reason, failure.problem, failure.cause)
 
     def _send(self, request: Request, deadline: Deadline) -> HTTPResponse:
         access = self._source.get(deadline)
@@ -131,6 +139,7 @@ class Api:
         )
         headers = {
             "Accept": "application/json",
+            "Accept-Encoding": "identity" if watching else "gzip",
             "Content-Type": request.content_type,
             "User-Agent": "node-labeler",
         }
@@ -138,19 +147,23 @@ class Api:
             headers["Authorization"] = f"Bearer {access.token}"
         left = max(deadline.left, 0.01)
         timeouts = min(CONNECT_SECONDS, left), min(request.stream_seconds or READ_SECONDS, left)
-        try:
+
+        def exchange() -> HTTPResponse:
             reply = client.call_api(request.method, url, headers, request.body, _request_timeout=timeouts)
-            if 200 <= reply.status < 300 and watching:
-                return reply.response  # type: ignore[no-any-return]
-            body = reply.read()  # type: ignore[no-untyped-call]
-        except (ApiException, HTTPError) as error:
-            raise silence(access.server, error) from None
-        if 200 <= reply.status < 300:
+            if not (watching and 200 <= reply.status < 300):
+                reply.read()  # type: ignore[no-untyped-call]
             return reply.response  # type: ignore[no-any-return]
-        what = f"{request.method} {request.path}"
-        if reply.status == 422 and isinstance(request.body, list):
-            raise Stale(422, f"{what} found the object changed.")  # How a JSON patch's failed test is told.
-        raise refusal(access.server, what, reply.status, reply.headers, body, self._source.unauthorized_fix)
+
+        try:
+            response = deadline.run(exchange)
+        except (ApiException, HTTPError, Overdue) as error:
+            raise silence(access.server, error, access.secret) from None
+        if 200 <= response.status < 300:
+            return response
+        what, status, body = f"{request.method} {request.path}", response.status, response.data
+        if isinstance(request.body, list) and is_failed_test(status, body):
+            raise Stale(status, f"{what} found the object changed.")
+        raise refusal(access.server, what, status, response.headers, body, self._source.unauthorized_fix)
 
 
 def _client(access: Access, watching: bool) -> ApiClient:

@@ -2,18 +2,18 @@
 
 import json
 from collections.abc import Mapping
+from urllib.parse import urlsplit
 
 from kubernetes.client.exceptions import ApiException
 from urllib3.exceptions import NewConnectionError, SSLError
 from urllib3.exceptions import TimeoutError as TimedOut
 
+from node_labeler.fixes import Cause
 from node_labeler.reasons import Failure, Reason
+from node_labeler.timing import Overdue
 
 _ATTEMPTS = {"credentials": 2, "tls": 2, "timeout": 2, "connection": 5, "busy": 8}
-_NETWORK_FIX = (
-    "If the endpoint is private, give the function SubnetIds in the cluster's VPC and SecurityGroupIds "
-    "that the API server admits. If it is public, check its allowed CIDRs and the subnets' NAT gateway."
-)
+_THIS_MACHINE = frozenset({"127.0.0.1", "localhost", "0.0.0.0", "::1", "::"})
 
 
 class Stale(Failure):
@@ -25,26 +25,34 @@ class Stale(Failure):
 
 
 class Retryable(Failure):
-    def __init__(self, kind: str, reason: Reason, message: str, retry_after: float = 0) -> None:
-        super().__init__(reason, message)
+    def __init__(
+        self, kind: str, reason: Reason, message: str, retry_after: float = 0, cause: Cause | None = None
+    ) -> None:
+        super().__init__(reason, message, cause)
         self.kind = kind
         self.attempts = _ATTEMPTS[kind]
         self.retry_after = retry_after
 
 
-def silence(server: str, error: Exception) -> Retryable:
-    """For a request that got no HTTP answer."""
+def silence(server: str, error: Exception, secret: str = "") -> Retryable:
+    """Explain a request that got no HTTP answer. `secret` is where the server's address came from."""
     unreachable = Reason.CLUSTER_UNREACHABLE
     if isinstance(error, ApiException | SSLError):
         detail = str(getattr(error, "reason", error)).splitlines()[-1]
         fix = "Check that the certificate authority and the server's name are this cluster's."
         return Retryable("tls", unreachable, f"TLS with {server} failed: {detail}. {fix}")
-    if isinstance(error, TimedOut) and not isinstance(error, NewConnectionError):
-        return Retryable("timeout", unreachable, f"The API server {server} timed out. {_NETWORK_FIX}")
-    detail = str(error.__cause__ or error)
-    return Retryable(
-        "connection", unreachable, f"Cannot reach the API server {server}: {detail}. {_NETWORK_FIX}"
-    )
+    if isinstance(error, TimedOut | Overdue) and not isinstance(error, NewConnectionError):
+        return Retryable(
+            "timeout", unreachable, f"The API server {server} timed out.", cause=Cause.CLUSTER_NETWORK
+        )
+    problem = f"Cannot reach the API server {server}: {error.__cause__ or error}."
+    if secret and urlsplit(server).hostname in _THIS_MACHINE:
+        fix = (
+            f"That address works only on the control-plane machine itself. In the secret {secret}, "
+            "set server to an address that other machines can reach."
+        )
+        return Retryable("connection", unreachable, f"{problem} {fix}")
+    return Retryable("connection", unreachable, problem, cause=Cause.CLUSTER_NETWORK)
 
 
 def refusal(
@@ -59,10 +67,23 @@ def refusal(
         return Retryable("busy", Reason.CLUSTER_UNREACHABLE, message, int(wait) if wait.isdecimal() else 0)
     if status in {404, 409, 410}:
         return Stale(status, said)
+    if status == 403:
+        return Failure(Reason.FORBIDDEN, said, Cause.CLUSTER_RIGHTS)
     if status >= 400:
-        fix = "Apply manifests/rbac.yaml. If an admission policy refused, exempt the group node-labeler."
+        fix = (
+            "The request itself was refused. If an admission webhook or policy did that, exempt the group "
+            "node-labeler from it, or change the tag that it objects to."
+        )
         return Failure(Reason.FORBIDDEN, f"{said} {fix}")
     return Failure(Reason.CLUSTER_UNREACHABLE, f"{said} Check that it is the cluster's API server.")
+
+
+def is_failed_test(status: int, body: bytes) -> bool:
+    """Whether a JSON patch failed one of its own tests. Any other 422 lists the causes of the refusal."""
+    try:
+        return status == 422 and not json.loads(body)["details"]["causes"]
+    except (ValueError, KeyError, TypeError):
+        return status == 422
 
 
 def _server_message(body: bytes) -> str:

@@ -1,24 +1,29 @@
 """Read, watch and patch Nodes."""
 
 import math
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import quote
 
+from node_labeler.budget import EVENT_SECONDS as EVENT_SECONDS
+from node_labeler.budget import WATCH_RETRY
+from node_labeler.budget import WATCH_SECONDS as WATCH_SECONDS
 from node_labeler.kube.api import Api, Json, Request
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.patches import guarded_patch, merge_patch
 from node_labeler.model import Entry, Node
 from node_labeler.plan import Plan
 from node_labeler.reasons import Failure, Reason
-from node_labeler.timing import Deadline, pauses
+from node_labeler.timing import Deadline
 
 PATH = "/api/v1/nodes"
 PAGE = 500
-WATCH_SECONDS = 60
-"""A watch is renewed this often, since a connection that died in silence looks just like a quiet one."""
-EVENT_SECONDS = 2
+
+NodeNews = tuple[Node, bool] | Exception
+"""A Node that changed and whether it still exists, or the error that ended the watch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +36,9 @@ class Nodes:
     def __init__(self, api: Api) -> None:
         self._api = api
 
+    def vpc_id(self, deadline: Deadline) -> str:
+        return self._api.vpc_id(deadline)
+
     def all(self, deadline: Deadline) -> Listing:
         try:
             return self._list({}, deadline)
@@ -39,7 +47,7 @@ class Nodes:
 
     def named(self, names: Sequence[str], deadline: Deadline) -> Listing:
         """Spares a launch the whole cluster. The version is the earliest, so a watch misses nothing."""
-        listings = [self._list({"fieldSelector": f"metadata.name={name}"}, deadline) for name in names]
+        listings = [self._list(_selector(name), deadline) for name in names]
         return Listing([node for listing in listings for node in listing.nodes], listings[0].version)
 
     def get(self, name: str, deadline: Deadline) -> Node | None:
@@ -48,20 +56,41 @@ class Nodes:
         except Stale:
             return None
 
-    def watch(self, version: str, until: Deadline) -> Iterator[tuple[Node, bool]]:
+    def follow(
+        self, version: str, names: Sequence[str], until: Deadline, deliver: Callable[[NodeNews], None]
+    ) -> Callable[[], None]:
+        """Watch these names in the background, or every Node if there are none. Returns how to stop."""
+        stop: Future[None] = Future()
+
+        def relay(name: str) -> None:
+            try:
+                for change in self.watch(version, until, name=name, stop=stop):
+                    deliver(change)
+            except Exception as error:  # noqa: BLE001 - the receiver reports or raises it.
+                deliver(error)
+
+        # A field selector can name only one Node.
+        for name in names or [""]:
+            threading.Thread(target=relay, args=[name], daemon=True).start()
+        return lambda: stop.set_result(None)
+
+    def watch(
+        self, version: str, until: Deadline, *, name: str = "", stop: Future[None] | None = None
+    ) -> Iterator[tuple[Node, bool]]:
         """Each Node that changes after `version`, and whether it still exists. `Stale` means list again."""
-        waits = pauses(first=0.05, longest=2)
+        waits = WATCH_RETRY.pauses()
         worked = False
-        while not until.passed:
+        while not until.passed and not (stop and stop.done()):
             window = until.within(WATCH_SECONDS)
             query: dict[str, str | int] = {
+                **_selector(name),
                 "watch": "true",
                 "resourceVersion": version,
                 "allowWatchBookmarks": "true",
                 "timeoutSeconds": math.ceil(window.left) + 1,
             }
             try:
-                for event in self._api.stream(Request("GET", PATH, query), window):
+                for event in self._api.stream(Request("GET", PATH, query), window, stop):
                     if event["type"] == "ERROR":
                         raise Stale(event["object"].get("code", 410), event["object"].get("message", ""))
                     version = event["object"]["metadata"]["resourceVersion"]
@@ -77,11 +106,20 @@ class Nodes:
             if not window.passed:
                 until.sleep(next(waits))
 
-    def patch(self, plan: Plan, deadline: Deadline, *, contended: bool = False) -> None:
-        """Raises `Stale` if the Node is not as it was read."""
+    def patch(
+        self,
+        plan: Plan,
+        deadline: Deadline,
+        *,
+        contended: bool = False,
+        dry_run: bool = False,
+        retry: bool = True,
+    ) -> Node:
+        """Return the Node as admission left it. Raises `Stale` if the Node is not as it was read."""
         body = guarded_patch(plan) if contended else merge_patch(plan)
-        self._api.call(
-            Request("PATCH", _path(plan.node.name), {"fieldManager": "node-labeler"}, body), deadline
+        query = {"fieldManager": "node-labeler"} | ({"dryRun": "All"} if dry_run else {})
+        return _node(
+            self._api.call(Request("PATCH", _path(plan.node.name), query, body), deadline, retry=retry)
         )
 
     def announce(self, plan: Plan, now: datetime, deadline: Deadline) -> None:
@@ -108,6 +146,10 @@ class Nodes:
             nodes += map(_node, page.pop("items") or [])
             version = page["metadata"]["resourceVersion"]
         return Listing(nodes, version)
+
+
+def _selector(name: str) -> dict[str, str]:
+    return {"fieldSelector": f"metadata.name={name}"} if name else {}
 
 
 def _path(name: str) -> str:

@@ -1,65 +1,130 @@
-"""Join a group's tags and its instance's into what the Node should have."""
+"""Join the tags of an instance's sources into what its Node should have."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
-from node_labeler.model import Group, Instance, Owner, Slot
+from node_labeler.markers import FACTS, marker
+from node_labeler.model import Entry, Group, Instance, Owner, Slot
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
+from node_labeler.tags import autoscaler
 from node_labeler.tags.facts import fact_label
 from node_labeler.tags.resource import FACTS_TAG, Resource, Wish, canonical, is_ours
 
+_ANY_INSTANCE = "<id>"
+"""This stands for the instance's id while tags are parsed, so that like instances share the work."""
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class Policy:
     wishes: Mapping[Slot, Wish] = field(default_factory=dict)
     tagged: bool = True
-    """Whether either resource has a tag of ours, even an empty one."""
+    """Whether any source has a tag of ours, even an empty one."""
     in_group: bool = True
     warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def labels(self) -> Mapping[str, str]:
+        """Every label that the Node should have, markers included."""
+        entries = [wish.entry for wish in self.wishes.values()]
+        markers = {marker(slot): wish.owner.value for slot, wish in self.wishes.items()}
+        return {entry.key: entry.value for entry in entries if entry.kind == "label"} | markers
+
+    @cached_property
+    def taints(self) -> frozenset[Entry]:
+        return frozenset(wish.entry for wish in self.wishes.values() if wish.entry.kind == "taint")
+
+
+@dataclass(frozen=True, slots=True)
+class _Source:
+    """The tags of one resource that can affect a Node."""
+
+    owner: Owner
+    name: str
+    tags: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def of(cls, owner: Owner, name: str, tags: Mapping[str, str]) -> "_Source":
+        return cls(owner, name, tuple(sorted(tag for tag in tags.items() if _is_read(tag[0]))))
 
 
 def read_policy(instance: Instance, group: Group | None, settings: Settings) -> Policy:
     """Raises `Failure` if any tag is wrong: half a policy could open a dedicated Node to every pod."""
-    group_tags = group.tags if group else {}
-    own_tags = _own_tags(instance, group_tags)
-    shared = Resource(Owner.GROUP, group.name if group else "", settings.allow_protected)
-    own = Resource(Owner.INSTANCE, instance.id, settings.allow_protected)
-    if not settings.trust_instance_tags:
-        own.warnings += [
-            f"Instance {instance.id}, tag {key!a}: ignored, as TrustInstanceTags is false; put it on a group."
-            for key in own_tags
-            if is_ours(key) and canonical(key) != FACTS_TAG
-        ]
-        own_tags = {key: value for key, value in own_tags.items() if canonical(key) == FACTS_TAG}
-    shared.read(group_tags)
+    # The sources are listed from the weakest to the strongest.
+    sources = [_Source.of(Owner.INSTANCE, _ANY_INSTANCE, instance.tags)]
+    if group:
+        sources.append(_Source.of(Owner.GROUP, group.name, group.tags))
+    facts = tuple(fact_label(fact, instance, group.name if group else "") for fact in FACTS)
+    found = _join(tuple(sources), facts, settings)
+
+    def named(message: str) -> str:
+        return message.replace(f"Instance {_ANY_INSTANCE}", f"Instance {instance.id}", 1)
+
+    if isinstance(found, Failure):
+        raise Failure(found.reason, named(found.message))
+    return replace(found, warnings=tuple(map(named, found.warnings))) if found.warnings else found
+
+
+@lru_cache(maxsize=4096)
+def _is_read(key: str) -> bool:
+    return is_ours(key) or key.startswith(autoscaler.PREFIX)
+
+
+@lru_cache(maxsize=1024)
+def _join(
+    sources: tuple[_Source, ...], facts: tuple[Entry | None, ...], settings: Settings
+) -> Policy | Failure:
+    """The failure is returned, so that it is cached too."""
     try:
-        own.read(own_tags)
+        resources = _read(sources, settings)
     except Failure as failure:
-        if settings.trust_instance_tags:
-            raise
-        # Otherwise a node could keep a revoked role by spoiling the one tag that is still read.
-        own.warnings.append(failure.message)
-
-    if mode := shared.autoscaler_mode or own.autoscaler_mode:
-        shared.read_autoscaler_tags(group_tags, mode)
-        own.read_autoscaler_tags(own_tags, mode)
-
+        return failure.with_traceback(None)
     wishes: dict[Slot, Wish] = {}
-    for resource in (own, shared):
+    for resource, _ in reversed(resources):
         wishes |= resource.wishes
-        for fact in sorted(resource.facts):
-            if entry := fact_label(fact, instance, shared.name):
+        for fact, entry in sorted(zip(FACTS, facts, strict=True)):
+            if entry and fact in resource.facts:
                 wishes[entry.slot] = Wish(entry, resource.owner, FACTS_TAG)
     return Policy(
         wishes,
-        tagged=any(map(is_ours, [*group_tags, *own_tags])),
-        in_group=group is not None,
-        warnings=(*shared.warnings, *own.warnings),
+        tagged=any(is_ours(key) for _, tags in resources for key in tags),
+        in_group=any(source.owner is Owner.GROUP for source in sources),
+        warnings=tuple(warning for resource, _ in resources for warning in resource.warnings),
     )
 
 
-def _own_tags(instance: Instance, group_tags: Mapping[str, str]) -> dict[str, str]:
-    """A key that the group also has is dropped unread: it may be an old copy of a typo since fixed."""
-    shadowed = set(map(canonical, group_tags))
-    return {key: value for key, value in instance.tags.items() if canonical(key) not in shadowed}
+def _read(sources: tuple[_Source, ...], settings: Settings) -> list[tuple[Resource, dict[str, str]]]:
+    """Read each source, strongest first, and give it with the tags of it that count."""
+    resources = []
+    shadowed: set[str] = set()
+    for source in reversed(sources):
+        resource = Resource(source.owner, source.name, settings.allow_protected)
+        # A key that a stronger source has is dropped unread: it may be an old copy of a typo since fixed.
+        tags = {key: value for key, value in source.tags if canonical(key) not in shadowed}
+        if source.owner is Owner.INSTANCE and not settings.trust_instance_tags:
+            tags = _read_untrusted(resource, tags)
+        else:
+            resource.read(tags)
+            shadowed.update(map(canonical, tags))
+        resources.append((resource, tags))
+    if mode := next(filter(None, (resource.autoscaler_mode for resource, _ in resources)), ""):
+        for resource, tags in resources:
+            resource.read_autoscaler_tags(tags, mode)
+    return resources
+
+
+def _read_untrusted(resource: Resource, tags: Mapping[str, str]) -> dict[str, str]:
+    """Read only the facts tag, whose values come from EC2 and not from the tag."""
+    counted = {key: value for key, value in tags.items() if canonical(key) == FACTS_TAG}
+    resource.warnings += [
+        f"Instance {resource.name}, tag {key!a}: ignored, as TrustInstanceTags is false; put it on a group."
+        for key in tags
+        if is_ours(key) and key not in counted
+    ]
+    try:
+        resource.read(counted)
+    except Failure as failure:
+        # Otherwise a node could keep a revoked role by spoiling the one tag that is still read.
+        resource.warnings.append(failure.message)
+    return counted

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import lru_cache
 
 from node_labeler.model import Entry, Owner, Slot
 from node_labeler.reasons import Failure, Reason
@@ -20,6 +21,7 @@ _PARSERS = {PREFIX + "roles": parse_role, PREFIX + "labels": parse_label, PREFIX
 TAGS = (*_PARSERS, FACTS_TAG, AUTOSCALER_TAG)
 
 
+@lru_cache(maxsize=4096)
 def canonical(key: str) -> str:
     """Our own keys are read in any case and spacing; others are left as they are."""
     folded = "".join(key.split()).lower()

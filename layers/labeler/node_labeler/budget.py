@@ -1,0 +1,87 @@
+"""How each function shares out its time, and how often anything is tried again. All times are in seconds."""
+
+from dataclasses import dataclass
+
+from node_labeler.timing import Backoff, Deadline
+
+REPORT_SECONDS = 5
+"""Both functions stop this long before Lambda would kill them, so that they can log and reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchBudget:
+    """When each stage of a launch must end."""
+
+    wait: Deadline
+    """Waiting for Nodes ends here, and one last list explains those that never came."""
+    writes: Deadline
+    hooks: Deadline
+
+    @classmethod
+    def until(cls, end: Deadline, wait_seconds: float) -> "LaunchBudget":
+        writes = end.sparing(HOOK_SECONDS)
+        return cls(writes.sparing(LAST_LOOK_SECONDS).within(wait_seconds), writes, end)
+
+
+LAST_LOOK_SECONDS = 20
+HOOK_SECONDS = 10
+PROBE_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class SweepBudget:
+    """When each stage of a sweep must end. A stage that hangs leaves the later ones their time."""
+
+    nodes: Deadline
+    groups: Deadline
+    instances: Deadline
+    reads: Deadline
+    """Warm pools, hooks, and the waiting instances that have no Node are read last."""
+    decisions: Deadline
+    urgent_writes: Deadline
+    """Releases and gated Nodes stop here, so that the heartbeats still go out."""
+    last_write: Deadline
+    """No write starts after this, so that none is cut short and taken for a fault."""
+    end: Deadline
+
+    @classmethod
+    def until(cls, end: Deadline) -> "SweepBudget":
+        """The times are those of the stack's sweep, which has 50 s. Any other gets the same shares."""
+
+        def at(second: int) -> Deadline:
+            return end.within(end.left * second / 50)
+
+        return cls(
+            nodes=at(22),
+            groups=at(26),
+            instances=at(32),
+            reads=at(35),
+            decisions=at(37),
+            urgent_writes=at(41),
+            last_write=at(47),
+            end=end,
+        )
+
+
+INSTANCE_SECONDS = 10
+"""A sweep spends at most this on one instance's write, or on one group's warm pool and hook."""
+FAILING_GROUPS_SECONDS = 5
+"""A sweep comes back to failing groups last, and stops when nothing has succeeded for this long."""
+OTHER_GROUPS_SECONDS = 2
+"""A sweep spends at most this looking for our hook on groups that show no other sign of being ours."""
+
+# A single call has these limits as well as its caller's deadline.
+CONNECT_SECONDS = 2
+READ_SECONDS = 8
+EVENT_SECONDS = 2
+REFRESH_SECONDS = 3
+WATCH_SECONDS = 60
+"""A watch is renewed this often, since a connection that died in silence looks just like a quiet one."""
+
+AWS_RETRY = Backoff(first=0.2, longest=4, attempts=8)
+KUBE_RETRY = Backoff(first=0.1, longest=2)
+"""The number of attempts depends on the kind of error."""
+WATCH_RETRY = Backoff(first=0.05, longest=2)
+CONFLICT_RETRY = Backoff(first=0.01, longest=0.5, attempts=10)
+LAG_RETRY = Backoff(first=0.25, longest=8)
+"""Launch reads again at this pace while AWS does not yet show all of an instance."""

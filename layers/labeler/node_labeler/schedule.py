@@ -1,0 +1,143 @@
+"""Turn a sweep's snapshot into work, in an order that starves nobody."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
+
+from node_labeler.assess import IN_POOL, Decision, Unread, decide
+from node_labeler.markers import is_gated
+from node_labeler.model import Action
+from node_labeler.reasons import Reason
+from node_labeler.settings import Settings
+from node_labeler.snapshot import Snapshot
+
+SWEEP_INTERVAL = 60
+FEW_HELD = 100
+"""Up to this many held instances each get a heartbeat in every sweep. More take turns."""
+
+
+class Priority(IntEnum):
+    """Writes are made in this order. Heartbeats come between the gated Nodes and the drift."""
+
+    RELEASE = 0
+    """The instance waits on our hook, and may move on once its Node is right."""
+    GATED = 1
+    """The Node is capacity that stands idle."""
+    DRIFT = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """One instance's part in a sweep."""
+
+    decision: Decision
+    action: Action | None = None
+    """Its wait on our hook, if it is waiting."""
+    priority: Priority | None = None
+    """None if there is nothing to write and no hook to complete."""
+
+    @classmethod
+    def of(cls, decision: Decision, action: Action | None, settings: Settings) -> "Work":
+        if action and action.entering_pool and isinstance(decision.found, Unread):
+            # An instance enters its pool unlabelled, so nothing needs to be known about it.
+            decision = Decision(decision.found, Reason.WARM_POOL, IN_POOL)
+        if action and releases(decision.reason, settings):
+            return cls(decision, action, Priority.RELEASE)
+        if not decision.plans:
+            return cls(decision, action)
+        return cls(
+            decision, action, Priority.GATED if any(map(is_gated, decision.claims)) else Priority.DRIFT
+        )
+
+    @property
+    def instance_id(self) -> str:
+        return self.decision.instance_id or ""
+
+    @property
+    def group(self) -> str | None:
+        return self.action.group if self.action else self.decision.group
+
+
+def releases(reason: Reason, settings: Settings) -> bool:
+    """Whether the hook of an instance with this reason is completed."""
+    return reason is not Reason.INSTANCE_GONE and (reason.continues or settings.dry_run)
+
+
+def plan_work(
+    snapshot: Snapshot,
+    instance_ids: Collection[str],
+    settings: Settings,
+    now: datetime,
+    *,
+    evict: bool = False,
+    out_of_time: Callable[[], bool] = lambda: False,
+) -> list[Work]:
+    """Decide about each instance. Once the time is up, only those that wait on our hook are still decided."""
+
+    def is_idle(key: str) -> bool:
+        return key in snapshot.instances and any(map(is_gated, snapshot.claims.on(snapshot.instances[key])))
+
+    work = []
+    for key in sorted(shuffled(instance_ids, now), key=is_idle, reverse=True):
+        action = snapshot.actions.get(key)
+        if action or not out_of_time():
+            decision = decide(snapshot.subject(key), snapshot.rule, settings, now, evict=evict)
+            work.append(Work.of(decision, action, settings))
+    return work
+
+
+def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:
+    """Pick the work that has something to do, most urgent first, with the groups taking turns."""
+    work = list(work)
+    return [
+        each
+        for priority in Priority
+        for each in in_fair_order([each for each in work if each.priority is priority], now)
+    ]
+
+
+def in_fair_order(work: Sequence[Work], now: datetime) -> list[Work]:
+    """Take one instance from each group in turn. The order of both changes from sweep to sweep."""
+    by_id = {each.instance_id: each for each in work}
+    places = {name: place for place, name in enumerate(shuffled({each.group or "" for each in work}, now))}
+    taken = Counter[str]()
+
+    def turn(each: Work) -> tuple[int, int]:
+        name = each.group or ""
+        taken[name] += 1
+        return taken[name], places[name]
+
+    return sorted((by_id[key] for key in shuffled(by_id, now)), key=turn)
+
+
+def shuffled(names: Iterable[str], now: datetime) -> list[str]:
+    """Shuffle by the clock, since a sweep remembers nothing of the one before it."""
+    seed = now.isoformat()
+    return sorted(names, key=lambda name: _number(seed + name))
+
+
+def due_heartbeats(held: Sequence[Work], now: datetime) -> list[Work]:
+    """Choose the held instances that get a heartbeat in this sweep, in the order to send them."""
+    # A hook that defaults to CONTINUE prefers capacity, so its timeout is left to run.
+    at_risk = [each for each in held if each.action and each.action.abandons]
+    if len(at_risk) > FEW_HELD:
+        at_risk = [each for each in at_risk if each.action and _is_turn(each.action, now)]
+    return in_fair_order(at_risk, now)
+
+
+def _is_turn(action: Action, now: datetime) -> bool:
+    """Whether the clock is inside the instance's turn, which comes round within a third of its timeout.
+
+    A turn lasts two sweep intervals and comes round one interval early, so a sweep that starts up to a
+    minute late neither misses it nor stretches the gap past that third.
+    """
+    turn = 2 * SWEEP_INTERVAL
+    period = (action.timeout // 3 // SWEEP_INTERVAL - 1) * SWEEP_INTERVAL
+    return period <= turn or (now.timestamp() + _number(action.instance_id) % period) % period < turn
+
+
+def _number(text: str) -> int:
+    return int.from_bytes(hashlib.blake2s(text.encode(errors="backslashreplace"), digest_size=8).digest())

@@ -1,0 +1,133 @@
+"""What one round of reads found. Launch, the sweep and the commands all get their `Subject`s from here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from node_labeler.assess import TAG_LAG, Subject, Unread
+from node_labeler.identity import Claims, IdentityRule
+from node_labeler.model import ENTERING_POOL, WAITING, Action, Group, Hook, Instance, Node
+from node_labeler.reasons import Failure
+from node_labeler.tags.resource import is_ours
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    rule: IdentityRule
+    read_at: datetime
+    """When the first tags were read, which was after the Nodes."""
+    nodes: Sequence[Node] = ()
+    nodes_failure: Failure | None = None
+    groups: Mapping[str, Group] = field(default_factory=dict)
+    groups_failure: Failure | None = None
+    """Why some groups, or all, are missing."""
+    instances: Mapping[str, Instance] = field(default_factory=dict)
+    """The instances that EC2 showed."""
+    unread: Mapping[str, Failure] = field(default_factory=dict)
+    """The instances whose read failed."""
+    address_failures: Sequence[Failure] = ()
+    """The failed searches for instances at the Nodes' addresses."""
+    pools: Mapping[str, Mapping[str, str] | Failure] = field(default_factory=dict)
+    """For each warm pool that was read, its members' lifecycle states."""
+    hooks: Mapping[str, Hook] = field(default_factory=dict)
+    """Our hook, on each group where it was looked for and found."""
+    event_groups: Mapping[str, str] = field(default_factory=dict)
+    """Each instance's group as its event names it, for when its tags do not."""
+
+    def subject(self, instance_id: str) -> Subject | Unread:
+        name = self.group_name(instance_id)
+        instance = self.instances.get(instance_id)
+        if instance is None:
+            return Unread(self.nodes_failure or self.unread.get(instance_id), instance_id, name)
+        if not instance.gone and (failure := self._missed(instance, name)):
+            return Unread(failure, instance_id, name)
+        claims = self.claims.on(instance)
+        return Subject(
+            instance,
+            self.groups.get(name or ""),
+            claims,
+            in_pool=self.states.get(instance_id, "").startswith("Warmed"),
+            # A group that is named but not shown yet must read as missing, never as "no group".
+            group_unread=bool(name and name not in self.groups),
+            read_at=self.read_at,
+            seen_before_tags=claims,
+        )
+
+    def group_name(self, instance_id: str) -> str | None:
+        instance = self.instances.get(instance_id)
+        tagged = instance.group_name if instance else None
+        return self._members.get(instance_id, ("",))[0] or tagged or self.event_groups.get(instance_id)
+
+    @cached_property
+    def claims(self) -> Claims:
+        return Claims(self.rule, self.nodes)
+
+    @cached_property
+    def states(self) -> dict[str, str]:
+        """The lifecycle state of each instance in a group or its warm pool."""
+        return {key: state for key, (_, state) in self._members.items()}
+
+    @cached_property
+    def actions(self) -> dict[str, Action]:
+        """The instances that wait on our hook. These are known even when the cluster is down."""
+        return {
+            key: Action(
+                group,
+                key,
+                entering_pool=state == ENTERING_POOL,
+                abandons=hook.default_result == "ABANDON",
+                timeout=hook.timeout,
+            )
+            for key, (group, state) in self._members.items()
+            if state in WAITING and (hook := self.hooks.get(group))
+        }
+
+    @cached_property
+    def joined(self) -> list[str]:
+        """The instances that some Node claims to be."""
+        return [key for key, instance in self.instances.items() if self.claims.on(instance)]
+
+    @property
+    def instance_ids(self) -> list[str]:
+        """The instances that a sweep decides about."""
+        # The failed list of groups is reported once, not again for each serving instance that it hid.
+        joined = [key for key in self.joined if not self._hidden_by_groups_failure(self.instances[key])]
+        return list(dict.fromkeys([*self.actions, *joined, *self.unread]))
+
+    @property
+    def our_groups(self) -> set[str]:
+        """The groups that have a tag of ours or a Node in the cluster. Any other may still have our hook."""
+        tagged = {name for name, group in self.groups.items() if any(map(is_ours, group.tags))}
+        with_nodes = {self.group_name(key) for key in [*self.joined, *self.unread]}
+        return tagged | (self.groups.keys() & with_nodes)
+
+    @property
+    def failures(self) -> list[Unread]:
+        """The failed reads that belong to no single instance."""
+        whole = [self.nodes_failure, self.groups_failure, *self.address_failures]
+        pools = [Unread(pool, group=name) for name, pool in self.pools.items() if isinstance(pool, Failure)]
+        return [*(Unread(failure) for failure in whole if failure), *pools]
+
+    @cached_property
+    def _members(self) -> dict[str, tuple[str, str]]:
+        """The group and lifecycle state of each instance."""
+        listed = [(name, group.members) for name, group in self.groups.items()]
+        pooled = [(name, pool) for name, pool in self.pools.items() if not isinstance(pool, Failure)]
+        return {key: (name, state) for name, members in listed + pooled for key, state in members.items()}
+
+    def _missed(self, instance: Instance, group_name: str | None) -> Failure | None:
+        """Find the failed read, if any, that could have changed the decision about the instance."""
+        if self._hidden_by_groups_failure(instance):
+            return self.groups_failure
+        pool = self.pools.get(group_name or "")
+        known_outside = instance.id in self.states or instance.id in self.event_groups
+        return pool if isinstance(pool, Failure) and not known_outside else None
+
+    def _hidden_by_groups_failure(self, instance: Instance) -> bool:
+        if not self.groups_failure:
+            return False
+        if name := self.group_name(instance.id):
+            return name not in self.groups
+        # The tag that names its group may be one of those that EC2 has yet to show.
+        return not instance.tags or self.read_at - instance.created < TAG_LAG

@@ -1,0 +1,75 @@
+"""What a sweep's results add up to, and which of them are worth reporting."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from node_labeler.assess import Outcome
+from node_labeler.markers import is_gated
+from node_labeler.model import Node
+from node_labeler.reasons import HookState, Reason
+from node_labeler.schedule import Work
+from node_labeler.snapshot import Snapshot
+
+LONG_GATED = timedelta(minutes=10)
+
+_QUIET = {Reason.UP_TO_DATE, Reason.NO_TAGS, Reason.WARM_POOL, Reason.INSTANCE_GONE}
+_FAULTS = {
+    Reason.CLUSTER_UNREACHABLE,
+    Reason.UNAUTHORIZED,
+    Reason.FORBIDDEN,
+    Reason.AWS_ERROR,
+    Reason.REJECTED,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    work: Work
+    outcome: Outcome
+    postponed: bool = False
+    """Whether its write was left for the next sweep."""
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    completed: bool
+    held: int | None
+    """None if the groups could not be listed."""
+    left: int
+    """The instances that there was no time for."""
+    long_gated: list[str] | None
+    """None if the Nodes or the groups could not be listed."""
+
+
+def add_up(
+    snapshot: Snapshot, results: Sequence[Result], now: datetime, *, undecided: int = 0, dry_run: bool = False
+) -> Totals:
+    excused: set[str] = set()
+    for result in results:
+        if result.outcome.reason is Reason.WARM_POOL:
+            excused.update(node.name for node in result.work.decision.claims)
+        if not dry_run:
+            excused.update(plan.node.name for plan in result.outcome.plans if plan.lifts_gate)
+    gated = [
+        n for n in snapshot.nodes if is_gated(n) and now - n.created > LONG_GATED and n.name not in excused
+    ]
+    left = undecided + sum(result.postponed for result in results)
+    failed = any(result.outcome.reason in _FAULTS and not result.work.action for result in results)
+    held = sum(result.outcome.hook is HookState.HELD for result in results)
+    return Totals(
+        completed=not (snapshot.failures or left or failed),
+        held=None if snapshot.groups_failure and not snapshot.groups else held,
+        left=left,
+        long_gated=None if snapshot.nodes_failure or snapshot.groups_failure else [n.name for n in gated],
+    )
+
+
+def needs_attention(outcome: Outcome, claims: Iterable[Node]) -> bool:
+    """Whether something changed or is wrong. A sweep says nothing of the rest."""
+    if outcome.plans or outcome.hook:
+        return True
+    # An odd name is no concern of ours on an instance that asks nothing of us.
+    if outcome.reason is Reason.IDENTITY_MISMATCH:
+        return outcome.tagged or any(map(is_gated, claims))
+    return outcome.reason not in _QUIET

@@ -1,0 +1,64 @@
+"""What launch does with an instance that it has just read: read it again, wait for its Node, or finish."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from node_labeler.assess import (
+    NAME_LAG,
+    NO_TAGS,
+    TAG_LAG,
+    Decision,
+    Subject,
+    Unread,
+    age_when_read,
+    decide,
+    missing_data,
+)
+from node_labeler.identity import IdentityRule
+from node_labeler.model import Launch
+from node_labeler.reasons import Reason
+from node_labeler.settings import Settings
+
+NO_NODE_YET = frozenset({Reason.NODE_NOT_FOUND, Reason.IDENTITY_MISMATCH})
+
+
+def is_lagging(found: Subject | Unread, now: datetime) -> bool:
+    """Whether AWS answered, and will probably show more of the instance if it is asked again."""
+    if isinstance(found, Unread):
+        return found.failure is None
+    return bool(missing_data(found, now)) and age_when_read(found, now) < NAME_LAG
+
+
+def decide_without_node(
+    launches: Sequence[Launch], found: Subject | Unread, rule: IdentityRule, settings: Settings, now: datetime
+) -> Decision | None:
+    """Decide about an instance if no Node could change the decision. None means wait for the Node."""
+    decision = decide(found, rule, settings, now)
+    if isinstance(found, Unread):
+        if not found.failure and any(each.time and now - each.time > TAG_LAG for each in launches):
+            return Decision(
+                found, Reason.INSTANCE_GONE, "EC2 does not know the instance; it has been terminated."
+            )
+        return decision
+    if decision.reason not in NO_NODE_YET:
+        return decision
+    if any(launch.action for launch in launches):
+        return None
+    # EC2 announces every instance in the region, and most are none of our business.
+    if decision.desired and not decision.desired.tagged:
+        return replace(decision, reason=Reason.NO_TAGS, why=NO_TAGS)
+    if found.instance.vpc_id != rule.vpc_id:
+        return replace(decision, reason=Reason.IGNORED, why=f"The instance is not in {rule.vpc_id}.")
+    return None
+
+
+def pool_to_read(
+    launches: Sequence[Launch], found: Subject | Unread, rule: IdentityRule, settings: Settings, now: datetime
+) -> str | None:
+    """Name the group whose warm pool may hold the instance. A lifecycle event says so itself."""
+    if isinstance(found, Unread) or not (found.group and found.group.has_warm_pool):
+        return None
+    if any(launch.action for launch in launches) or decide_without_node(launches, found, rule, settings, now):
+        return None
+    return found.group.name
