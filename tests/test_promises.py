@@ -1,26 +1,32 @@
-"""A seeded walk through launches, lost events, edits, rivals and crashes, against a model of the promises."""
+"""A seeded walk through launches, lost events, edits, rivals and faults, against a model of the promises."""
 
 import random
 from collections import Counter
+from datetime import datetime, timedelta
+from itertools import count
 
 import pytest
 
 from node_labeler_sandbox import faults
 
 COMPLETE = "autoscaling:CompleteLifecycleAction"
-TAINTS = ["a=1:NoSchedule", "b:PreferNoSchedule", "c=1:NoExecute"]
+EVICTING = "c=1:NoExecute"
+TAINTS = ["a=1:NoSchedule", "b:PreferNoSchedule", EVICTING]
+HOOK_CALLS = 100
+"""Auto Scaling throttles a run once it has made this many completions and heartbeats."""
 
 
 class World:
-    def __init__(self, sandbox, seed):
+    def __init__(self, sandbox, seed, held):
         self.random = random.Random(seed)
         self.sandbox, self.cluster, self.proxy = sandbox, sandbox.cluster, sandbox.proxy()
         self.launch = sandbox.function("launch", WaitSeconds=0)
         self.sweeper = sandbox.function("sweep")
+        self.held = sandbox.group("held", taints="oops").launch_many(held)
         self.groups = {name: sandbox.group(name) for name in ("one", "two")}
         self.wanted, self.mistyped = {}, set()
         self.group_of, self.foreign, self.impostors = {}, {}, []
-        self.aged = False
+        self.old_instances = set()
         self.violations, self.completions = [], 0
         for name in self.groups:
             self.edit_tags(name)
@@ -30,7 +36,12 @@ class World:
 
     def launch_instance(self):
         name = self.random.choice(sorted(self.groups))
-        self.group_of[self.groups[name].launch()] = name
+        instance = self.groups[name].launch()
+        self.group_of[instance] = name
+        if self.random.random() < 0.25:
+            instance.age(minutes=20)
+            self.old_instances.add(instance)
+        return instance
 
     def register(self):
         """For the first time if any instance has yet to, or else again, bare."""
@@ -39,8 +50,11 @@ class World:
         )
         if instance in self.foreign:
             self.cluster.delete(instance.node_name)
-        instance.register(gated=self.random.random() < 0.5)
+        self.join(instance)
+
+    def join(self, instance):
         self.foreign[instance] = set()
+        return instance.register(gated=self.random.random() < 0.5, labels={"pool": self.group_of[instance]})
 
     def deliver_event(self):
         """Any instance's, so that some come early, some twice and some never."""
@@ -52,6 +66,20 @@ class World:
         self.groups[name].tag(roles=" ".join(roles), taints=" ".join(taints))
         self.wanted[name] = set(roles), set(taints)
         self.mistyped.discard(name)
+
+    def edit_tags_during_a_wait(self):
+        instance = self.launch_instance()
+        self.edit_tags(self.group_of[instance])
+        self.cluster.clear_audit()
+        run = self.sandbox.function("launch").start(instance.event)
+        self.sandbox.wait_for_watch()
+        self.edit_tags(self.group_of[instance])
+        self.sandbox.clock.advance(seconds=11)
+        born = self.join(instance)
+        run.result()
+        self.heal()
+        self.check_change(instance, born, may_evict=self.is_new(instance, born, slack=timedelta(seconds=30)))
+        assert (self.is_right(instance), instance.state) == (True, "InService")
 
     def mistype(self):
         name = self.random.choice(sorted(self.groups))
@@ -76,10 +104,24 @@ class World:
             self.cluster.register(name, provider_id=victim.provider_id, address=victim.address)
         )
 
-    def sweep(self):
+    def sweep(self, broken=None):
         self.labeler_runs(self.sweeper)
-        # One group's typo, or one instance's missing Node, stops no other.
-        assert all(self.is_right(each) for each in self.foreign if self.group_of[each] not in self.mistyped)
+        # One group's typo, webhook or held instances, or one instance's missing Node, delays no other.
+        for instance in self.foreign:
+            if self.group_of[instance] not in {*self.mistyped, broken}:
+                assert (self.is_right(instance), instance.state) == (True, "InService")
+
+    def webhook_drops_a_key(self):
+        instance = self.launch_instance()
+        self.join(instance)
+        name = self.group_of[instance]
+        roles, taints = self.wanted[name]
+        keys = [f"node-role.kubernetes.io/{role}" for role in roles] + [taint[0] for taint in taints]
+        key = self.random.choice(sorted(keys))
+        with self.sandbox.webhook(drop_labels=[key], drop_taints=[key], selector={"pool": name}):
+            self.labeler_runs(lambda: self.launch(instance.event))
+            self.sweep(broken=name)
+        assert instance.state == "Pending:Wait"
 
     def sweep_and_launch_at_once(self):
         event = self.random.choice([*self.group_of]).event
@@ -111,39 +153,63 @@ class World:
     def heal(self):
         self.proxy.heal()
         self.sandbox.aws.heal()
+        calls = count()
+        self.sandbox.aws.intercept(
+            "autoscaling:*LifecycleAction*",
+            lambda call, forward: forward() if next(calls) < HOOK_CALLS else faults.throttle(call, forward),
+        )
         self.sandbox.aws.intercept(COMPLETE, self.on_completion)
 
     def on_completion(self, call, forward):
         self.completions += 1
         named = {call.params.get("InstanceId"), call.params.get("LifecycleActionToken")}
-        (instance,) = (i for i in self.group_of if {i.id, i.event["detail"]["LifecycleActionToken"]} & named)
+        everyone = [*self.group_of, *self.held]
+        instance = next(i for i in everyone if {i.id, i.event["detail"]["LifecycleActionToken"]} & named)
         if call.params["LifecycleActionResult"] != "CONTINUE" or not self.is_right(instance):
             self.violations.append((instance.id, call.params))
         return forward()
 
-    def is_right(self, instance):
+    def is_right(self, instance, node=None):
         if instance not in self.foreign or self.group_of[instance] in self.mistyped:
             return False
-        node, (roles, taints) = instance.node, self.wanted[self.group_of[instance]]
+        node, (roles, taints) = node or instance.node, self.wanted[self.group_of[instance]]
         ours = {taint for taint in node.taints if not taint.startswith("rival")}
-        stand_ins = {taint.replace("NoExecute", "NoSchedule") for taint in taints} if self.aged else taints
+        stand_ins = {taint.replace("NoExecute", "NoSchedule") for taint in taints}
         return node.roles == roles and ours in (taints, stand_ins)
+
+    def is_new(self, instance, node, slack=timedelta()):
+        """Whether no pod can be serving on the Node, provided that it has never been labelled."""
+        age = self.sandbox.clock() - datetime.fromisoformat(node.raw["metadata"]["creationTimestamp"])
+        return instance not in self.old_instances and (node.gated or age < timedelta(minutes=2) + slack)
 
     def labeler_runs(self, run):
         before = {instance: instance.node for instance in self.foreign}
         frozen = [i for i in before if self.is_right(i) or self.group_of[i] in self.mistyped]
         marked = {i for i in frozen if len(before[i].markers) == sum(map(len, self.wanted[self.group_of[i]]))}
+        # A correction before the hook is answered is part of the first labelling.
+        first = {i for i, old in before.items() if not old.markers or i.state == "Pending:Wait"}
+        may_evict = {i for i in first if self.is_new(i, before[i])}
         run()
         self.heal()
         for instance, old in before.items():
             if instance in marked or self.group_of[instance] in self.mistyped:
                 assert instance.node == old
-            if self.aged and not old.gated:
-                assert "c=1:NoExecute" in old.taints or "c=1:NoExecute" not in instance.node.taints
+            self.check_change(instance, old, may_evict=instance in may_evict)
+
+    def check_change(self, instance, old, *, may_evict):
+        revisions = self.cluster.revisions(old)
+        if EVICTING not in old.taints and not may_evict:
+            assert not any(EVICTING in each.taints for each in revisions)
+        if old.gated:
+            assert all(each.gated or self.is_right(instance, each) for each in revisions)
+        if not old.markers and self.is_new(instance, old) and self.is_right(instance):
+            assert self.wanted[self.group_of[instance]][1] <= revisions[-1].taints
 
     def check(self):
         assert self.violations == []
-        assert set(self.cluster.audit()) <= {"list nodes", "get nodes", "patch nodes", "create events"}
+        allowed = {"list nodes", "watch nodes", "get nodes", "patch nodes", "create events"}
+        assert set(self.cluster.audit()) <= allowed
+        assert {each.state for each in self.held} == {"Pending:Wait"}
         assert all(self.cluster.node(impostor.name) == impostor for impostor in self.impostors)
         for instance, keys in self.foreign.items():
             node = instance.node
@@ -155,6 +221,8 @@ MOVES = Counter(
     register=4,
     deliver_event=5,
     edit_tags=4,
+    edit_tags_during_a_wait=1,
+    webhook_drops_a_key=1,
     mistype=1,
     rival_writes=1,
     rival_erases=2,
@@ -166,13 +234,13 @@ MOVES = Counter(
 )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_promises_hold_at_every_step_and_a_last_sweep_converges(sandbox, quick_retries, seed):
-    world = World(sandbox, seed)
+@pytest.mark.parametrize(("seed", "held"), [(0, 110), (1, 5), (2, 5)])
+def test_the_promises_hold_at_every_step_and_a_last_sweep_converges(sandbox, quick_retries, seed, held):
+    world = World(sandbox, seed, held)
     world.launch_instance()
     world.register()
-    for world.aged in (False, True):
-        sandbox.clock.advance(minutes=3 * world.aged)
+    for minutes in (0, 3):
+        sandbox.clock.advance(minutes=minutes)
         for move in world.random.sample([*MOVES.elements()], MOVES.total()):
             getattr(world, move)()
             world.check()

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -154,6 +155,22 @@ class Cluster:
 
     def nodes(self) -> list[NodeView]:
         return [NodeView(raw) for raw in self.request("GET", NODES)["items"]]
+
+    def revisions(self, since: NodeView) -> list[NodeView]:
+        """Every state that this Node has been in, from `since` to the present one."""
+        seen, latest = [since], self.node(since.name).version
+        query = f"watch=1&timeoutSeconds=60&resourceVersion={since.version}"
+        watch = self._plane.http.request(
+            "GET",
+            f"{self._plane.url}{NODES}?{query}&fieldSelector=metadata.name={since.name}",
+            headers={"Authorization": f"Bearer {self._plane.admin_token}"},
+            preload_content=False,
+        )
+        with closing(watch):
+            lines = iter(watch)
+            while seen[-1].version != latest:
+                seen.append(NodeView(json.loads(next(lines))["object"]))
+        return seen
 
     def patch(self, name: str, patch: Json, *, as_node: bool = False) -> NodeView:
         return NodeView(self.request("PATCH", f"{NODES}/{name}", patch, as_node=name if as_node else None))

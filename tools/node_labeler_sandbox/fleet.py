@@ -91,6 +91,11 @@ class Instance:
         """As if it had been created that much earlier. Its LaunchTime stays, as after a stop and start."""
         self._raw.nics[0].attach_time -= timedelta(minutes=minutes)
 
+    def age(self, *, minutes: float) -> None:
+        """As if it had been launched that much earlier, and had run ever since."""
+        self.backdate(minutes=minutes)
+        self._raw.launch_time -= timedelta(minutes=minutes)
+
     def add_interface(self, address: str) -> int:
         """Attach another network interface with this primary address, and give its device index."""
         with self._cloud.backend():
