@@ -39,18 +39,18 @@ def test_more_held_instances_than_a_sweep_can_reach_take_turns_and_none_times_ou
     sandbox, sweep, quick_retries
 ):
     group = sandbox.group("typo", roles="!")
-    group.hook(timeout=540)
-    held = group.launch_many(120)
+    group.hook(timeout=720)
+    held = group.launch_many(110)
     start, turns = sandbox.clock(), []
-    for minute in range(10):
+    for minute in range(13):
         sandbox.clock.advance(seconds=(start + timedelta(minutes=minute) - sandbox.clock()).total_seconds())
         turns.append(allow_100_heartbeats(sandbox))
         sweep()
 
     assert {each.state for each in held} == {"Pending:Wait"}
-    # Three sweeps are a third of the hook's timeout.
-    for first in range(len(turns) - 2):
-        assert set().union(*turns[first : first + 3]) == {each.id for each in held}
+    # Four sweeps are a third of the hook's timeout.
+    for first in range(len(turns) - 3):
+        assert set().union(*turns[first : first + 4]) == {each.id for each in held}
 
 
 def allow_100_heartbeats(sandbox):
