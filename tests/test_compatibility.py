@@ -4,12 +4,21 @@ import base64
 import sys
 from dataclasses import replace
 
+from boto3 import Session
+
+import node_labeler
 from builders import NODE
 from node_labeler.assess import Outcome
+from node_labeler.flow.arrivals import arrivals
+from node_labeler.flow.labeler import Labeler
+from node_labeler.flow.survey import Survey
+from node_labeler.flow.sweep import Sweep, Totals
 from node_labeler.identity import address_in_name, id_in_name
 from node_labeler.kube.errors import Stale, refusal
+from node_labeler.model import Action
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
+from node_labeler.timing import Deadline
 from node_labeler_cli.demo import run_demo
 from stack_template import Stack
 
@@ -51,3 +60,39 @@ def test_the_sandbox_takes_user_data_as_text(sandbox):
     assert (
         base64.b64decode(reply["LaunchTemplateVersions"][0]["LaunchTemplateData"]["UserData"]) == b"#!/bin/sh"
     )
+
+
+def test_every_declared_name_can_be_imported():
+    assert [getattr(node_labeler, name).__name__ for name in node_labeler.__all__] == node_labeler.__all__
+
+
+def test_a_program_can_still_drive_a_survey_and_a_sweep_by_hand(sandbox, gpu):
+    waiting, drifted = gpu.launch(), sandbox.instance({"node-labeler:roles": "spot"})
+    waiting.register(gated=True)
+    drifted.register()
+    labeler, deadline, told = operators_labeler(sandbox), Deadline.after(600), []
+    survey = Survey(labeler, deadline)
+    sweep = Sweep(labeler, survey, deadline, told.append)
+    for case in survey.waiting() + survey.others():
+        sweep.settle(case)
+    assert [(each.instance, each.hook) for each in told] == [(waiting.id, "continued"), (drifted.id, None)]
+    assert (waiting.node.roles, drifted.node.roles, sweep.totals()) == (
+        {"gpu"},
+        {"spot"},
+        Totals(True, 0, 0, []),
+    )
+
+
+def test_a_program_can_still_take_one_launch_step_by_step(sandbox, gpu):
+    instance, labeler, deadline = gpu.launch(), operators_labeler(sandbox), Deadline.after(600)
+    instance.register(gated=True)
+    rule = labeler.rule(deadline)
+    (subject,) = labeler.read({instance.id: "gpu"}, rule, deadline).values()
+    ((_, claims),) = arrivals(labeler.nodes, rule, [subject.instance], deadline, deadline)
+    outcome = labeler.reconcile(replace(subject, claims=claims), rule, deadline)
+    assert labeler.answer(outcome, Action("gpu", instance.id), deadline, heartbeat=True).hook == "continued"
+    assert (instance.node.roles, instance.state) == ({"gpu"}, "InService")
+
+
+def operators_labeler(sandbox):
+    return Labeler(Settings.read({"CLUSTER_NAME": "sandbox"}), Session(), sandbox.clock)

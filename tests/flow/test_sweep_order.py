@@ -1,0 +1,136 @@
+"""What a sweep does first, and what it does when time runs short. No server runs."""
+
+import random
+from collections import defaultdict
+from itertools import pairwise
+
+import pytest
+
+from node_labeler import schedule
+from node_labeler.reasons import Failure, Reason
+
+
+def failing(names, seconds):
+    def fault(name, deadline):
+        if name in names:
+            deadline.sleep(seconds)
+            raise Failure(Reason.CLUSTER_UNREACHABLE, "The webhook is down.")
+
+    return fault
+
+
+def test_releases_come_first_then_gated_nodes_then_heartbeats_then_drift(world):
+    world.group("typo", roles="!")
+    (drifted,), (held,) = world.joined("gpu"), world.joined("typo", 1, "Pending:Wait")
+    (gated,), (waiting,) = world.joined("gpu", gated=True), world.joined("gpu", 1, "Pending:Wait")
+    assert world.sweep().completed
+    order = [waiting.dns_name, waiting.id, gated.dns_name, held.id, drifted.dns_name]
+    assert world.called("patch", "proceed", "hold") == order
+
+
+def test_groups_take_turns_in_an_order_that_changes_from_sweep_to_sweep(world):
+    world.group("web", roles="web")
+    world.joined("gpu", 30)
+    few = {each.dns_name for each in world.joined("web", 3)}
+    bare, orders = dict(world.cluster), set()
+    for _ in range(5):
+        world.cluster = dict(bare)
+        world.timer.sleep(60)
+        world.sweep()
+        assert few < set(world.called("patch")[:6])
+        orders.add(tuple(world.called("patch")))
+    assert len(orders) == 5
+
+
+@pytest.mark.parametrize("state", ["InService", "Pending:Wait"])
+def test_a_group_whose_writes_keep_failing_slowly_stops_using_up_the_sweep(world, state):
+    world.group("web", roles="web")
+    stuck, healthy = world.joined("gpu", 150, state), world.joined("web", 50)
+    world.faults["patch"] = failing({each.dns_name for each in stuck}, seconds=10)
+    totals = world.sweep()
+    assert all(world.roles(each) == {"web"} for each in healthy)
+    assert (totals.completed, totals.left, world.timer.seconds) == (False, 148, 20)
+    assert totals.held == (150 if state == "Pending:Wait" else 0)
+
+
+def test_nodes_that_fail_do_not_keep_the_rest_of_their_group_from_being_written(world):
+    instances = world.joined("gpu", 60)
+    world.faults["patch"] = failing({each.dns_name for each in instances[:50]}, seconds=0.01)
+    assert world.sweep().left == 0
+    assert all(world.roles(each) == {"gpu"} for each in instances[50:])
+
+
+@pytest.mark.parametrize("lateness", [0, 59])
+def test_a_thousand_held_instances_each_get_a_heartbeat_within_a_third_of_their_timeout(world, lateness):
+    world.group("typo", roles="!")
+    held = [world.start("typo") for _ in range(1000)]
+    for call in ("hold", "proceed"):
+        world.faults[call] = lambda _, deadline: deadline.sleep(0.075)
+    sweeps, dice = defaultdict(lambda: [0]), random.Random(0)
+    for minute in range(12):
+        (healthy,) = world.joined("gpu", 1, "Pending:Wait")
+        started = world.timer.seconds = 60 * minute + dice.choice([0, lateness])
+        assert world.sweep().held == 1000
+        assert world.called("proceed", "hold")[0] == healthy.id
+        assert len(world.called("hold")) < 600
+        for key in world.called("hold"):
+            sweeps[key].append(started)
+    assert max(b - a for each in held for a, b in pairwise([*sweeps[each.id], started])) <= 900 / 3
+
+
+@pytest.mark.parametrize(("number", "timeout"), [(100, 7200), (150, 120)])
+def test_a_few_held_instances_or_a_short_timeout_mean_a_heartbeat_in_every_sweep(world, number, timeout):
+    world.group("typo", timeout, roles="!")
+    held = {world.start("typo").id for _ in range(number)}
+    for _ in range(3):
+        world.timer.sleep(60)
+        world.sweep()
+        assert set(world.called("hold")) == held
+
+
+@pytest.mark.parametrize("call", ["all", "instances", "warm_pool", "ours", "patch"])
+def test_whatever_hangs_the_heartbeats_go_out_by_the_deadline(world, call):
+    world.group("typo", roles="!")
+    world.pooled.add("typo")
+    world.joined("gpu", 20, "Pending:Wait")
+    (held,) = world.joined("typo", 1, "Pending:Wait")
+    world.faults[call] = world.hang()
+    world.sweep()
+    assert held.id in world.called("hold")
+    assert len({each.instance for each in world.outcomes if each.hook}) == 21
+    assert world.timer.seconds <= 50
+
+
+def test_other_peoples_groups_cost_a_bounded_look_and_cannot_fail_the_sweep(world):
+    for number in range(400):
+        world.group(name := f"theirs-{number}", timeout=None)
+        world.pooled.add(name)
+        world.start(name)
+    (waiting,) = world.joined("gpu", 1, "Pending:Wait")
+    assert (world.sweep().completed, world.called("warm_pool")) == (True, [])
+    assert (world.called("ours")[0], len(world.called("ours")), world.called("proceed")) == (
+        "gpu",
+        21,
+        [waiting.id],
+    )
+
+    world.faults["ours"] = world.hang()
+    assert (world.sweep().completed, world.timer.seconds) == (True, 2)
+
+
+def test_a_sweep_that_runs_out_of_time_to_decide_still_answers_hooks_and_says_so(world, monkeypatch):
+    world.joined("gpu", 100)
+    (waiting,) = world.joined("gpu", 1, "Pending:Wait")
+    decide = schedule.decide
+    monkeypatch.setattr(schedule, "decide", lambda *a, **k: (world.timer.sleep(1), decide(*a, **k))[1])
+    totals = world.sweep()
+    assert (totals.completed, world.called("proceed")) == (False, [waiting.id])
+    assert totals.left in {63, 64}
+    assert len(world.called("patch")) == 101 - totals.left
+
+
+def test_a_node_that_already_matches_is_recognised_with_no_plan(world, monkeypatch):
+    world.joined("gpu", 5)
+    world.sweep()
+    monkeypatch.delattr("node_labeler.assess.make_plan")
+    assert (world.sweep().completed, world.outcomes) == (True, [])

@@ -1,0 +1,233 @@
+"""A cluster and an AWS account in memory, on a clock that moves only when something waits.
+
+Tasks run at once in the caller's thread, so a run is the same every time, and minutes take milliseconds.
+"""
+
+import heapq
+import math
+from collections import defaultdict
+from concurrent.futures import Executor, Future
+from dataclasses import replace
+from datetime import timedelta
+from itertools import count
+
+from builders import NOW, SETTINGS, patched
+from node_labeler.aws.hooks import LAUNCHING
+from node_labeler.flow.context import Context
+from node_labeler.flow.launch import run_launches
+from node_labeler.flow.sweep import run_sweep
+from node_labeler.kube.errors import Stale
+from node_labeler.kube.nodes import Listing
+from node_labeler.markers import GATE
+from node_labeler.model import GROUP_TAG, Action, Entry, Group, Hook, Instance, Launch, Node
+from node_labeler.reasons import Failure, Reason
+from node_labeler.timing import Deadline, Timer
+
+
+class SimulatedTimer(Timer):
+    def __init__(self):
+        self.seconds, self._agenda, self._order = 0.0, [], count()
+
+    def at(self, second, happen):
+        heapq.heappush(self._agenda, (second, next(self._order), happen))
+
+    def now(self):
+        return self.seconds
+
+    def sleep(self, seconds):
+        self._pass(self.seconds + seconds, lambda: False)
+
+    def take(self, queue, seconds):
+        self._pass(self.seconds + seconds, lambda: not queue.empty())
+        return None if queue.empty() else queue.get()
+
+    def _pass(self, end, interrupted):
+        while not interrupted() and self._agenda and self._agenda[0][0] <= end:
+            second, _, happen = heapq.heappop(self._agenda)
+            self.seconds = max(self.seconds, second)
+            happen()
+        if not interrupted():
+            assert end < math.inf, "The flow waits for something that will never come."
+            self.seconds = end
+
+
+class Inline(Executor):
+    def __init__(self, threads):
+        pass
+
+    def submit(self, task, *args):
+        future = Future()
+        future.set_result(task(*args))
+        return future
+
+
+class Simulation:
+    """It is the flow's fleet, hook and Node client at once."""
+
+    def __init__(self):
+        self.timer = SimulatedTimer()
+        self.tags, self.timeouts, self.pooled = {}, {}, set()
+        self.machines, self.states, self.cluster = {}, {}, {}
+        self.calls = []
+        """The second, name and argument of every call."""
+        self.faults = {}
+        """For a call's name, a function of its argument and deadline that runs first."""
+        self.admit = lambda node, dry_run: node
+        self._watches, self._versions = {}, count(1)
+
+    # Setting the scene
+
+    def clock(self):
+        return NOW + timedelta(seconds=self.timer.seconds)
+
+    def group(self, name, timeout=900, **tags):
+        self.tags[name] = {f"node-labeler:{kind}": value for kind, value in tags.items()}
+        self.timeouts[name] = timeout
+
+    def start(self, group, state="Pending:Wait", age=0):
+        number = len(self.machines)
+        address = f"10.0.{number // 250}.{number % 250}"
+        instance = Instance(
+            f"i-{number:017x}",
+            self.clock() - timedelta(seconds=age),
+            dns_name=f"ip-{address.replace('.', '-')}.ec2.internal",
+            address=address,
+            vpc_id="vpc-1",
+            tags={GROUP_TAG: group} if group else {},
+        )
+        self.machines[instance.id], self.states[instance.id] = instance, state
+        return instance
+
+    def register(self, instance, gated=False):
+        taints = (Entry(GATE, "", "NoSchedule"),) * gated
+        uid = f"uid-{next(self._versions)}"
+        self.store(Node(instance.dns_name, self.clock(), uid, provider_id=instance.id, taints=taints))
+        return instance
+
+    def joined(self, group, number=1, state="InService", gated=False):
+        return [self.register(self.start(group, state), gated) for _ in range(number)]
+
+    def store(self, node):
+        node = self.cluster[node.name] = replace(node, version=str(next(self._versions)))
+        self.tell((node, True))
+        return node
+
+    def tell(self, news):
+        for names, deliver in list(self._watches.values()):
+            if not names or isinstance(news, Exception) or news[0].name in names:
+                deliver(news)
+
+    def hang(self, reason=Reason.CLUSTER_UNREACHABLE):
+        def fault(_, deadline):
+            deadline.sleep(deadline.left)
+            raise Failure(reason, "It timed out.")
+
+        return fault
+
+    # Running the flow
+
+    def context(self, **settings):
+        return Context(replace(SETTINGS, **settings), self.clock, self, self, self, Inline)
+
+    def launch(self, *instances, seconds=895, **settings):
+        events = [
+            Launch(i.id, Action(i.group_name, i.id, "token") if i.group_name else None) for i in instances
+        ]
+        outcomes = []
+        run_launches(self.context(**settings), events, Deadline.after(seconds, self.timer), outcomes.append)
+        assert not self._watches
+        return outcomes
+
+    def sweep(self, **settings):
+        self.calls, self.outcomes = [], []
+        return run_sweep(self.context(**settings), Deadline.after(50, self.timer), self.outcomes.append)
+
+    def called(self, *names):
+        return [argument for _, name, argument in self.calls if name in names]
+
+    def node(self, instance):
+        return self.cluster[instance.dns_name]
+
+    def roles(self, instance):
+        return {key.partition("/")[2] for key in self.node(instance).labels if key.startswith("node-role.")}
+
+    def taints(self, instance):
+        return set(map(str, self.node(instance).taints))
+
+    # The clients
+
+    def _call(self, name, argument, deadline):
+        if deadline.passed:
+            raise Failure(Reason.AWS_ERROR, f"There was no time left for {name}.")
+        self.calls.append((self.timer.seconds, name, argument))
+        if fault := self.faults.get(name):
+            fault(argument, deadline)
+
+    def instances(self, ids, vpc_id, deadline):
+        self._call("instances", set(ids), deadline)
+        return {key: self.machines[key] for key in ids if key in self.machines}
+
+    def at_addresses(self, addresses, vpc_id, deadline):
+        self._call("at_addresses", addresses, deadline)
+        return {key: each for key, each in self.machines.items() if each.address in addresses}
+
+    def groups(self, names, deadline):
+        if names:
+            self._call("groups", names, deadline)
+        return {name: Group(name, dict(self.tags[name]), {}, name in self.pooled) for name in names}
+
+    def each_group(self, deadline):
+        members = defaultdict(dict)
+        for key, state in self.states.items():
+            members[self.machines[key].group_name][key] = state
+        for name, tags in self.tags.items():
+            self._call("each_group", name, deadline)
+            yield Group(name, dict(tags), members[name], name in self.pooled)
+
+    def warm_pool(self, group, deadline):
+        self._call("warm_pool", group.name, deadline)
+        return {}
+
+    def ours(self, group, deadline):
+        self._call("ours", group, deadline)
+        timeout = self.timeouts[group]
+        return timeout and Hook(SETTINGS.hook_name, LAUNCHING, timeout, "ABANDON")
+
+    def proceed(self, action, deadline):
+        self._call("proceed", action.instance_id, deadline)
+        waited, self.states[action.instance_id] = self.states[action.instance_id] != "InService", "InService"
+        return waited
+
+    def hold(self, action, deadline):
+        self._call("hold", action.instance_id, deadline)
+        return self.states[action.instance_id] != "InService"
+
+    def vpc_id(self, deadline):
+        return "vpc-1"
+
+    def all(self, deadline):
+        self._call("all", None, deadline)
+        return Listing(list(self.cluster.values()), "1")
+
+    def named(self, names, deadline):
+        self._call("named", names, deadline)
+        return Listing([node for name, node in self.cluster.items() if name in names], "1")
+
+    def get(self, name, deadline):
+        self._call("get", name, deadline)
+        return self.cluster.get(name)
+
+    def follow(self, version, names, until, deliver):
+        self._call("follow", list(names), until)
+        self._watches[key := object()] = names, deliver
+        return lambda: self._watches.pop(key)
+
+    def patch(self, plan, deadline, *, contended=False, dry_run=False, retry=True):
+        self._call("dry run" if dry_run else "patch", plan.node.name, deadline)
+        if self.cluster.get(plan.node.name) != plan.node:
+            raise Stale(409, "The Node has changed.")
+        node = self.admit(patched(plan), dry_run)
+        return node if dry_run else self.store(node)
+
+    def announce(self, plan, now, deadline):
+        self._call("announce", plan.node.name, deadline)
