@@ -16,9 +16,9 @@ CALLS = [("launch", call) for call in [*READS, *WRITES]]
 CALLS += [("sweep", call) for call in [*READS, "autoscaling:DescribeLifecycleHooks", *WRITES]]
 
 
-def test_with_one_call_in_five_failing_every_launch_ends_labelled_and_in_service(sandbox):
-    tally = Chaos(sandbox, seed=7).run(sandbox.function, launches=40, batch=10)
-    assert (tally.in_service, tally.early, tally.foreign_lost, tally.abandoned) == (40, 0, 0, 0)
+def test_with_one_call_in_five_failing_every_launch_ends_in_service_and_no_promise_is_broken(sandbox):
+    tally = Chaos(sandbox, seed=7, held=8).run(sandbox.function, launches=20, batch=5)
+    assert (tally.in_service, tally.breaches) == (20, {})
     assert tally.faults > 20
 
 

@@ -28,12 +28,12 @@ def gate(rig: Rig) -> list[Row]:
 
 def faults(rig: Rig) -> list[Row]:
     tally = Chaos(rig.sandbox, seed=1, hangs=10).run(rig.function, launches=1000, batch=100)
+    breaches = ", ".join(f"{nodes} {kind}" for kind, nodes in tally.breaches.items())
     result = (
         f"{tally.in_service:,} labelled and in service after {count(tally.sweeps, 'sweep')}; "
-        f"{tally.early} early, "
-        f"{tally.foreign_lost} foreign keys lost, {tally.abandoned} abandoned"
+        f"{breaches or 'no promise broken'}"
     )
-    met = tally.in_service == 1000 and not (tally.early or tally.foreign_lost or tally.abandoned)
+    met = tally.in_service == 1000 and not tally.breaches
     return [
         Row(f"1,000 launches, {tally.faults:,} of {tally.calls:,} calls failing", result, "all; none", met)
     ]
