@@ -186,7 +186,7 @@ class Simulation:
 
     def warm_pool(self, group, deadline):
         self._call("warm_pool", group.name, deadline)
-        return {}
+        return {key: state for key, state in group.members.items() if state.startswith("Warmed")}
 
     def ours(self, group, deadline):
         self._call("ours", group, deadline)

@@ -52,6 +52,14 @@ def test_tags_that_age_during_a_slow_patch_are_read_again_before_the_hook(world)
     assert steps(world) == ["instances", "patch", "instances", "proceed"]
 
 
+def test_tags_that_age_during_the_dry_run_lift_no_gate(world):
+    instance = world.start("gpu")
+    world.timer.at(5, partial(world.register, instance, True))
+    world.faults["dry run"] = lambda _, deadline: deadline.sleep(8)
+    world.launch(instance)
+    assert steps(world) == ["instances", "dry run", "instances", "dry run", "patch", "proceed"]
+
+
 def test_a_batch_whose_nodes_arrive_over_thirty_seconds_shares_its_fresh_reads(world):
     instances = [world.start("gpu") for _ in range(100)]
     for number, instance in enumerate(instances):
@@ -140,3 +148,10 @@ def test_the_gate_is_put_back_if_only_the_real_patch_falls_short(world):
     (outcome,) = world.launch(instance)
     assert (outcome.reason, outcome.hook, is_gated(world.node(instance))) == (Reason.REJECTED, "held", True)
     assert "taint dedicated=gpu:NoSchedule" in outcome.message
+
+
+def test_a_gate_that_cannot_be_put_back_is_reported(world):
+    (instance,) = world.joined("gpu", 1, "Pending:Wait", gated=True)
+    world.admit = lambda node, dry_run: node if dry_run else replace(node, taints=())
+    (outcome,) = world.launch(instance)
+    assert (outcome.reason, "gate could not be put back" in outcome.message) == (Reason.REJECTED, True)

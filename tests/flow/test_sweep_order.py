@@ -101,6 +101,28 @@ def test_whatever_hangs_the_heartbeats_go_out_by_the_deadline(world, call):
     assert world.timer.seconds <= 50
 
 
+def test_hook_calls_that_hang_in_many_groups_leave_time_for_the_heartbeats(world):
+    world.group("typo", roles="!")
+    held = world.start("typo")
+    for number in range(20):
+        world.group(f"g{number}", roles="gpu")
+        world.joined(f"g{number}", 1, "Pending:Wait")
+    world.faults["all"] = lambda _, deadline: deadline.sleep(8)
+    world.faults["proceed"] = world.hang(Reason.AWS_ERROR)
+    world.sweep()
+    assert [second for second, name, key in world.calls if (name, key) == ("hold", held.id)] == [43]
+
+
+def test_a_warm_pool_that_hangs_after_the_first_read_holds_its_entries_and_starves_nobody(world):
+    world.group("warm", roles="warm")
+    world.pooled.add("warm")
+    entering = {world.start("warm", "Warmed:Pending:Wait").id for _ in range(20)}
+    healthy = {each.id for each in world.joined("gpu", 20, "Pending:Wait")}
+    world.faults["warm_pool"] = lambda *_: world.faults.update(warm_pool=world.hang(Reason.AWS_ERROR))
+    assert world.sweep().held == 20
+    assert (set(world.called("proceed")), set(world.called("hold"))) == (healthy, entering)
+
+
 def test_other_peoples_groups_cost_a_bounded_look_and_cannot_fail_the_sweep(world):
     for number in range(400):
         world.group(name := f"theirs-{number}", timeout=None)
@@ -125,7 +147,7 @@ def test_a_sweep_that_runs_out_of_time_to_decide_still_answers_hooks_and_says_so
     monkeypatch.setattr(schedule, "decide", lambda *a, **k: (world.timer.sleep(1), decide(*a, **k))[1])
     totals = world.sweep()
     assert (totals.completed, world.called("proceed")) == (False, [waiting.id])
-    assert totals.left in {63, 64}
+    assert totals.left in {65, 66}
     assert len(world.called("patch")) == 101 - totals.left
 
 

@@ -1,5 +1,6 @@
 import random
 import re
+import threading
 
 from node_labeler_sandbox import faults
 from node_labeler_sandbox.errors import wait_for
@@ -84,3 +85,21 @@ def test_200_launches_with_one_aws_call_in_five_throttled_are_all_labelled(sandb
     assert [reason for run in runs for reason in run.result().reasons.values()] == ["Labeled"] * 200
     assert {each.state for each in instances} == {"InService"}
     assert sandbox.aws.count("*:Describe*") == describes
+
+
+def test_a_group_whose_patches_hang_holds_up_no_other_group_in_the_batch(sandbox, gpu):
+    stuck, healthy = gpu.launch_many(8), sandbox.group("web", roles="web").launch()
+    proxy, mended = sandbox.proxy(), threading.Event()
+    hold_back = faults.first(mended.wait)
+    proxy.intercept(
+        "patch nodes", lambda c, go: go() if healthy.dns_name in c.request.target else hold_back(c, go)
+    )
+    for instance in [*stuck, healthy]:
+        instance.register()
+    run = sandbox.function("launch").start(sqs_batch(each.event for each in [*stuck, healthy]))
+    try:
+        wait_for(lambda: healthy.state == "InService", "the other group's instance")
+        assert proxy.count("patch nodes") <= 9
+    finally:
+        mended.set()
+    assert set(run.result().reasons.values()) == {"Labeled"}

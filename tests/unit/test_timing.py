@@ -32,4 +32,4 @@ def test_a_calls_own_timeout_is_not_taken_for_the_deadline():
 
 def test_a_shorter_sweep_gives_each_stage_the_same_share():
     budget = SweepBudget.until(Deadline.after(5, SimulatedTimer()))
-    assert (budget.nodes.at, budget.last_write.at, budget.end.at) == (2.2, 4.7, 5)
+    assert (budget.nodes.at, budget.drift.last_start.at, budget.end.at) == (2, 4.7, 5)

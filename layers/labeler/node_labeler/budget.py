@@ -29,6 +29,14 @@ PROBE_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
+class WriteBudget:
+    last_start: Deadline
+    """No write starts after this, so that none is cut short and taken for a fault."""
+    writes: Deadline
+    hooks: Deadline
+
+
+@dataclass(frozen=True, slots=True)
 class SweepBudget:
     """When each stage of a sweep must end. A stage that hangs leaves the later ones their time."""
 
@@ -38,10 +46,9 @@ class SweepBudget:
     reads: Deadline
     """Warm pools, hooks, and the waiting instances that have no Node are read last."""
     decisions: Deadline
-    urgent_writes: Deadline
-    """Releases and gated Nodes stop here, so that the heartbeats still go out."""
-    last_write: Deadline
-    """No write starts after this, so that none is cut short and taken for a fault."""
+    urgent: WriteBudget
+    """Releases and gated Nodes stop early, so that the heartbeats still go out."""
+    drift: WriteBudget
     end: Deadline
 
     @classmethod
@@ -52,21 +59,23 @@ class SweepBudget:
             return end.within(end.left * second / 50)
 
         return cls(
-            nodes=at(22),
-            groups=at(26),
-            instances=at(32),
-            reads=at(35),
-            decisions=at(37),
-            urgent_writes=at(41),
-            last_write=at(47),
+            nodes=at(20),
+            groups=at(24),
+            instances=at(30),
+            reads=at(33),
+            decisions=at(35),
+            urgent=WriteBudget(last_start=at(39), writes=at(41), hooks=at(43)),
+            drift=WriteBudget(last_start=at(47), writes=end, hooks=end),
             end=end,
         )
 
 
 INSTANCE_SECONDS = 10
 """A sweep spends at most this on one instance's write, or on one group's warm pool and hook."""
+WASTED_SECONDS = 2
+"""A group is failing once its writes have failed for this long in all, with no success between them."""
 FAILING_GROUPS_SECONDS = 5
-"""A sweep comes back to failing groups last, and stops when nothing has succeeded for this long."""
+"""A sweep comes back to failing groups, and stops when nothing has succeeded for this long."""
 OTHER_GROUPS_SECONDS = 2
 """A sweep spends at most this looking for our hook on groups that show no other sign of being ours."""
 
@@ -75,6 +84,8 @@ CONNECT_SECONDS = 2
 READ_SECONDS = 8
 EVENT_SECONDS = 2
 REFRESH_SECONDS = 3
+RESTORE_GATE_SECONDS = 3
+"""Putting a gate back may overrun its caller's deadline by this much."""
 WATCH_SECONDS = 60
 """A watch is renewed this often, since a connection that died in silence looks just like a quiet one."""
 

@@ -56,9 +56,9 @@ class _Record:
     read_after: Deadline | None = None
     """While AWS lags, this is when to read again."""
     subject: Subject | None = None
-    """The latest complete read."""
+    """The latest complete read. It may be newer than the one in `job`."""
     job: Job | None = None
-    """The write that waits for fresh tags."""
+    """The write, from when the Node is found. It carries on from here once fresh tags have been read."""
     tried: tuple[Node, ...] = ()
     """The claims that a worker last got. If the Node had gone, the watch may not have said so yet."""
 
@@ -71,11 +71,15 @@ class _Record:
         return self.job.written if self.job else ()
 
 
-_Step = list[Outcome] | NeedsFreshTags | None
-"""What a worker returns: an outcome for each event, or a reason to try again.
+@dataclass(frozen=True, slots=True)
+class _NoNode:
+    """The Node is not there. If it was deleted under our patch, its kubelet may register it again."""
 
-None means the Node has gone.
-"""
+    outcome: Outcome
+
+
+_Step = list[Outcome] | NeedsFreshTags | _NoNode
+"""A worker returns an outcome for each of the instance's events, or a reason to try again."""
 
 
 class _Batch:
@@ -90,7 +94,7 @@ class _Batch:
         self._records: list[_Record] = []
         self._lag_pauses = LAG_RETRY.pauses()
         self._reading = False
-        self._last_look = False
+        self._wait_is_over = False
 
     def run(self, launches: Sequence[Launch]) -> None:
         self._open_records(launches)
@@ -109,7 +113,7 @@ class _Batch:
             key = launch.instance_id
             if launch.action and launch.action.entering_pool:
                 self._records.append(record := _Record(key, [launch]))
-                self._finish(record, Outcome(key, Reason.WARM_POOL, IN_POOL))
+                self._start_answer(record, Outcome(key, Reason.WARM_POOL, IN_POOL))
             else:
                 by_instance.setdefault(key, _Record(key)).launches.append(launch)
         self._records += by_instance.values()
@@ -128,7 +132,7 @@ class _Batch:
     def _next_alarm(self) -> Deadline:
         """Say when the loop has something to do even if no result comes. Every task ends by its deadline."""
         alarms = [] if self._reading else [r.read_after for r in self._in(_State.READING) if r.read_after]
-        if self._in(_State.WAITING) and self._arrivals.listed and not self._last_look:
+        if self._in(_State.WAITING) and self._arrivals.listed and not self._wait_is_over:
             alarms.append(self._budget.wait)
         return min(alarms, key=lambda alarm: alarm.at, default=self._budget.hooks.never())
 
@@ -176,7 +180,7 @@ class _Batch:
         if record.job and record.subject and not is_lagging(found, now) and isinstance(found, Subject):
             self._start_job(record, record.job.with_tags(record.subject))
         elif decision := decide_without_node(record.launches, found, self._rule, self._context.settings, now):
-            self._finish(record, decision.outcome(earlier=record.written))
+            self._start_answer(record, decision.outcome(earlier=record.written))
         else:
             record.state = _State.WAITING
 
@@ -184,12 +188,11 @@ class _Batch:
 
     def _look_for_nodes(self) -> None:
         arrivals = self._arrivals
-        final = self._last_look and not arrivals.listing and not self._reading
         for record in self._in(_State.WAITING):
             assert record.subject is not None
             instance, claims = record.subject.instance, self._claims_on(record)
             arrived = claims and claims != record.tried and self._rule.match(instance, claims).nodes
-            if arrived or (final and not arrivals.failure):
+            if arrived or (self._has_looked_last and not arrivals.failure):
                 pool_exit = next((action for action in record.actions if action.leaving_pool), None)
                 job = Job(replace(record.subject, claims=claims), self._rule, pool_exit=pool_exit)
                 record.tried = claims
@@ -199,17 +202,21 @@ class _Batch:
             return
         if arrivals.failure:
             self._fail(waiting, arrivals.failure)
-        elif self._last_look:
+        elif self._wait_is_over:
             return
         elif arrivals.listed and self._budget.wait.passed:
             # The list tells a false claim from no Node, and the read tells a terminated instance from a late
             # one.
-            self._last_look = True
+            self._wait_is_over = True
             arrivals.list_all()
             self._start_read()
         else:
             only = waiting[0].subject if self._is_lone and self._rule.knows_names else None
             arrivals.follow(self._rule.names(only.instance) if only else [], self._budget.wait)
+
+    @property
+    def _has_looked_last(self) -> bool:
+        return self._wait_is_over and not self._arrivals.listing and not self._reading
 
     def _claims_on(self, record: _Record) -> tuple[Node, ...]:
         if record.job:
@@ -220,25 +227,28 @@ class _Batch:
 
     def _start_job(self, record: _Record, job: Job) -> None:
         record.job = job
-        self._hand_over(record, partial(self._work, record.launches, job, last=self._last_look))
+        self._hand_over(record, partial(self._work, record.launches, job))
 
-    def _finish(self, record: _Record, outcome: Outcome) -> None:
+    def _start_answer(self, record: _Record, outcome: Outcome) -> None:
         self._hand_over(record, partial(self._answer, record.launches, outcome))
 
     def _fail(self, records: Sequence[_Record], failure: Failure) -> None:
         for record in records:
-            self._finish(record, decide_unread(Unread(failure, record.instance_id)).outcome())
+            self._start_answer(record, decide_unread(Unread(failure, record.instance_id)).outcome())
 
     def _hand_over(self, record: _Record, task: Callable[[], _Step]) -> None:
         record.state = _State.WORKING
-        self._inbox.when_done(self._workers.submit(task), partial(self._on_step, record))
+        # Each group has its own writers, so that one whose patches hang holds up no other.
+        group = record.subject.instance.group_name if record.subject else None
+        self._inbox.when_done(
+            self._workers.submit(task, f"writes for {group}"), partial(self._on_step, record)
+        )
 
-    def _work(self, launches: Sequence[Launch], job: Job, *, last: bool) -> _Step:
+    def _work(self, launches: Sequence[Launch], job: Job) -> _Step:
         step = write_node(self._context, job, self._budget.writes)
         if isinstance(step, NeedsFreshTags):
             return step
-        # The Node was deleted under our patch, and its kubelet may register it again.
-        return None if step.reason in NO_NODE_YET and not last else self._answer(launches, step)
+        return _NoNode(step) if step.reason in NO_NODE_YET else self._answer(launches, step)
 
     def _answer(self, launches: Sequence[Launch], outcome: Outcome) -> list[Outcome]:
         # Launch sends no heartbeat to a held instance. The sweep does, since it knows the hook's settings.
@@ -248,7 +258,9 @@ class _Batch:
         ]
 
     def _on_step(self, record: _Record, step: _Step | Failure) -> None:
-        if step is None:
+        if isinstance(step, _NoNode) and self._has_looked_last:
+            self._start_answer(record, step.outcome)
+        elif isinstance(step, _NoNode):
             record.state, record.job = _State.WAITING, None
         elif isinstance(step, NeedsFreshTags):
             record.state, record.job = _State.READING, step.job

@@ -1,5 +1,6 @@
 """The steps that every caller shares for one instance: write its Node, then answer its hook."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -13,12 +14,13 @@ from node_labeler.assess import (
     has_fresh_tags,
     may_undo_newer_work,
 )
-from node_labeler.budget import CONFLICT_RETRY
+from node_labeler.budget import CONFLICT_RETRY, RESTORE_GATE_SECONDS
 from node_labeler.fixes import Cause
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_instances
 from node_labeler.identity import IdentityRule
 from node_labeler.kube.errors import Stale
+from node_labeler.markers import is_gated
 from node_labeler.model import Action, Node
 from node_labeler.plan import Plan, restore_gate, shortfall
 from node_labeler.reasons import Failure, HookState, Reason
@@ -43,13 +45,18 @@ class Job:
     """Whether a busy API server is asked again."""
     written: tuple[Plan, ...] = ()
     conflicts: int = 0
-    rereads: int = 0
 
     def with_tags(self, fresh: Subject) -> "Job":
-        return replace(self, subject=replace(fresh, claims=self.subject.claims), rereads=self.rereads + 1)
+        return replace(self, subject=replace(fresh, claims=self.subject.claims))
 
-    def with_claims(self, *claims: Node) -> "Job":
-        return replace(self, subject=replace(self.subject, claims=claims))
+    def after_write(self, plan: Plan, result: Node) -> "Job":
+        claims = tuple(result if node is plan.node else node for node in self.subject.claims)
+        return replace(self, subject=replace(self.subject, claims=claims), written=(*self.written, plan))
+
+    def after_conflict(self, claims: Iterable[Node]) -> "Job":
+        return replace(
+            self, subject=replace(self.subject, claims=tuple(claims)), conflicts=self.conflicts + 1
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,27 +71,22 @@ def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | Need
     waits = CONFLICT_RETRY.pauses()
     while True:
         decision = _decide(context, job)
+        if decision.reason is Reason.NEEDS_EVICTION and _is_leaving_pool(context, job, deadline):
+            decision = _decide(context, job := replace(job, evict=True))
+        plans = () if context.settings.dry_run else decision.plans
         try:
-            if decision.reason is Reason.NEEDS_EVICTION and _is_leaving_pool(context, job, deadline):
-                job = replace(job, evict=True)
-                continue
-            writes = () if context.settings.dry_run else decision.plans
-            fresh = has_fresh_tags(job.subject, decision.nodes, context.clock())
-            if max(job.conflicts, job.rereads) >= CONFLICT_RETRY.attempts and (writes or not fresh):
-                problem = "The Node keeps changing; look for a controller that rewrites it."
-                raise Failure(Reason.CLUSTER_UNREACHABLE, problem)
-            # An ungated Node is taking pods, so old tags now are better than fresh ones later.
-            if may_undo_newer_work(job.subject, writes) or (not fresh and any(p.lifts_gate for p in writes)):
+            if may_undo_newer_work(job.subject, plans):
                 return NeedsFreshTags(job)
             try:
-                for plan in writes:
-                    node = _write(context, job, plan, deadline)
-                    job = job.with_claims(*(node if c is plan.node else c for c in job.subject.claims))
-                    job = replace(job, written=(*job.written, plan))
+                for plan in plans:
+                    # An ungated Node is taking pods, so for it old tags now are better than fresh ones later.
+                    if plan.lifts_gate and not _may_lift_gate(context, job, plan, deadline):
+                        return NeedsFreshTags(job)
+                    job = job.after_write(plan, _write(context, job, plan, deadline))
             except Stale:
                 deadline.sleep(next(waits))
-                current = (context.nodes.get(node.name, deadline) for node in job.subject.claims)
-                job = replace(job.with_claims(*filter(None, current)), conflicts=job.conflicts + 1)
+                current = [context.nodes.get(node.name, deadline) for node in job.subject.claims]
+                job = job.after_conflict(filter(None, current))
                 continue
         except Failure as failure:
             return decision.failed(failure).outcome(earlier=job.written)
@@ -115,7 +117,7 @@ def answer_hook(context: Context, outcome: Outcome, action: Action, deadline: De
     try:
         return replace(outcome, hook=HookState.CONTINUED if context.hooks.proceed(action, deadline) else None)
     except Failure as failure:
-        return _unanswered(outcome, failure)
+        return unanswered(outcome, failure)
 
 
 def leave_hook(context: Context, outcome: Outcome, action: Action) -> Outcome:
@@ -130,7 +132,7 @@ def after_heartbeat(outcome: Outcome, still_waiting: bool | Failure) -> Outcome:
     """Add to a held instance's outcome what came of its heartbeat."""
     if isinstance(still_waiting, Failure):
         # A heartbeat that there was no time for is no news about this instance.
-        return outcome if still_waiting.cause is Cause.OUT_OF_TIME else _unanswered(outcome, still_waiting)
+        return outcome if still_waiting.cause is Cause.OUT_OF_TIME else unanswered(outcome, still_waiting)
     return outcome if still_waiting else replace(outcome, hook=None)
 
 
@@ -144,51 +146,68 @@ def _decide(context: Context, job: Job) -> Decision:
 def _is_leaving_pool(context: Context, job: Job, deadline: Deadline) -> bool:
     # The event may be a late duplicate, for a Node that is serving by now. A heartbeat by its token works
     # only while that very wait is open.
-    return job.pool_exit is not None and context.hooks.hold(job.pool_exit, deadline)
+    with suppress(Failure):
+        return job.pool_exit is not None and (
+            context.settings.dry_run or context.hooks.hold(job.pool_exit, deadline)
+        )
+    return False
+
+
+def _may_lift_gate(context: Context, job: Job, plan: Plan, deadline: Deadline) -> bool:
+    """Try the patch as a dry run, and say whether the tags are fresh before it and still fresh after it."""
+    if not has_fresh_tags(job.subject, [plan.node], context.clock()):
+        return False
+    # Lifting the gate and putting it back would open the Node to pods at every retry.
+    if missing := shortfall(plan, _patch(context, job, plan, deadline, dry_run=True)):
+        raise _rejected(missing)
+    return has_fresh_tags(job.subject, [plan.node], context.clock())
 
 
 def _write(context: Context, job: Job, plan: Plan, deadline: Deadline) -> Node:
     """Patch the Node and check the reply, since admission can drop part of a patch and still accept it."""
-
-    def patch(*, dry_run: bool = False) -> Node:
-        contended = job.conflicts >= PLAIN_ATTEMPTS
-        return context.nodes.patch(plan, deadline, contended=contended, dry_run=dry_run, retry=job.retry)
-
-    # Lifting the gate and putting it back would open the Node to pods at every retry.
-    if plan.lifts_gate and (missing := shortfall(plan, patch(dry_run=True))):
-        raise _rejected(missing)
-    node = patch()
+    node = _patch(context, job, plan, deadline)
     if missing := shortfall(plan, node):
-        if plan.lifts_gate:
-            _put_gate_back(context, node, plan, deadline)
-        raise _rejected(missing)
+        opened = plan.lifts_gate and not _put_gate_back(context, node, plan, deadline)
+        raise _rejected(missing, " The gate could not be put back, so the Node takes pods." if opened else "")
     if plan.changes:
         with suppress(Failure):  # The Event is a courtesy.
             context.nodes.announce(plan, context.clock(), deadline)
     return node
 
 
-def _put_gate_back(context: Context, node: Node | None, lifted: Plan, deadline: Deadline) -> None:
-    for _ in deadline.attempts(CONFLICT_RETRY):
-        if node is None or node.uid != lifted.node.uid or not (plan := restore_gate(node, lifted)).writes:
-            return
-        try:
-            context.nodes.patch(plan, deadline, contended=True)
-            return
-        except Stale:
-            node = context.nodes.get(node.name, deadline)
+def _patch(context: Context, job: Job, plan: Plan, deadline: Deadline, *, dry_run: bool = False) -> Node:
+    if job.conflicts >= CONFLICT_RETRY.attempts:
+        raise Failure(
+            Reason.CLUSTER_UNREACHABLE, "The Node keeps changing; look for a controller that rewrites it."
+        )
+    contended = job.conflicts >= PLAIN_ATTEMPTS
+    return context.nodes.patch(plan, deadline, contended=contended, dry_run=dry_run, retry=job.retry)
 
 
-def _rejected(missing: list[str]) -> Failure:
+def _put_gate_back(context: Context, node: Node | None, lifted: Plan, deadline: Deadline) -> bool:
+    if deadline.left < RESTORE_GATE_SECONDS:
+        deadline = deadline.never().within(RESTORE_GATE_SECONDS)
+    with suppress(Failure):
+        for _ in deadline.attempts(CONFLICT_RETRY):
+            if node is None or node.uid != lifted.node.uid or is_gated(node):
+                return True
+            try:
+                node = context.nodes.patch(restore_gate(node, lifted), deadline, contended=True)
+            except Stale:
+                node = context.nodes.get(node.name, deadline)
+    return False
+
+
+def _rejected(missing: list[str], more: str = "") -> Failure:
     return Failure(
         Reason.REJECTED,
-        f"The API server accepted the patch, but the Node that it returned lacks {', '.join(missing)}. "
+        f"The API server accepted the patch, but the Node that it returned lacks {', '.join(missing)}.{more} "
         "Look for a mutating admission webhook or policy on Nodes, and exempt the group node-labeler "
         "from it.",
     )
 
 
-def _unanswered(outcome: Outcome, failure: Failure) -> Outcome:
+def unanswered(outcome: Outcome, failure: Failure) -> Outcome:
     problem = f"{outcome.message} The hook could not be answered: {failure.problem}"
     both = Failure(outcome.reason if outcome.reason.holds else failure.reason, problem, failure.cause)
     return replace(outcome, reason=both.reason, message=both.message, hook=HookState.HELD, failure=both)

@@ -1,14 +1,28 @@
 """Finish what events left undone: answer waiting hooks, repair drift, and follow tag changes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from node_labeler.assess import Outcome, Subject, decide_unread
-from node_labeler.budget import FAILING_GROUPS_SECONDS, INSTANCE_SECONDS, SweepBudget
+from node_labeler.budget import (
+    FAILING_GROUPS_SECONDS,
+    INSTANCE_SECONDS,
+    WASTED_SECONDS,
+    SweepBudget,
+    WriteBudget,
+)
 from node_labeler.fixes import Cause
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_cluster
-from node_labeler.flow.reconcile import Job, after_heartbeat, answer_hook, leave_hook, write_node_alone
+from node_labeler.flow.reconcile import (
+    Job,
+    after_heartbeat,
+    answer_hook,
+    leave_hook,
+    unanswered,
+    write_node_alone,
+)
 from node_labeler.flow.survey import Case, Survey
 from node_labeler.flow.workers import Workers
 from node_labeler.model import ENTERING_POOL, Action
@@ -53,23 +67,27 @@ def run_work(
     """Carry out the work of a sweep or of `node-labeler apply`, and yield one result for each instance."""
     now, writer = context.clock(), _Writer(context, workers, snapshot, budget, evict)
     to_write = in_write_order(work, now)
-    # An instance that is still held is reported last, when its heartbeat and any second try are known.
+    urgent = [each for each in to_write if each.priority is not Priority.DRIFT]
+    drift = to_write[len(urgent) :]
+    # Each instance starts with the result that stands if its turn never comes.
     unfinished = {each.instance_id: writer.untouched(each) for each in work}
 
     def finished(results: Iterator[Result]) -> Iterator[Result]:
+        """Pass the results on, except those of held instances, which may still get a heartbeat."""
         for result in results:
             unfinished[result.work.instance_id] = result
             if result.outcome.hook is not HookState.HELD:
                 yield unfinished.pop(result.work.instance_id)
 
-    urgent = [each for each in to_write if each.priority is not Priority.DRIFT]
-    yield from finished(writer.write(urgent, budget.urgent_writes, budget.urgent_writes))
+    yield from finished(writer.start(urgent, budget.urgent))
 
-    # Heartbeats go to AWS and drift goes to the cluster, so neither needs to wait for the other.
+    # These three start now and run side by side, each on its own threads.
     held = [result.work for result in unfinished.values() if result.outcome.hook is HookState.HELD]
     heartbeats = workers.map(writer.send_heartbeat, due_heartbeats(held, now), "heartbeats")
-    yield from finished(writer.write(to_write[len(urgent) :], budget.last_write, budget.end))
-    yield from finished(writer.write_the_rest(to_write))
+    repairs, passed_over = writer.start(drift, budget.drift), writer.start_passed_over(urgent)
+    yield from finished(repairs)
+    yield from finished(passed_over)
+    yield from finished(writer.start_passed_over(drift))
 
     for each, still_waiting in heartbeats:
         if result := unfinished.get(each.instance_id):
@@ -80,7 +98,10 @@ def run_work(
 
 
 class _Writer:
-    """Writes Nodes and completes hooks. Once a group's write fails, the rest of that group goes last."""
+    """Writes Nodes and completes hooks.
+
+    It passes over a group whose writes keep failing, and comes back to it.
+    """
 
     def __init__(
         self, context: Context, workers: Workers, snapshot: Snapshot, budget: SweepBudget, evict: bool
@@ -91,9 +112,9 @@ class _Writer:
         self._budget = budget
         self._evict = evict
         self._tried: set[str] = set()
-        self._failing: set[str | None] = set()
-        """The groups whose latest write failed."""
-        self._give_up = budget.last_write
+        self._wasted: defaultdict[str | None, float] = defaultdict(float)
+        """The seconds that each group's failures have taken since its last success."""
+        self._give_up = budget.drift.last_start
 
     def untouched(self, work: Work) -> Result:
         """The result that stands unless the instance's turn comes."""
@@ -107,65 +128,73 @@ class _Writer:
         )
         return Result(work, outcome, postponed=work.priority is not None)
 
-    def write(self, work: Sequence[Work], last_start: Deadline, deadline: Deadline) -> Iterator[Result]:
+    def start(self, work: Sequence[Work], budget: WriteBudget) -> Iterator[Result]:
         def in_turn(each: Work) -> Outcome | None:
             return (
-                None if last_start.passed or each.group in self._failing else self._carry_out(each, deadline)
+                None if budget.last_start.passed or self._is_failing(each) else self._carry_out(each, budget)
             )
 
-        return self._run(in_turn, work)
+        return self._results(self._workers.map(in_turn, work))
 
-    def write_the_rest(self, work: Sequence[Work]) -> Iterator[Result]:
-        """Try what was passed over, for as long as some of it succeeds."""
-        self._give_up = self._budget.last_write.within(FAILING_GROUPS_SECONDS)
+    def start_passed_over(self, work: Sequence[Work]) -> Iterator[Result]:
+        """Give one try to each instance that was passed over, for as long as some succeed."""
 
         def in_turn(each: Work) -> Outcome | None:
-            return None if self._give_up.passed else self._carry_out(each, self._budget.end)
+            return None if self._give_up.passed else self._carry_out(each, self._budget.drift)
 
-        return self._run(in_turn, [each for each in work if each.instance_id not in self._tried])
+        self._keep_going()
+        untried = [each for each in work if each.instance_id not in self._tried]
+        return self._results(self._workers.map(in_turn, untried, "failing groups"))
 
     def send_heartbeat(self, work: Work) -> bool:
         """Restart the hook's timeout. False means that the instance no longer waits."""
         assert work.action is not None
         return self._context.hooks.hold(work.action, self._budget.end.within(INSTANCE_SECONDS))
 
-    def _run(self, task: Callable[[Work], Outcome | None], work: Sequence[Work]) -> Iterator[Result]:
-        for each, outcome in self._workers.map(task, work):
+    def _results(self, done: Iterator[tuple[Work, Outcome | Failure | None]]) -> Iterator[Result]:
+        for each, outcome in done:
             if isinstance(outcome, Failure):
                 outcome = each.decision.failed(outcome).outcome()
                 outcome = leave_hook(self._context, outcome, each.action) if each.action else outcome
             if outcome:
                 yield Result(each, outcome)
 
-    def _carry_out(self, work: Work, deadline: Deadline) -> Outcome:
+    def _carry_out(self, work: Work, budget: WriteBudget) -> Outcome:
         """Write the instance's Node if it differs, then complete its hook if it waits."""
         self._tried.add(work.instance_id)
-        context, found, action = self._context, work.decision.found, work.action
+        found, timer = work.decision.found, budget.writes.timer
+        started = timer.now()
         if isinstance(found, Subject) and work.decision.plans:
-            job = Job(found, self._snapshot.rule, evict=self._evict, retry=work.group not in self._failing)
-            outcome = write_node_alone(context, job, deadline.within(INSTANCE_SECONDS))
+            job = Job(found, self._snapshot.rule, evict=self._evict, retry=not self._is_failing(work))
+            outcome = write_node_alone(self._context, job, budget.writes.within(INSTANCE_SECONDS))
         else:
             outcome = work.decision.outcome()
-        deadline = self._budget.end.within(INSTANCE_SECONDS)
-        if action and self._still_waits(action, deadline):
-            outcome = answer_hook(context, outcome, action, deadline)
+        if work.action:
+            outcome = self._answer(outcome, work.action, budget.hooks.within(INSTANCE_SECONDS))
 
-        if outcome.failure and outcome.failure is not work.decision.failure:
-            self._failing.add(work.group)
+        if outcome.failure:
+            self._wasted[work.group] += timer.now() - started
         else:
-            self._failing.discard(work.group)
-            self._give_up = self._budget.last_write.within(FAILING_GROUPS_SECONDS)
+            self._wasted[work.group] = 0
+            self._keep_going()
         return outcome
 
-    def _still_waits(self, action: Action, deadline: Deadline) -> bool:
-        """With no token, a late CONTINUE for a pool entry would release the instance's next wait instead."""
-        if not action.entering_pool:
-            return True
-        try:
-            pool = self._context.fleet.warm_pool(self._snapshot.groups[action.group], deadline)
-        except Failure:
-            return False
-        return pool.get(action.instance_id) == ENTERING_POOL
+    def _answer(self, outcome: Outcome, action: Action, deadline: Deadline) -> Outcome:
+        # With no token, a late CONTINUE for a pool entry would release the instance's next wait instead.
+        if action.entering_pool:
+            try:
+                pool = self._context.fleet.warm_pool(self._snapshot.groups[action.group], deadline)
+            except Failure as failure:
+                return unanswered(outcome, failure)
+            if pool.get(action.instance_id) != ENTERING_POOL:
+                return outcome
+        return answer_hook(self._context, outcome, action, deadline)
+
+    def _is_failing(self, work: Work) -> bool:
+        return self._wasted[work.group] >= WASTED_SECONDS
+
+    def _keep_going(self) -> None:
+        self._give_up = self._budget.drift.last_start.within(FAILING_GROUPS_SECONDS)
 
 
 def _noteworthy_only(report: Callable[[Outcome], None]) -> Callable[[Result], None]:
