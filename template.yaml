@@ -66,6 +66,12 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Log the changes, write no Node, and continue every hook. Lifts no gate.
+  MaxRemovals:
+    Type: String
+    Default: ""
+    AllowedPattern: "[0-9]{0,9}"
+    ConstraintDescription: must be a whole number such as 1, or empty for no limit
+    Description: If more serving Nodes than this would lose one label or taint, they wait for approval. Empty means no limit.
   SubnetIds:
     Type: String
     Default: ""
@@ -141,6 +147,7 @@ Globals:
         WAIT_SECONDS: !Ref WaitSeconds
         ALLOW_PROTECTED: !Ref AllowProtected
         DRY_RUN: !Ref DryRun
+        MAX_REMOVALS: !Ref MaxRemovals
 
 Resources:
   LabelerLayer:
@@ -433,6 +440,25 @@ Resources:
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
       OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
+  BlockedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub >-
+        Serving Nodes of ${ClusterName} cannot follow their tags until someone acts: a tag is wrong, a write is
+        refused, or a change needs approval. Run node-labeler plan --cluster ${ClusterName} to see the cause and
+        the fix. kubectl describe node shows them too.
+      Namespace: NodeLabeler
+      MetricName: BlockedNodes
+      Dimensions: [{Name: Cluster, Value: !Ref ClusterName}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: ignore
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
   SweepAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -517,11 +543,13 @@ Resources:
             "title": "Outcomes by reason", "region": "${AWS::Region}", "stacked": true, "metrics": [
               [{"id": "outcomes", "expression": "SEARCH('{NodeLabeler,Cluster,Reason} MetricName=\"Outcomes\" Cluster=\"${ClusterName}\"', 'Sum', 60)"}]]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Held instances and long-gated Nodes", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
+            "title": "Held instances, and long-gated and blocked Nodes", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
               ["NodeLabeler", "HeldInstances", "Cluster", "${ClusterName}"],
-              ["NodeLabeler", "LongGatedNodes", "Cluster", "${ClusterName}"]]}},
+              ["NodeLabeler", "LongGatedNodes", "Cluster", "${ClusterName}"],
+              ["NodeLabeler", "BlockedNodes", "Cluster", "${ClusterName}"]]}},
           {"type": "alarm", "width": 12, "height": 6, "properties": {"title": "Alarms", "alarms": [
-            "${HeldAlarm.Arn}", "${GatedAlarm.Arn}", "${SweepAlarm.Arn}", "${ErrorsAlarm.Arn}", "${DeadLettersAlarm.Arn}"]}}
+            "${HeldAlarm.Arn}", "${GatedAlarm.Arn}", "${BlockedAlarm.Arn}",
+            "${SweepAlarm.Arn}", "${ErrorsAlarm.Arn}", "${DeadLettersAlarm.Arn}"]}}
         ]}
 
 Outputs:

@@ -31,4 +31,10 @@ def wished(*args, **kwargs):
 def patched(plan):
     """The Node after the plan's merge patch."""
     labels = {key: value for key, value in {**plan.node.labels, **plan.labels}.items() if value is not None}
-    return replace(plan.node, labels=labels, taints=plan.node.taints if plan.taints is None else plan.taints)
+    annotations = {k: v for k, v in {**plan.node.annotations, **plan.annotations}.items() if v is not None}
+    return replace(
+        plan.node,
+        labels=labels,
+        annotations=annotations,
+        taints=plan.node.taints if plan.taints is None else plan.taints,
+    )

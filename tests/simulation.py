@@ -231,3 +231,6 @@ class Simulation:
 
     def announce(self, plan, now, deadline):
         self._call("announce", plan.node.name, deadline)
+
+    def warn(self, notice, now, deadline):
+        self._call("warn", notice, deadline)

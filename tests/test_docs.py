@@ -39,7 +39,8 @@ def scripts(page, heading):
 def test_each_example_tag_gives_the_result_beside_it(page):
     rows = {code(tag)[0]: (code(value)[0], set(code(result))) for tag, value, result in table(page, "Tag")}
     assert list(rows) == list(TAGS[:3] if page == "README.md" else TAGS)
-    rows.pop("node-labeler:autoscaler-tags", None)
+    for tag in ("node-labeler:autoscaler-tags", "node-labeler:approve"):
+        rows.pop(tag, None)
     assert {tag: wished({tag: value}) for tag, (value, _) in rows.items()} == {
         t: r for t, (_, r) in rows.items()
     }

@@ -41,10 +41,10 @@ def test_every_metric_on_an_alarm_or_the_dashboard_is_one_that_the_functions_emi
     assert {document["Cluster"] for document in function.metrics} == {stack.parameters["ClusterName"]}
 
 
-def test_the_five_alarms_notify_the_topic_if_there_is_one():
+def test_the_six_alarms_notify_the_topic_if_there_is_one():
     topic = "arn:aws:sns:us-east-1:123456789012:oncall"
     alarms = Stack(AlarmTopicArn=topic).of_type("AWS::CloudWatch::Alarm").values()
-    assert [alarm["AlarmActions"] for alarm in alarms] == [[topic]] * 5
+    assert [alarm["AlarmActions"] for alarm in alarms] == [[topic]] * 6
     assert all(0 < len(alarm["AlarmDescription"]) < 800 for alarm in alarms)
     assert not any("AlarmActions" in alarm for alarm in Stack().of_type("AWS::CloudWatch::Alarm").values())
 

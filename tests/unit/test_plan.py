@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from builders import NODE, NOW, patched, policy
-from node_labeler.markers import GATE, MARKER_PREFIX, marker
+from node_labeler.ledger import ledger_on
+from node_labeler.markers import GATE, MARKER_PREFIX, marker, markers_on
 from node_labeler.model import Effect, Entry, Owner
 from node_labeler.plan import make_plan
 from node_labeler.tags.policy import Policy
@@ -68,10 +69,11 @@ def test_keys_that_no_tag_named_are_untouched(node, policies):
 
 
 @given(NODES, POLICIES, POLICIES)
-def test_with_consent_a_node_ends_with_exactly_the_last_tags_marked(node, first, last):
+def test_with_consent_a_node_ends_with_the_last_tags_and_owns_nothing_else(node, first, last):
     node = apply(apply(node, first), last, evict=True)
     assert all(node.entries[slot] == wish.entry for slot, wish in last.wishes.items())
-    assert {key for key in node.labels if key.startswith(MARKER_PREFIX)} == set(map(marker, last.wishes))
+    assert markers_on(node).keys() <= {marker(slot) for slot in last.wishes if slot[1]}
+    assert ledger_on(node).keys() <= last.wishes.keys()
 
 
 @given(NODES, POLICIES)

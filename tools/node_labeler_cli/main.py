@@ -1,7 +1,5 @@
 """The command line. Each command imports what it needs, so that --help loads neither boto3 nor kubernetes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Annotated
 
@@ -9,7 +7,10 @@ import typer
 from typer import Argument, Option
 
 from node_labeler_cli import options as opt
-from node_labeler_cli.options import Format, Snippet, Where
+from node_labeler_cli.enrolment.commands import enroll as enroll
+from node_labeler_cli.enrolment.commands import unenroll as unenroll
+from node_labeler_cli.exits import plain_errors
+from node_labeler_cli.options import Format, Where
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -17,20 +18,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    from node_labeler_cli.errors import explain
-    from node_labeler_cli.output import note
-
-    try:
-        yield
-    except Exception as error:
-        if (message := explain(error)) is None:
-            raise
-        note(f"Error: {message}", "red")
-        raise typer.Exit(2) from None
 
 
 def _show_version(asked: bool) -> None:
@@ -66,7 +53,7 @@ def demo(
     """
     from node_labeler_cli.demo import run_demo
 
-    with _plain_errors():
+    with plain_errors():
         code = run_demo(keep=keep)
     raise typer.Exit(code)
 
@@ -98,7 +85,7 @@ def plan(
     from node_labeler_cli.plan import Selection, run_plan
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id)
-    with _plain_errors():
+    with plain_errors():
         code = run_plan(where, Selection(group or [], instance or [], evict), output, unfold=unfold)
     raise typer.Exit(code)
 
@@ -131,75 +118,13 @@ def apply(
     from node_labeler_cli.plan import Selection
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id)
-    with _plain_errors():
+    with plain_errors():
         code = run_apply(where, Selection(group or [], instance or [], evict), output, yes=yes)
     raise typer.Exit(code)
 
 
-@app.command()
-def enroll(
-    group: Annotated[str, Argument(metavar="GROUP", help=opt.GROUP_HELP)],
-    role: Annotated[list[str] | None, Option(metavar="NAME", help="A role. Repeatable.")] = None,
-    label: Annotated[list[str] | None, Option(metavar="K=V", help="A label. Repeatable.")] = None,
-    taint: Annotated[list[str] | None, Option(metavar="K=V:EFFECT", help="A taint. Repeatable.")] = None,
-    write: Annotated[bool, Option("--apply", help="Write the tags and the hook now.")] = False,
-    output: Annotated[
-        Snippet | None, Option("--format", help="By default, the tool that the group's tags point to.")
-    ] = None,
-    cluster: opt.Cluster = None,
-    stack: opt.Stack = None,
-    profile: opt.Profile = None,
-    region: opt.Region = None,
-) -> None:
-    """Print a group's tags and hook, or write them.
-
-    The roles, labels or taints that you give replace those of the same kind on the group.
-
-    \b
-    Examples:
-      node-labeler enroll gpu --cluster prod --taint gpu=true:NoSchedule
-      node-labeler enroll gpu --cluster prod --role gpu --format terraform
-      node-labeler enroll gpu --cluster prod --role gpu --apply
-    """
-    from node_labeler_cli.enrolment.enroll import run_enroll
-
-    asked = {
-        kind: items for kind, items in {"roles": role, "labels": label, "taints": taint}.items() if items
-    }
-    with _plain_errors():
-        run_enroll(Where(cluster, stack, profile, region), group, asked, output, write=write)
-
-
-@app.command()
-def unenroll(
-    group: Annotated[str, Argument(metavar="GROUP", help=opt.GROUP_HELP)],
-    write: Annotated[bool, Option("--apply", help="Do it now, instead of printing the commands.")] = False,
-    keep_tags: Annotated[
-        bool, Option("--keep-tags", help="Remove only the hook, so that Nodes keep their labels and taints.")
-    ] = False,
-    output: opt.Output = Format.TEXT,
-    cluster: opt.Cluster = None,
-    stack: opt.Stack = None,
-    profile: opt.Profile = None,
-    region: opt.Region = None,
-) -> None:
-    """Remove a group's hook and tags, safely.
-
-    Releases its waiting instances first. Refuses, with exit code 1, while the group's user data
-    still registers the gate.
-
-    \b
-    Examples:
-      node-labeler unenroll gpu --cluster prod
-      node-labeler unenroll gpu --cluster prod --apply
-    """
-    from node_labeler_cli.enrolment.unenroll import run_unenroll
-
-    with _plain_errors():
-        code = run_unenroll(
-            Where(cluster, stack, profile, region), group, output, write=write, keep_tags=keep_tags
-        )
-    raise typer.Exit(code)
+app.command()(enroll)
+app.command()(unenroll)
 
 
 @app.command()
@@ -222,7 +147,7 @@ def manifests(
     """
     from node_labeler_cli.manifests import run_manifests
 
-    with _plain_errors():
+    with plain_errors():
         run_manifests(gate, api_version, output)
 
 
@@ -247,7 +172,7 @@ def doctor(
     """
     from node_labeler_cli.doctor.run import run_doctor
 
-    with _plain_errors():
+    with plain_errors():
         code = run_doctor(Where(cluster, stack, profile, region, kubeconfig, context, vpc_id), output)
     raise typer.Exit(code)
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from node_labeler.identity import IdentityRule, Match
-from node_labeler.markers import holdings
+from node_labeler.losses import Loss, hold_back, losses_in
+from node_labeler.markers import PAUSE, holdings, is_gated, is_paused, owner_of
 from node_labeler.model import Group, Instance, Node
 from node_labeler.plan import Change, Plan, is_up_to_date, make_plan, strip_labels
 from node_labeler.reasons import Failure, HookState, Reason
@@ -96,6 +97,8 @@ class Decision:
     desired: Policy | None = None
     """What the tags ask for, if they were read and are valid."""
     failure: Failure | None = None
+    held: tuple[Loss, ...] = ()
+    """The losses that wait for approval. They are not in the plans."""
 
     @property
     def instance_id(self) -> str | None:
@@ -120,7 +123,9 @@ class Decision:
         plans = (*earlier, *self.plans)
         reason = Reason.LABELED if plans and self.reason is Reason.UP_TO_DATE else self.reason
         said = [self.why]
-        if reason.continues and (changes := [str(change) for plan in plans for change in plan.changes]):
+        if (reason.continues or self.held) and (
+            changes := [str(change) for plan in plans for change in plan.changes]
+        ):
             listed = f"{'Dry run, would' if dry_run else 'Changes'}: {'; '.join(changes)}."
             said.insert(0 if reason is Reason.NEEDS_EVICTION else 1, listed)
         return Outcome(
@@ -152,7 +157,8 @@ def decide(
         return base
 
     # Whatever else is wrong, a liar is stripped: it must not be able to shelter behind another fault.
-    base = replace(base, plans=tuple(plan for plan in map(strip_labels, match.liars) if plan.writes))
+    strips = [strip_labels(node) for node in match.liars if not is_paused(node)]
+    base = replace(base, plans=tuple(plan for plan in strips if plan.writes))
     if found.in_pool:
         return replace(base, reason=Reason.WARM_POOL, why=IN_POOL)
     if missing := missing_data(found, now):
@@ -175,7 +181,16 @@ def decide(
         for node in match.nodes
         if not is_up_to_date(node, desired)
     ]
-    return _planned(base, desired, plans)
+    decision = _planned(base, desired, [plan for plan in plans if not is_paused(plan.node)])
+    if paused := [
+        plan.node.name for plan in plans if is_paused(plan.node) and (plan.writes or plan.deferred)
+    ]:
+        why = (
+            "The Node is paused, and differs from its tags. To resume, run `kubectl label node "
+            f"{paused[0]} {PAUSE}-`."
+        )
+        decision = replace(decision, reason=Reason.PAUSED, why=why)
+    return _guard_against_typos(decision, desired, settings) if desired.typos else decision
 
 
 def decide_unread(found: Unread) -> Decision:
@@ -237,6 +252,34 @@ def _no_node(base: Decision, match: Match, names: list[str]) -> Decision:
         "a role label among its flags makes it exit."
     )
     return replace(base, reason=Reason.NODE_NOT_FOUND, why=why)
+
+
+def _guard_against_typos(decision: Decision, desired: Policy, settings: Settings) -> Decision:
+    """A key of ours that would go, while a tag's key is misspelled, has probably lost its tag to the typo."""
+
+    def lost_its_tag(loss: Loss) -> bool:
+        owner, wish = owner_of(loss.node, loss.entry.slot), desired.wishes.get(loss.entry.slot)
+        return owner is not None and (wish is None or wish.owner != owner)
+
+    plans, names = [], set()
+    for plan in decision.plans:
+        lost = (
+            list(filter(lost_its_tag, losses_in(plan, desired, settings)))
+            if plan.node in decision.nodes
+            else []
+        )
+        names |= {loss.name for loss in lost}
+        if not lost:
+            plans.append(plan)
+        elif all(loss.forgeable for loss in lost) and not is_gated(plan.node):
+            plans.append(hold_back(plan, lost))
+    if not names:
+        return decision
+    why = (
+        f"{' '.join(desired.typos)} The Node would lose the {', '.join(sorted(names))}, so correct or "
+        "delete that tag."
+    )
+    return replace(decision, reason=Reason.INVALID_TAGS, why=why, plans=tuple(p for p in plans if p.writes))
 
 
 def _planned(base: Decision, desired: Policy, plans: list[Plan]) -> Decision:

@@ -1,4 +1,4 @@
-"""The labeler's own keys on a Node: ownership markers, fact labels and the gate.
+"""The labeler's own keys on a Node: ownership markers, fact labels, the gate and the pause.
 
 Markers are labels under node-restriction.kubernetes.io because a kubelet can forge annotations,
 but cannot touch these. They outlive releases: the digest must never change.
@@ -7,12 +7,17 @@ but cannot touch these. They outlive releases: the digest must never change.
 import hashlib
 from functools import lru_cache
 
+from node_labeler.ledger import ledger_on
 from node_labeler.model import Node, Slot
 
 MARKER_PREFIX = "owned.node-restriction.kubernetes.io/"
 FACT_PREFIX = "node-restriction.kubernetes.io/"
 FACTS = ("instance-profile", "group", "capacity-type")
 GATE = "startup-taint.cluster-autoscaler.kubernetes.io/node-labeler"
+PAUSE = FACT_PREFIX + "node-labeler"
+PAUSED = "paused"
+FOUND = "found"
+"""As a marker's value, this says that the taint was on the Node before a node-template tag named it."""
 
 
 @lru_cache(maxsize=4096)
@@ -26,14 +31,29 @@ def markers_on(node: Node) -> dict[str, str]:
     return {key: owner for key, owner in node.labels.items() if key.startswith(MARKER_PREFIX)}
 
 
+def owner_of(node: Node, slot: Slot) -> str | None:
+    """Name the source that gave the Node this key, or return None if the key is not ours."""
+    owner = node.labels.get(marker(slot), ledger_on(node).get(slot))
+    return None if owner == FOUND else owner
+
+
+def was_labelled(node: Node) -> bool:
+    return bool(markers_on(node) or ledger_on(node))
+
+
 def holdings(node: Node) -> frozenset[tuple[Slot, str]]:
     """All that a labeler has put on the Node. When it changes, another run has been there."""
+    ledger = ledger_on(node)
     return frozenset(
         (slot, entry.value)
         for slot, entry in node.entries.items()
-        if entry.key.startswith(MARKER_PREFIX) or marker(slot) in node.labels
+        if entry.key.startswith(MARKER_PREFIX) or marker(slot) in node.labels or slot in ledger
     )
 
 
 def is_gated(node: Node) -> bool:
     return any(taint.key == GATE for taint in node.taints)
+
+
+def is_paused(node: Node) -> bool:
+    return node.labels.get(PAUSE, "").lower() == PAUSED

@@ -63,6 +63,7 @@ class Node:
     addresses: tuple[str, ...] = ()
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Entry, ...] = ()
+    annotations: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def entries(self) -> dict[Slot, Entry]:

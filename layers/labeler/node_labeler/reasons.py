@@ -23,6 +23,8 @@ class Reason(StrEnum):
     IGNORED = "Ignored"
     INVALID_EVENT = "InvalidEvent"
     REJECTED = "Rejected"
+    NEEDS_APPROVAL = "NeedsApproval"
+    PAUSED = "Paused"
 
     @property
     def continues(self) -> bool:
@@ -33,6 +35,11 @@ class Reason(StrEnum):
     def holds(self) -> bool:
         """Whether the fault is ours or the operator's, so that replacing the instance would not help."""
         return self in _HOLDS
+
+    @property
+    def blocks(self) -> bool:
+        """Whether the Node waits for a person who may not know it, and so gets a Warning Event."""
+        return self in _BLOCKS
 
 
 _CONTINUES = frozenset(
@@ -48,6 +55,17 @@ _HOLDS = frozenset(
         Reason.AWS_ERROR,
         Reason.MISCONFIGURED,
         Reason.REJECTED,
+        Reason.PAUSED,
+    }
+)
+_BLOCKS = frozenset(
+    {
+        Reason.INVALID_TAGS,
+        Reason.IDENTITY_MISMATCH,
+        Reason.NEEDS_APPROVAL,
+        Reason.NEEDS_EVICTION,
+        Reason.REJECTED,
+        Reason.FORBIDDEN,
     }
 )
 

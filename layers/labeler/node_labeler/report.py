@@ -10,7 +10,7 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from node_labeler.assess import Outcome
-from node_labeler.markers import markers_on
+from node_labeler.markers import was_labelled
 from node_labeler.reasons import HookState, Reason
 from node_labeler.settings import Settings
 from node_labeler.timing import Clock
@@ -85,7 +85,9 @@ class Report:
     def _keep(self, outcome: Outcome) -> None:
         self._outcomes.append(outcome)
         if outcome.reason is Reason.LABELED and not self._settings.dry_run:
-            ages = [self._clock() - plan.node.created for plan in outcome.plans if not markers_on(plan.node)]
+            ages = [
+                self._clock() - plan.node.created for plan in outcome.plans if not was_labelled(plan.node)
+            ]
             self._seconds_to_label += [
                 max(0, age.total_seconds()) for age in ages if outcome.hook or age < JUST_JOINED
             ]

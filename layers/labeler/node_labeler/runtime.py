@@ -53,6 +53,12 @@ class Runtime:
                 gauges["HeldInstances"] = totals.held
             if totals.long_gated is not None:
                 gauges["LongGatedNodes"] = len(totals.long_gated)
+            if totals.blocked is not None:
+                gauges["BlockedNodes"] = totals.blocked
+            for name, count in totals.losses.items():
+                if count > 1:
+                    verb = "would lose" if self._settings.dry_run else "lost"
+                    logger.warning(f"{count:,} serving Nodes {verb} the {name}.", count=count)
             if totals.long_gated:
                 logger.warning("Nodes have been gated for over 10 minutes.", nodes=totals.long_gated[:50])
             if totals.left:

@@ -2,14 +2,16 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum
 
 from node_labeler.assess import IN_POOL, Decision, Unread, decide
+from node_labeler.brake import Brake, limit_losses, unapproved_losses
+from node_labeler.identity import ids_to_try
 from node_labeler.markers import is_gated
-from node_labeler.model import Action
+from node_labeler.model import Action, Node, Slot
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
 from node_labeler.snapshot import Snapshot
@@ -38,6 +40,10 @@ class Work:
     """Its wait on our hook, if it is waiting."""
     priority: Priority | None = None
     """None if there is nothing to write and no hook to complete."""
+    may_lose: frozenset[Slot] = frozenset()
+    """The losses that the brake let through. If the Node is decided again, no other may be written."""
+    counts: Mapping[str, int] | None = None
+    """How many Nodes would lose each key, where this instance's losses wait for approval."""
 
     @classmethod
     def of(cls, decision: Decision, action: Action | None, settings: Settings) -> "Work":
@@ -73,9 +79,13 @@ def plan_work(
     now: datetime,
     *,
     evict: bool = False,
+    approve: bool = False,
     out_of_time: Callable[[], bool] = lambda: False,
 ) -> list[Work]:
-    """Decide about each instance. Once the time is up, only those that wait on our hook are still decided."""
+    """Decide about each instance, and then apply the brake to the whole. `approve` consents to every loss.
+
+    Once the time is up, only the instances that wait on our hook are still decided.
+    """
 
     def is_idle(key: str) -> bool:
         return key in snapshot.instances and any(map(is_gated, snapshot.claims.on(snapshot.instances[key])))
@@ -86,7 +96,47 @@ def plan_work(
         if action or not out_of_time():
             decision = decide(snapshot.subject(key), snapshot.rule, settings, now, evict=evict)
             work.append(Work.of(decision, action, settings))
-    return work
+    return work if settings.max_removals is None else _with_brake(work, snapshot, settings, approve)
+
+
+def _with_brake(work: list[Work], snapshot: Snapshot, settings: Settings, approve: bool) -> list[Work]:
+    serving = [] if approve else [each.decision for each in work if not each.action and each.decision.plans]
+    brake = Brake(serving, _unknown_nodes(work, snapshot) if serving else [], settings)
+
+    def limited(each: Work) -> Work:
+        if each.action or approve:
+            return replace(
+                each, may_lose=frozenset(x.entry.slot for x in unapproved_losses(each.decision, settings))
+            )
+        may_lose = brake.may_lose(each.decision)
+        decision = limit_losses(each.decision, may_lose, settings, brake.counts)
+        return replace(
+            Work.of(decision, None, settings),
+            may_lose=may_lose,
+            counts=brake.counts if decision.held else None,
+        )
+
+    return [limited(each) if each.decision.plans else each for each in work]
+
+
+def _unknown_nodes(work: Sequence[Work], snapshot: Snapshot) -> list[Node]:
+    """List the Nodes that could not be decided about, because a read failed or the time ran out."""
+    decided = {each.instance_id for each in work if each.decision.reason is not Reason.AWS_ERROR}
+    hidden = {
+        node.name
+        for key in set(snapshot.joined) - decided
+        for node in snapshot.claims.on(snapshot.instances[key])
+    }
+    known = {node.name for each in work for node in each.decision.claims}
+    return [
+        node
+        for node in snapshot.nodes
+        if node.name in hidden
+        or (
+            node.name not in known
+            and (snapshot.address_failures or ids_to_try(node) & snapshot.unread.keys())
+        )
+    ]
 
 
 def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:

@@ -19,6 +19,7 @@ ENVIRONMENT = {
     "TrustInstanceTags": "TRUST_INSTANCE_TAGS",
     "AllowProtected": "ALLOW_PROTECTED",
     "DryRun": "DRY_RUN",
+    "MaxRemovals": "MAX_REMOVALS",
 }
 """Each stack parameter's environment variable."""
 
@@ -47,6 +48,8 @@ class Settings:
     problems: tuple[str, ...] = ()
     unknown_to_eks: bool = False
     """Set by a command that reaches such a cluster with the operator's own kubeconfig."""
+    max_removals: int | None = None
+    """How many serving Nodes may lose one key without approval. None means any number."""
 
     @property
     def off_eks(self) -> bool:
@@ -62,6 +65,9 @@ class Settings:
         vpc = reader.text(
             "VpcId", r"vpc-[0-9a-f]+", "the id of the nodes' VPC, such as vpc-0a1b2c3d", required=bool(secret)
         )
+        removals = reader.text(
+            "MaxRemovals", r"\d{1,9}", "a whole number such as 1, or leave it empty for no limit"
+        )
         return cls(
             cluster_name=cluster,
             hook_name=hook or (cluster and default_name(cluster)),
@@ -72,6 +78,7 @@ class Settings:
             trust_instance_tags=reader.choice("TrustInstanceTags", "true", "false") == "true",
             allow_protected=reader.keys("AllowProtected"),
             dry_run=reader.choice("DryRun", "false", "true") == "true",
+            max_removals=int(removals) if removals else None,
             problems=tuple(reader.problems),
         )
 

@@ -1,7 +1,8 @@
 """What a sweep's results add up to, and which of them are worth reporting."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from node_labeler.assess import Outcome
@@ -40,6 +41,10 @@ class Totals:
     """The instances that there was no time for."""
     long_gated: list[str] | None
     """None if the Nodes or the groups could not be listed."""
+    blocked: int | None = 0
+    """The serving Nodes that wait for a person. None if the Nodes or the groups could not be listed."""
+    losses: Mapping[str, int] = field(default_factory=dict)
+    """For each label or taint, how many serving Nodes lost it."""
 
 
 def add_up(
@@ -57,12 +62,33 @@ def add_up(
     left = undecided + sum(result.postponed for result in results)
     failed = any(result.outcome.reason in _FAULTS and not result.work.action for result in results)
     held = sum(result.outcome.hook is HookState.HELD for result in results)
+    unlisted = snapshot.nodes_failure or snapshot.groups_failure
+    serving = [
+        plan for r in results if not r.work.action for plan in r.outcome.plans if not is_gated(plan.node)
+    ]
     return Totals(
         completed=not (snapshot.failures or left or failed),
         held=None if snapshot.groups_failure and not snapshot.groups else held,
         left=left,
-        long_gated=None if snapshot.nodes_failure or snapshot.groups_failure else [n.name for n in gated],
+        long_gated=None if unlisted else [node.name for node in gated],
+        blocked=None
+        if unlisted
+        else sum(len(blocked_nodes(result.work, result.outcome)) for result in results),
+        losses=Counter(
+            f"{c.entry.kind} {c.entry.key}" for plan in serving for c in plan.changes if c.is_loss
+        ),
     )
+
+
+def blocked_nodes(work: Work, outcome: Outcome) -> list[Node]:
+    """List the instance's Nodes that count towards BlockedNodes.
+
+    Held and gated ones have their own alarms.
+    """
+    # Any node can claim to be another, and must not be able to page someone that way.
+    if work.action or not outcome.reason.blocks or outcome.reason is Reason.IDENTITY_MISMATCH:
+        return []
+    return [node for node in work.decision.nodes if not is_gated(node)]
 
 
 def needs_attention(outcome: Outcome, claims: Iterable[Node]) -> bool:

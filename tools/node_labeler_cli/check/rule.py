@@ -2,14 +2,8 @@
 
 import re
 
-_OWN = frozenset(
-    {
-        *(f"kubernetes.io/{name}" for name in ("hostname", "os", "arch")),
-        *(f"beta.kubernetes.io/{name}" for name in ("os", "arch", "instance-type")),
-        *(f"topology.kubernetes.io/{name}" for name in ("zone", "region")),
-        *(f"failure-domain.beta.kubernetes.io/{name}" for name in ("zone", "region")),
-    }
-)
+from node_labeler.syntax import KUBELET_LABELS, kubelet_may_set
+
 _DYNAMIC = re.compile(r"[$`]|\{[{%]|%[{s]|<%")
 
 
@@ -20,15 +14,9 @@ def is_dynamic(text: str) -> bool:
 
 def kubelet_refuses(key: str) -> bool | None:
     """None if that depends on a part of the key that is filled in later."""
-    prefix, slash, name = key.partition("/")
+    prefix, _, name = key.partition("/")
     if is_dynamic(prefix):
         return None
-    if not slash or not _within(prefix, "kubernetes.io", "k8s.io"):
+    if kubelet_may_set(key):
         return False
-    if _within(prefix, "kubelet.kubernetes.io", "node.kubernetes.io") or key in _OWN:
-        return False
-    return None if is_dynamic(name) and any(own.startswith(f"{prefix}/") for own in _OWN) else True
-
-
-def _within(prefix: str, *domains: str) -> bool:
-    return any(prefix == domain or prefix.endswith(f".{domain}") for domain in domains)
+    return None if is_dynamic(name) and any(own.startswith(f"{prefix}/") for own in KUBELET_LABELS) else True

@@ -9,6 +9,7 @@ from typing import Protocol
 from node_labeler.identity import IdentityRule
 from node_labeler.kube.nodes import Listing, NodeNews
 from node_labeler.model import Action, Group, Hook, Instance, Node
+from node_labeler.notices import Notice
 from node_labeler.plan import Plan
 from node_labeler.settings import Settings
 from node_labeler.timing import Clock, Deadline
@@ -43,6 +44,7 @@ class NodeClient(Protocol):
         self, plan: Plan, deadline: Deadline, *, contended: bool = ..., dry_run: bool = ..., retry: bool = ...
     ) -> Node: ...
     def announce(self, plan: Plan, now: datetime, deadline: Deadline) -> None: ...
+    def warn(self, notice: Notice, now: datetime, deadline: Deadline) -> None: ...
 
 
 @dataclass(eq=False)

@@ -1,6 +1,6 @@
 """The steps that every caller shares for one instance: write its Node, then answer its hook."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -14,6 +14,7 @@ from node_labeler.assess import (
     has_fresh_tags,
     may_undo_newer_work,
 )
+from node_labeler.brake import limit_losses
 from node_labeler.budget import CONFLICT_RETRY, RESTORE_GATE_SECONDS
 from node_labeler.fixes import Cause
 from node_labeler.flow.context import Context
@@ -21,7 +22,7 @@ from node_labeler.flow.read import read_instances
 from node_labeler.identity import IdentityRule
 from node_labeler.kube.errors import Stale
 from node_labeler.markers import is_gated
-from node_labeler.model import Action, Node
+from node_labeler.model import Action, Node, Slot
 from node_labeler.plan import Plan, restore_gate, shortfall
 from node_labeler.reasons import Failure, HookState, Reason
 from node_labeler.schedule import releases
@@ -43,6 +44,10 @@ class Job:
     """The instance's wait on our hook, if its event says that it is leaving a warm pool."""
     retry: bool = True
     """Whether a busy API server is asked again."""
+    may_lose: frozenset[Slot] = frozenset()
+    """The losses that a sweep or the operator allowed. A launch cannot count Nodes, so it has none."""
+    counts: Mapping[str, int] | None = None
+    """How many Nodes the sweep found that would lose each key."""
     written: tuple[Plan, ...] = ()
     conflicts: int = 0
 
@@ -139,8 +144,13 @@ def after_heartbeat(outcome: Outcome, still_waiting: bool | Failure) -> Outcome:
 def _decide(context: Context, job: Job) -> Decision:
     # Correcting a first labelling before the hook is answered is still part of that labelling.
     uids = {node.uid for node in job.subject.claims}
-    correcting = any(plan.first_labelling and plan.node.uid in uids for plan in job.written)
-    return decide(job.subject, job.rule, context.settings, context.clock(), evict=job.evict or correcting)
+    own = [plan for plan in job.written if plan.node.uid in uids]
+    evict = job.evict or any(plan.first_labelling for plan in own)
+    decision = decide(job.subject, job.rule, context.settings, context.clock(), evict=evict)
+    added = {
+        change.entry.slot for plan in own for change in plan.changes if change.after and not change.before
+    }
+    return limit_losses(decision, job.may_lose | added, context.settings, job.counts)
 
 
 def _is_leaving_pool(context: Context, job: Job, deadline: Deadline) -> bool:

@@ -8,6 +8,7 @@ from node_labeler.assess import Outcome, Subject, decide_unread
 from node_labeler.budget import (
     FAILING_GROUPS_SECONDS,
     INSTANCE_SECONDS,
+    NOTICE_SECONDS,
     WASTED_SECONDS,
     SweepBudget,
     WriteBudget,
@@ -26,6 +27,7 @@ from node_labeler.flow.reconcile import (
 from node_labeler.flow.survey import Case, Survey
 from node_labeler.flow.workers import Workers
 from node_labeler.model import ENTERING_POOL, Action
+from node_labeler.notices import choose_notices
 from node_labeler.reasons import Failure, HookState, Reason
 from node_labeler.schedule import Priority, Work, due_heartbeats, in_write_order, plan_work
 from node_labeler.snapshot import Snapshot
@@ -50,6 +52,10 @@ def run_sweep(labeler: Context, deadline: Deadline, report: Callable[[Outcome], 
             tell(result)
         for unread in snapshot.failures:
             report(decide_unread(unread).outcome())
+        if not settings.dry_run:
+            # Nothing reads these results, so an Event that cannot be posted fails nothing.
+            now, soon = labeler.clock(), budget.end.within(NOTICE_SECONDS)
+            workers.map(lambda notice: labeler.nodes.warn(notice, now, soon), choose_notices(results, now))
     return add_up(
         snapshot, results, labeler.clock(), undecided=len(ids) - len(work), dry_run=settings.dry_run
     )
@@ -165,7 +171,14 @@ class _Writer:
         found, timer = work.decision.found, budget.writes.timer
         started = timer.now()
         if isinstance(found, Subject) and work.decision.plans:
-            job = Job(found, self._snapshot.rule, evict=self._evict, retry=not self._is_failing(work))
+            job = Job(
+                found,
+                self._snapshot.rule,
+                evict=self._evict,
+                retry=not self._is_failing(work),
+                may_lose=work.may_lose,
+                counts=work.counts,
+            )
             outcome = write_node_alone(self._context, job, budget.writes.within(INSTANCE_SECONDS))
         else:
             outcome = work.decision.outcome()

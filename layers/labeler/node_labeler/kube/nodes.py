@@ -4,7 +4,8 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from urllib.parse import quote
 
@@ -13,8 +14,9 @@ from node_labeler.budget import WATCH_RETRY
 from node_labeler.budget import WATCH_SECONDS as WATCH_SECONDS
 from node_labeler.kube.api import Api, Json, Request
 from node_labeler.kube.errors import Stale
-from node_labeler.kube.patches import guarded_patch, merge_patch
+from node_labeler.kube.patches import annotations_patch, guarded_patch, merge_patch
 from node_labeler.model import Entry, Node
+from node_labeler.notices import Notice
 from node_labeler.plan import Plan
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline
@@ -116,21 +118,51 @@ class Nodes:
         retry: bool = True,
     ) -> Node:
         """Return the Node as admission left it. Raises `Stale` if the Node is not as it was read."""
-        body = guarded_patch(plan) if contended else merge_patch(plan)
         query = {"fieldManager": "node-labeler"} | ({"dryRun": "All"} if dry_run else {})
-        return _node(
-            self._api.call(Request("PATCH", _path(plan.node.name), query, body), deadline, retry=retry)
-        )
+
+        def send(body: Json | list[Json]) -> Node:
+            return _node(
+                self._api.call(Request("PATCH", _path(plan.node.name), query, body), deadline, retry=retry)
+            )
+
+        # A kubelet can fill or empty its annotations at will, so the rest must never depend on them.
+        if contended:
+            node = send(guarded_patch(plan))
+            with suppress(Failure):
+                return (
+                    replace(node, annotations=send(annotations_patch(plan)).annotations)
+                    if plan.annotations
+                    else node
+                )
+            return node
+        try:
+            return send(merge_patch(plan))
+        except Failure as failure:
+            if failure.reason is not Reason.FORBIDDEN or not plan.annotations:
+                raise
+        return send(merge_patch(plan, annotations=False))
 
     def announce(self, plan: Plan, now: datetime, deadline: Deadline) -> None:
-        """Post the Event that `kubectl describe node` shows."""
-        node, stamp = plan.node, now.strftime("%Y-%m-%dT%H:%M:%SZ")
-        body = {
+        """Post the Event that `kubectl describe node` shows for a write."""
+        event = {
             "metadata": {"generateName": "node-labeler-"},
-            "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid},
             "type": "Normal",
             "reason": Reason.LABELED.value,
-            "message": "; ".join(map(str, plan.changes))[:1024],
+        }
+        self._post(event, plan.node, "; ".join(map(str, plan.changes)), now, deadline)
+
+    def warn(self, notice: Notice, now: datetime, deadline: Deadline) -> None:
+        """Post a Warning Event, unless it is still there from an earlier sweep."""
+        event = {"metadata": {"name": notice.name}, "type": "Warning", "reason": notice.reason.value}
+        with suppress(Stale):
+            self._post(event, notice.node, notice.message, now, deadline)
+
+    def _post(self, event: Json, node: Node, message: str, now: datetime, deadline: Deadline) -> None:
+        stamp = now.strftime("%Y-%m-%dT%H:%M:%SZ")
+        body = {
+            **event,
+            "involvedObject": {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid},
+            "message": message[:1024],
             "source": {"component": "node-labeler"},
             "firstTimestamp": stamp,
             "lastTimestamp": stamp,
@@ -171,4 +203,5 @@ def _node(raw: Json) -> Node:
             Entry(taint["key"], taint.get("value", ""), taint["effect"], taint.get("timeAdded"))
             for taint in spec.get("taints", [])
         ),
+        annotations=metadata.get("annotations", {}),
     )

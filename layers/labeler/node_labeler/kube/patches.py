@@ -3,27 +3,34 @@
 from collections.abc import Iterable
 
 from node_labeler.kube.api import Json
-from node_labeler.markers import markers_on
+from node_labeler.markers import PAUSE, markers_on
 from node_labeler.model import Entry
 from node_labeler.plan import Plan
 
 
-def merge_patch(plan: Plan) -> Json:
+def merge_patch(plan: Plan, *, annotations: bool = True) -> Json:
     """Holds only if nothing on the Node has changed."""
     body: Json = {"metadata": {"resourceVersion": plan.node.version, "labels": plan.labels}}
+    if annotations and plan.annotations:
+        body["metadata"]["annotations"] = plan.annotations
     if plan.taints is not None:
         body["spec"] = {"taints": _taints(plan.taints)}
     return body
 
 
+def annotations_patch(plan: Plan) -> Json:
+    """Holds as long as it is the same Node."""
+    return {"metadata": {"uid": plan.node.uid, "annotations": plan.annotations}}
+
+
 def guarded_patch(plan: Plan) -> list[Json]:
-    """Holds as long as the identity, taints and markers stand.
+    """Holds as long as the identity, taints, markers and pause stand. It leaves out the annotations.
 
     A kubelet can move the resourceVersion faster than we can read and write, and so fend off
     `merge_patch` for ever. It cannot keep changing any of these.
     """
     node = plan.node
-    markers = {**dict.fromkeys(plan.markers), **markers_on(node)}
+    markers = {**dict.fromkeys(plan.markers), **markers_on(node), PAUSE: node.labels.get(PAUSE)}
     expected: Json = {
         "/metadata/uid": node.uid,
         "/spec/providerID": node.provider_id or None,

@@ -5,12 +5,14 @@ They were written for a simulation, often by another tool, so a bad one is a war
 
 from collections.abc import Set
 
-from node_labeler.model import Entry
+from node_labeler.model import Effect, Entry, Slot
 from node_labeler.tags.entries import parse_effect, parse_label, parse_taint
 from node_labeler.tags.items import BadItem, unquote
 from node_labeler.tags.protection import protection_problem, role_of
 
 PREFIX = "k8s.io/cluster-autoscaler/node-template/"
+TOPOLOGY = "topology."
+"""A group can span zones, so its one value for such a key is wrong on some of its Nodes."""
 
 
 def parse_mode(value: str) -> str:
@@ -37,9 +39,25 @@ def read_template_tag(key: str, value: str, mode: str, allowed: Set[str]) -> tup
         return None, None
     if problem := protection_problem(entry, allowed):
         return None, f"skipped: {problem}"
+    if entry.key.startswith(TOPOLOGY):
+        return None, None
     if entry.effect and not value.endswith(f":{entry.effect}"):
         return entry, f"applied, but Cluster Autoscaler ignores this spelling; write {template_tag(entry)[1]}"
     return entry, None
+
+
+def slots_to_keep(key: str, value: str, mode: str, allowed: Set[str]) -> list[Slot]:
+    """List what a skipped tag may have given before.
+
+    A typo must not remove it, but a protected key must go.
+    """
+    kind, _, name = key.removeprefix(PREFIX).partition("/")
+    kind, named = kind.removesuffix("s"), Entry(name, value)
+    if kind not in {"label", "taint"} or protection_problem(named, allowed):
+        return []
+    if mode == "roles" and (kind == "taint" or role_of(named) is None):
+        return []
+    return [(name, effect.value) for effect in Effect] if kind == "taint" else [(name, "")]
 
 
 def template_tag(entry: Entry) -> tuple[str, str]:

@@ -1,7 +1,9 @@
 """Split a tag's value into items, taking it as people type it."""
 
+import ast
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 _QUOTES = {'"': '"', "'": "'", "`": "`", "\u201c": "\u201d", "\u2018": "\u2019"}
@@ -30,7 +32,7 @@ def unquote(text: str) -> str:
 def split_items(value: str, *, bare_keys: bool) -> list[str]:
     """`bare_keys` says that an item needs no '=', which makes `a= b` ambiguous."""
     value = unquote(value)
-    if value.startswith(("[", "{", '"[\\', '"{\\')):
+    if value.startswith(("[", "{", "('", '"[\\', '"{\\')):
         return _json_items(value, bare_keys)
     return [item for part in re.split("[,;]", value) for item in _words(part, bare_keys)]
 
@@ -50,10 +52,7 @@ def _words(text: str, bare_keys: bool) -> list[str]:
 
 
 def _json_items(text: str, bare_keys: bool) -> list[str]:
-    try:
-        parsed = json.loads(text, object_pairs_hook=_Object, parse_int=str, parse_float=str)
-    except (ValueError, RecursionError):
-        raise BadItem(text, "it is not valid JSON; quote each string, or drop the brackets") from None
+    parsed = _parse(text)
     items: list[str] = []
     for element in parsed if type(parsed) is list else [parsed]:
         if isinstance(element, _Object):
@@ -61,6 +60,32 @@ def _json_items(text: str, bare_keys: bool) -> list[str]:
         else:
             items += split_items(_scalar(element, text), bare_keys=bare_keys)
     return items
+
+
+def _parse(text: str) -> Any:
+    """Read JSON, or a list or dictionary as Ansible and Python print one."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, object_pairs_hook=_Object, parse_int=str, parse_float=str)
+    with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+        return _literal(ast.parse(text, mode="eval").body, text)
+    raise BadItem(text, "it is not valid JSON; quote each string, or drop the brackets")
+
+
+def _literal(node: ast.expr | None, text: str) -> Any:
+    """Do as `ast.literal_eval` does, but keep repeated keys, and keep numbers as they were written."""
+    match node:
+        case ast.List(elts) | ast.Tuple(elts) | ast.Set(elts):
+            return [_literal(each, text) for each in elts]
+        case ast.Dict(keys, values):
+            pairs = zip(keys, values, strict=True)
+            return _Object(
+                (_scalar(_literal(key, text), text), _literal(value, text)) for key, value in pairs
+            )
+        case ast.Constant(str() | bool() | None as value):
+            return value
+        case ast.Constant(int() | float()):
+            return ast.get_source_segment(text, node)
+    raise ValueError
 
 
 def _object_items(pairs: _Object, text: str) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from fnmatch import fnmatchcase
 
-from node_labeler.markers import FACT_PREFIX, FACTS, GATE, MARKER_PREFIX
+from node_labeler.markers import FACT_PREFIX, FACTS, GATE, MARKER_PREFIX, PAUSE, PAUSED
 from node_labeler.model import Entry
 from node_labeler.syntax import ROLE_PREFIX
 
@@ -57,8 +57,12 @@ def is_reserved(key: str) -> bool:
 
 
 def protection_problem(entry: Entry, allowed: Set[str]) -> str | None:
-    if is_reserved(entry.key):
-        hint = "ask for it with node-labeler:facts" if entry.key.startswith(FACT_PREFIX) else "remove it"
+    if is_reserved(entry.key) or (entry.key, entry.value.lower()) == (PAUSE, PAUSED):
+        hint = (
+            "ask for it with node-labeler:facts"
+            if entry.key.removeprefix(FACT_PREFIX) in FACTS
+            else "remove it"
+        )
         return f"{entry.key} is the labeler's own key, which no tag can set; {hint}"
     role = role_of(entry) or ""
     spellings = {entry.key, role, ROLE_PREFIX + role} if role else {entry.key}

@@ -1,0 +1,49 @@
+"""The Warning Events that show blocked work in `kubectl describe node`."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from node_labeler.model import Node
+from node_labeler.reasons import Reason
+from node_labeler.schedule import shuffled
+from node_labeler.totals import Result, needs_attention
+
+MOST_NOTICES = 50
+"""A sweep posts at most this many, chosen anew each time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    node: Node
+    name: str
+    """It is made from the Node and the cause, so the API server refuses a repeat while the Event lasts."""
+    reason: Reason
+    message: str
+
+
+def choose_notices(results: Iterable[Result], now: datetime) -> list[Notice]:
+    """Causes take turns, so that one which blocks a thousand Nodes hides no other."""
+    notices = {notice.name: (notice, result.work.group) for result in results for notice in _notices(result)}
+    seen = Counter[object]()
+
+    def turn(name: str) -> int:
+        notice, group = notices[name]
+        seen[notice.reason, group] += 1
+        return seen[notice.reason, group]
+
+    return [notices[name][0] for name in sorted(shuffled(notices, now), key=turn)[:MOST_NOTICES]]
+
+
+def _notices(result: Result) -> Iterator[Notice]:
+    outcome, decision = result.outcome, result.work.decision
+    if not (outcome.reason.blocks and needs_attention(outcome, decision.claims)):
+        return
+    # The message may also give counts and list changes, which vary while the cause stays the same.
+    held = sorted(str(loss.entry) for loss in decision.held if outcome.reason is Reason.NEEDS_APPROVAL)
+    cause = outcome.failure.problem if outcome.failure else held or decision.why
+    for node in decision.nodes or decision.claims:
+        digest = hashlib.sha256(ascii((node.uid, outcome.reason.value, cause)).encode()).hexdigest()[:16]
+        yield Notice(node, f"{node.name[:200].rstrip('.-')}.{digest}", outcome.reason, outcome.message)
