@@ -31,7 +31,9 @@ def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path):
         "InService",
         "use NoSchedule",
         "Ready gpu,inference",
+        "NeedsApproval: 3 Nodes would lose",
     ]
+    assert story.partition("NeedsApproval")[2].count("Ready gpu,inference") >= 3
     assert all(beat in story for beat in beats)
     assert (processes_using(tmp_path), list(tmp_path.iterdir())) == ([], [])
 

@@ -20,7 +20,7 @@ class Story:
     def tell(self) -> None:
         sandbox = self._sandbox
         functions = [sandbox.process("launch") for _ in range(3)]
-        sweep = sandbox.process("sweep")
+        sweep = sandbox.process("sweep", MaxRemovals=1)
 
         self._step("A kubelet tries to give itself a role")
         try:
@@ -57,6 +57,14 @@ class Story:
         group.tag(roles="gpu inference")
         sweep()
         self._kubectl("get", "nodes", "--no-headers")
+
+        self._step("Someone deletes the group's tags by mistake, and the brake stops the loss")
+        tags = group.tags
+        group.untag(*tags)
+        stopped = next(each for each in sweep().results if each["instance"] == instances[0].id)
+        self._say(f"{stopped['reason']}: {stopped['message']}", "yellow")
+        self._kubectl("get", "nodes", "--no-headers")
+        group.tag(tags)
 
     def _step(self, title: str) -> None:
         self._steps += 1

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
 from node_labeler_sandbox import binaries
 from node_labeler_sandbox.account import CLUSTER, HOOK
 from node_labeler_sandbox.cluster import NOT_READY, Refused
@@ -13,9 +14,11 @@ from node_labeler_sandbox.fleet import Instance
 from node_labeler_sandbox.sandbox import Sandbox
 
 SWEEP_SECONDS = 10
+PARAMETERS = {"MaxRemovals": 1}
 
 _BANNER = f"""
-The sandbox stays up until Ctrl-C, with a stack and an empty group called web.
+The sandbox stays up until Ctrl-C. It has a stack with the README's parameters,
+an empty group called web, and a serving group called shop that is not enrolled.
 The mistyped tag has been mended. New instances join by themselves, and a sweep
 runs every {SWEEP_SECONDS} s. In another terminal, paste this:
 
@@ -24,11 +27,13 @@ runs every {SWEEP_SECONDS} s. In another terminal, paste this:
 
 def play(sandbox: Sandbox) -> None:
     """Runs until interrupted."""
-    sandbox.deploy()
+    sandbox.deploy(**PARAMETERS)
     mended = {"ResourceId": "batch", "Key": "node-labeler:taints", "Value": "dedicated=batch:NoSchedule"}
     sandbox.aws.client("autoscaling").create_or_update_tags(Tags=[mended])
     sandbox.group("web", hooked=False)
-    launch, sweep = sandbox.process("launch", WaitSeconds=5), sandbox.process("sweep")
+    _add_serving_group(sandbox)
+    launch = sandbox.process("launch", WaitSeconds=5, **PARAMETERS)
+    sweep = sandbox.process("sweep", **PARAMETERS)
     delivered, next_sweep = len(sandbox.aws.lifecycle.events), 0.0
     joined: set[str] = set()
     print(_BANNER + _environment(sandbox), flush=True)
@@ -54,6 +59,18 @@ def play(sandbox: Sandbox) -> None:
                 sweep()
                 next_sweep = time.monotonic() + SWEEP_SECONDS
             time.sleep(0.2)
+
+
+def _add_serving_group(sandbox: Sandbox) -> None:
+    """Add a group as a cluster has them before a trial, with kubelet labels and Cluster Autoscaler's tags."""
+    tags = {
+        f"kubernetes.io/cluster/{CLUSTER}": "owned",
+        f"{TEMPLATE_PREFIX}label/team": "shop",
+        f"{TEMPLATE_PREFIX}taint/dedicated": "shop:NoSchedule",
+    }
+    for instance in sandbox.group("shop", tags, hooked=False).launch_many(3):
+        node = instance.register(labels={"team": "shop"}, taints=["dedicated=shop:NoSchedule"])
+        sandbox.cluster.taint(node.name, remove=NOT_READY)
 
 
 def _environment(sandbox: Sandbox) -> str:
