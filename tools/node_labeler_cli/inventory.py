@@ -5,13 +5,17 @@ from dataclasses import dataclass
 
 from node_labeler.assess import Outcome, Subject
 from node_labeler.aws.hooks import Hook
+from node_labeler.brake import losses_of
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.survey import Case, Survey
 from node_labeler.flow.sweep import is_noteworthy
+from node_labeler.losses import Loss
 from node_labeler.model import Group
+from node_labeler.plan import Change, Plan
 from node_labeler.reasons import Reason
 from node_labeler.schedule import Work, plan_work
 from node_labeler.settings import default_name
+from node_labeler.snapshot import Snapshot
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.account import NO_DEADLINE
 from node_labeler_cli.errors import CannotRun, for_operator
@@ -27,6 +31,18 @@ class Row:
     """The instance's lifecycle state in its group."""
     work: Work | None = None
     """What `apply` would carry out."""
+    approved_plans: tuple[Plan, ...] = ()
+    """Its plans as they would be if every loss were approved."""
+    losses: tuple[Loss, ...] = ()
+    """What those plans take from a serving Node."""
+
+    @property
+    def waiting(self) -> list[Change]:
+        """The changes that wait for approval."""
+        if not (self.work and self.work.decision.held):
+            return []
+        made = set(self.outcome.changes)
+        return [change for plan in self.approved_plans for change in plan.changes if change not in made]
 
     @property
     def instance(self) -> str:
@@ -71,12 +87,30 @@ class Inventory:
         missing = set(ids) - {case.instance_id for case in self.cases}
         self.cases += self._checked(self.survey.look_up(missing))
 
-    def rows(self, *, evict: bool = False) -> list[Row]:
-        snapshot, labeler = self.survey.snapshot, self.labeler
+    def rows(
+        self, *, evict: bool = False, approve: bool = False, snapshot: Snapshot | None = None
+    ) -> list[Row]:
+        """Decide about the whole cluster, as a sweep does. `snapshot` stands in for what was read."""
+        snapshot, settings, now = (
+            snapshot or self.survey.snapshot,
+            self.labeler.settings,
+            self.labeler.clock(),
+        )
         ids = [case.instance_id for case in self.cases]
+        work = plan_work(snapshot, ids, settings, now, evict=evict, approve=approve)
+        held = [each.instance_id for each in work if each.decision.held]
+        unbraked = plan_work(snapshot, held, settings, now, evict=evict, approve=True)
+        approved = {each.instance_id: each.decision for each in [*work, *unbraked]}
         rows = [
-            Row(Case.of(work), work.decision.outcome(), snapshot.states.get(work.instance_id), work)
-            for work in plan_work(snapshot, ids, labeler.settings, labeler.clock(), evict=evict)
+            Row(
+                Case.of(each),
+                each.decision.outcome(),
+                snapshot.states.get(each.instance_id),
+                each,
+                approved[each.instance_id].plans,
+                () if each.action else tuple(losses_of(approved[each.instance_id], settings)),
+            )
+            for each in work
         ]
         return sorted(rows, key=lambda row: (row.outcome.group or "", row.outcome.node or "", row.instance))
 

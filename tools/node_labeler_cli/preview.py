@@ -1,0 +1,28 @@
+"""What an edit to some groups' tags would take from serving Nodes, for commands that are about to make it."""
+
+from collections.abc import Mapping
+
+from node_labeler.reasons import Failure
+from node_labeler_cli.edits import TagEdit as TagEdit
+from node_labeler_cli.edits import with_group_edits
+from node_labeler_cli.errors import CannotRun, for_operator
+from node_labeler_cli.inventory import Inventory
+from node_labeler_cli.losses import Losses as Losses
+from node_labeler_cli.losses import find_losses
+from node_labeler_cli.losses import show_losses as show_losses
+from node_labeler_cli.options import Where
+from node_labeler_cli.plan import open_cluster
+
+
+def preview_losses(where: Where, edits: Mapping[str, TagEdit]) -> Losses:
+    """Count what these Auto Scaling groups' Nodes would lose once the edits are made. Nothing is written.
+
+    Raises `CannotRun` if the cluster cannot be read.
+    """
+    try:
+        _, labeler, _ = open_cluster(where)
+        inventory = Inventory(labeler)
+    except Failure as failure:
+        raise CannotRun(for_operator(failure)) from None
+    rows = inventory.rows(snapshot=with_group_edits(inventory.survey.snapshot, edits))
+    return find_losses(labeler.api, [row for row in rows if row.outcome.group in edits])
