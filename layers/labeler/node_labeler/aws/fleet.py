@@ -7,32 +7,17 @@ from typing import TYPE_CHECKING, Any
 from boto3 import Session
 
 from node_labeler.aws.calls import CONFIG, AwsFailure, pages
-from node_labeler.identity import plain_address
+from node_labeler.aws.instances import to_instance, trim_replies
 from node_labeler.model import Group, Instance
 from node_labeler.timing import Deadline
 
 if TYPE_CHECKING:
     from mypy_boto3_autoscaling import AutoScalingClient
-    from mypy_boto3_ec2.type_defs import InstanceTypeDef
 
 FILTER_VALUES = 199
 """EC2 takes 200 filter values in a call; one is kept for the VPC."""
 GROUP_NAMES = 50
 
-_INSTANCE_FIELDS: dict[str, Any] = {
-    "InstanceId": None,
-    "State": None,
-    "LaunchTime": None,
-    "PrivateDnsName": None,
-    "PrivateIpAddress": None,
-    "VpcId": None,
-    "IamInstanceProfile": None,
-    "InstanceLifecycle": None,
-    "Tags": None,
-    "NetworkInterfaces": {"Attachment": dict.fromkeys(["AttachTime", "DeviceIndex", "NetworkCardIndex"])},
-}
-"""The fields that `_instance` always reads."""
-_ADDRESS_FIELDS = {"PrivateIpAddresses": {"PrivateIpAddress": None}, "Ipv6Addresses": {"Ipv6Address": None}}
 _ANY_IPV4 = "network-interface.addresses.private-ip-address"
 _ANY_IPV6 = "network-interface.ipv6-addresses.ipv6-address"
 
@@ -51,10 +36,7 @@ class Fleet:
         self._autoscaling = autoscaling
         # EKS Auto Mode's instances are hidden without this.
         self._show_managed = {"IncludeManagedResources": True}
-        interface = _INSTANCE_FIELDS["NetworkInterfaces"] | (_ADDRESS_FIELDS if all_addresses else {})
-        fields = _INSTANCE_FIELDS | {"NetworkInterfaces": interface}
-        reply = self._ec2.meta.service_model.operation_model("DescribeInstances").output_shape
-        _parse_only(reply, {"NextToken": None, "Reservations": {"Instances": fields}})
+        trim_replies(self._ec2, all_addresses=all_addresses)
 
     def instances(self, ids: Collection[str], vpc_id: str, deadline: Deadline) -> dict[str, Instance]:
         """Those of `ids` that EC2 knows. A filter leaves out an unknown id, where InstanceIds would fail."""
@@ -121,7 +103,7 @@ class Fleet:
         show_managed = self._show_managed
         try:
             return {
-                raw["InstanceId"]: _instance(raw)
+                raw["InstanceId"]: to_instance(raw)
                 for chunk in chunks(values, FILTER_VALUES)
                 for page in pages(
                     "ec2:DescribeInstances",
@@ -157,38 +139,3 @@ class Fleet:
 def _is_unknown_parameter(failure: AwsFailure) -> bool:
     # EC2 has several codes for a bad parameter, and the others count only if they name this one.
     return failure.code == "UnknownParameter" or "IncludeManagedResources" in failure.problem
-
-
-def _parse_only(shape: Any, fields: dict[str, Any]) -> None:
-    """Cut this client's model of a reply down to `fields`. Parsing the rest took most of a sweep's CPU."""
-    members = (shape.member if shape.type_name == "list" else shape).members
-    for name in list(members):
-        if name not in fields:
-            del members[name]
-        elif fields[name]:
-            _parse_only(members[name], fields[name])
-
-
-def _instance(raw: "InstanceTypeDef") -> Instance:
-    # LaunchTime moves on every stop and start; the primary interface is attached only once.
-    interfaces = raw.get("NetworkInterfaces", [])
-    attachments = [interface.get("Attachment", {}) for interface in interfaces]
-    ipv4 = [each["PrivateIpAddress"] for eni in interfaces for each in eni.get("PrivateIpAddresses", [])]
-    ipv6 = [plain_address(each["Ipv6Address"]) for eni in interfaces for each in eni.get("Ipv6Addresses", [])]
-    primary = [a["AttachTime"] for a in attachments if "AttachTime" in a and _is_primary(a)]
-    return Instance(
-        id=raw["InstanceId"],
-        created=primary[0] if primary else raw["LaunchTime"],
-        state=raw["State"]["Name"],
-        dns_name=raw.get("PrivateDnsName", ""),
-        address=raw.get("PrivateIpAddress", ""),
-        vpc_id=raw.get("VpcId", ""),
-        profile=raw.get("IamInstanceProfile", {}).get("Arn", "").rpartition("/")[2],
-        capacity_type=raw.get("InstanceLifecycle") or "on-demand",
-        tags={tag["Key"]: tag.get("Value", "") for tag in raw.get("Tags", [])},
-        other_addresses=frozenset(ipv4 + ipv6),
-    )
-
-
-def _is_primary(attachment: Any) -> bool:
-    return not attachment.get("DeviceIndex") and not attachment.get("NetworkCardIndex")
