@@ -407,8 +407,8 @@ Resources:
     Properties:
       AlarmDescription: !Sub >-
         Instances of ${ClusterName} are held in Pending:Wait by a wrong tag, a missing right or an outage.
-        Search the log group ${Logs} for hook=held, or run node-labeler doctor --cluster ${ClusterName}, and fix
-        what the message names. The next sweep lets them in.
+        Run node-labeler doctor --cluster ${ClusterName}, and fix what it names. The next sweep lets them in.
+        To see what the functions logged, run aws logs tail ${Logs} --since 10m --filter-pattern held
       Namespace: NodeLabeler
       MetricName: HeldInstances
       Dimensions: [{Name: Cluster, Value: !Ref ClusterName}]
@@ -426,8 +426,7 @@ Resources:
     Properties:
       AlarmDescription: !Sub >-
         A Node of ${ClusterName} has been gated for over 10 minutes and takes no pods. Run node-labeler plan
-        --cluster ${ClusterName} for its reason, and fix that. If it has no instance, take it out of the gate's
-        selector and remove the taint.
+        --cluster ${ClusterName} to see the cause and the way out.
       Namespace: NodeLabeler
       MetricName: LongGatedNodes
       Dimensions: [{Name: Cluster, Value: !Ref ClusterName}]
@@ -464,8 +463,9 @@ Resources:
     Properties:
       AlarmDescription: !Sub >-
         No sweep of ${ClusterName} has completed for 5 minutes, so lost events and drift go unrepaired. Run
-        node-labeler doctor --cluster ${ClusterName}. If the log group ${Logs} is silent, check the schedule and
-        the account's Lambda concurrency: without heartbeats, held instances time out.
+        node-labeler doctor --cluster ${ClusterName}, and then aws logs tail ${Logs} --since 10m to see what the
+        sweeps met. If the log is silent, check the schedule and the account's Lambda concurrency: without
+        heartbeats, held instances time out.
       Namespace: NodeLabeler
       MetricName: SweepsCompleted
       Dimensions: [{Name: Cluster, Value: !Ref ClusterName}]
@@ -482,8 +482,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmDescription: !Sub >-
-        A node-labeler function of ${ClusterName} crashed or timed out. Read the traceback in the log group
-        ${Logs}. If it ran out of memory, raise MemorySize; otherwise report it as a bug.
+        A node-labeler function of ${ClusterName} crashed or timed out. To see why, run aws logs tail ${Logs}
+        --since 1h --filter-pattern '?Traceback ?timeout ?"timed out" ?OutOfMemory'. If it ran out of memory,
+        raise MemorySize; otherwise report it as a bug.
       Metrics:
         - {Id: errors, Expression: "SUM([launch, sweep])"}
         - Id: launch
@@ -515,8 +516,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmDescription: !Sub >-
-        Launch events of ${ClusterName} could not be delivered or read. The sweep covers their instances. Read
-        the messages in ${DeadLetters} for the cause, fix it, and purge the queue.
+        Launch events of ${ClusterName} could not be delivered or read. The sweep covers their instances. To see
+        the cause, run aws sqs receive-message --queue-url ${DeadLetters} --message-attribute-names All. Fix it,
+        and purge the queue.
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetters.QueueName}]

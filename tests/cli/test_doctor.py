@@ -1,8 +1,10 @@
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
+from node_labeler.markers import PAUSE
 from node_labeler_assets import ROOT
 from node_labeler_cli.doctor.run import CHECKS
 from node_labeler_sandbox import faults
@@ -17,7 +19,7 @@ def stack(sandbox, gpu, launch):
     instance = gpu.launch()
     instance.register()
     launch(instance.event)
-    deployed = sandbox.deploy()
+    deployed = sandbox.deploy(MaxRemovals=1)
     deployed.launch_function = lambda: sandbox.function("launch")
     return deployed
 
@@ -200,3 +202,106 @@ def test_a_check_that_is_denied_is_not_passed(sandbox, cli, stack):
     sandbox.aws.intercept("lambda:GetAccountSettings", faults.aws_error("AccessDeniedException", status=403))
     run = cli("doctor")
     assert (run.code, "Allow lambda:GetAccountSettings" in run.err) == (2, True)
+
+
+def status(found, check):
+    return json.loads(only(found, check))["status"]
+
+
+@pytest.mark.parametrize("swept", [True, False])
+def test_an_instance_is_held_when_the_function_lacks_patch_though_the_operator_has_it(
+    sandbox, gpu, diagnose, sweep, swept
+):
+    instance = gpu.launch()
+    instance.register()
+    with sandbox.without_right("patch"):
+        if swept:
+            sweep()
+        found = diagnose()
+    assert (
+        f"{instance.id} in gpu: {'held, Forbidden' if swept else 'waiting for the function'}" in found["held"]
+    )
+
+
+def test_a_write_that_admission_spoils_is_blocked_until_it_goes_through(sandbox, gpu, diagnose, sweep):
+    gpu.tag(labels="team=ml")
+    with sandbox.webhook(drop_labels=["team"]):
+        sweep()
+        assert "Rejected" in only(diagnose(), "blocked")
+    sweep()
+    assert diagnose() == {}
+
+
+def test_a_loss_that_needs_approval_is_blocked_and_its_approval_is_left_over_afterwards(gpu, diagnose, sweep):
+    gpu.launch().register()
+    sweep()
+    gpu.tag(roles="batch")
+    assert "NeedsApproval" in only(diagnose(), "blocked")
+    gpu.tag(approve="gpu")
+    assert diagnose() == {}
+    sweep(MaxRemovals=1)
+    assert status(diagnose(), "approvals") == "warn"
+
+
+def test_an_empty_max_removals_is_a_warning(stack, diagnose):
+    stack.parameters["MaxRemovals"] = ""
+    assert status(diagnose(), "brake") == "warn"
+
+
+def test_a_near_miss_is_a_warning_unless_a_node_would_lose_a_key(gpu, diagnose):
+    gpu.tag({"node-labeller:taints": "dedicated=gpu:NoSchedule"})
+    assert status(diagnose(), "tags") == "warn"
+    gpu.untag("node-labeler:taints")
+    assert {json.loads(diagnose()[check])["status"] for check in ("tags", "blocked")} == {"fail"}
+
+
+def test_a_paused_node_is_listed(cluster, diagnose):
+    (node,) = cluster.nodes()
+    cluster.label(node.name, {PAUSE: "paused"})
+    found = diagnose()
+    assert (status(found, "paused"), node.name in found["paused"]) == ("warn", True)
+
+
+def test_node_template_copies_that_did_not_follow_the_roles_are_a_warning(gpu, diagnose):
+    gpu.tag({"k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/old": ""})
+    found = diagnose()
+    assert (status(found, "tags"), "no longer agree" in found["tags"]) == ("warn", True)
+
+
+def test_two_stacks_that_serve_one_cluster_are_both_named(sandbox, stack, diagnose):
+    twin = replace(stack, name="second", parameters=stack.parameters | {"ClusterName": "other"})
+    sandbox.stacks.others.append(twin)
+    assert diagnose() == {}
+    twin.parameters |= {"ClusterName": "sandbox", "TrustInstanceTags": "false"}
+    found = diagnose()
+    assert status(found, "one-stack") == "fail"
+    assert "node-labeler-sandbox and second" in found["one-stack"]
+    assert "TrustInstanceTags" in found["one-stack"]
+
+
+def test_a_firing_alarm_fails_doctor_and_plan_unless_it_is_another_stacks(sandbox, cli, diagnose):
+    sandbox.stacks.set_alarm("HeldAlarm", "OK")
+    sandbox.stacks.set_alarm("SweepAlarm", "ALARM", stack="node-labeler-sandbox-2")
+    assert (diagnose(), cli("plan").code) == ({}, 0)
+    sandbox.stacks.set_alarm("ErrorsAlarm", "ALARM", "Read the log.")
+    assert "ErrorsAlarm is firing. Read the log." in only(diagnose(), "alarms")
+    run = cli("plan")
+    assert (run.code, "ErrorsAlarm is firing Read the log." in run.text) == (1, True)
+
+
+def test_rights_that_the_release_did_not_need_only_warn(sandbox, cli, diagnose):
+    def deny_listing(call, forward):
+        return (
+            forward()
+            if "StackName" in call.params
+            else faults.aws_error_reply(call, "AccessDenied", "no", 403)
+        )
+
+    sandbox.aws.intercept("cloudformation:DescribeStacks", deny_listing)
+    sandbox.aws.intercept("*:DescribeAlarms", faults.aws_error("AccessDenied", status=403))
+    assert {name: json.loads(check)["status"] for name, check in diagnose().items()} == {
+        "one-stack": "warn",
+        "alarms": "warn",
+    }
+    run = cli("plan")
+    assert (run.code, "Allow cloudwatch:DescribeAlarms" in run.err) == (0, True)

@@ -25,6 +25,19 @@ class Stack:
     parameters: Mapping[str, str]
     outputs: Mapping[str, str]
 
+    @classmethod
+    def of(cls, raw: Mapping[str, Any]) -> "Stack":
+        return cls(
+            raw["StackName"],
+            raw["StackStatus"],
+            {each["ParameterKey"]: each.get("ParameterValue", "") for each in raw.get("Parameters", [])},
+            {each["OutputKey"]: each["OutputValue"] for each in raw.get("Outputs", [])},
+        )
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.read({ENVIRONMENT[k]: v for k, v in self.parameters.items() if k in ENVIRONMENT})
+
     @property
     def works(self) -> bool:
         """Whether its functions are there to answer a hook."""
@@ -102,24 +115,24 @@ class Account:
             raise CannotRun(
                 f"The stack {stack.name} serves the cluster {served}, not {cluster}. Check --stack."
             )
-        return Settings.read(
-            {ENVIRONMENT[k]: v for k, v in stack.parameters.items() if k in ENVIRONMENT}
-        ), stack
+        return stack.settings, stack
+
+    def stacks_serving(self, cluster: str) -> list[Stack]:
+        """Every working stack of ours for this cluster. Other products have a ClusterName parameter too."""
+        return [
+            stack
+            for stack in map(Stack.of, self.collect("cloudformation:DescribeStacks", "Stacks"))
+            if stack.works
+            and stack.parameters.get("ClusterName") == cluster
+            and "LaunchFunction" in stack.outputs
+        ]
 
     def _stack(self, name: str) -> Stack | None:
         reply = self.find("cloudformation:DescribeStacks", StackName=name)
         if reply is None and self.where.stack:
             names = self.collect("cloudformation:DescribeStacks", "Stacks[].StackName")
             raise CannotRun(f"There is no stack {name} in {self.region}.{suggest(name, names)}")
-        if reply is None:
-            return None
-        raw = reply["Stacks"][0]
-        return Stack(
-            raw["StackName"],
-            raw["StackStatus"],
-            {each["ParameterKey"]: each.get("ParameterValue", "") for each in raw.get("Parameters", [])},
-            {each["OutputKey"]: each["OutputValue"] for each in raw.get("Outputs", [])},
-        )
+        return None if reply is None else Stack.of(reply["Stacks"][0])
 
     def _method(self, action: str) -> tuple[Any, str]:
         service, _, operation = action.partition(":")

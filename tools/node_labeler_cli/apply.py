@@ -10,15 +10,18 @@ from node_labeler.assess import Outcome
 from node_labeler.budget import SweepBudget
 from node_labeler.flow.sweep import run_work
 from node_labeler.flow.workers import Workers
-from node_labeler.reasons import HookState
+from node_labeler.reasons import HookState, Reason
 from node_labeler_cli.account import NO_DEADLINE
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.evictions import Eviction, evictions
+from node_labeler_cli.findings import Findings
 from node_labeler_cli.inventory import Inventory, Row
+from node_labeler_cli.losses import find_losses, losses_json
 from node_labeler_cli.options import Format, Where
 from node_labeler_cli.output import console, count, line, note, print_json
 from node_labeler_cli.plan import Selection, open_cluster, select
-from node_labeler_cli.plan_view import row_json, show_plan, show_problems
+from node_labeler_cli.plan_json import row_json
+from node_labeler_cli.plan_view import show_plan, show_problems
 
 
 def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) -> int:
@@ -27,10 +30,13 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
         raise CannotRun(
             f"The stack {stack.name} has DryRun=true, so no Node may be written. Set it to false first."
         )
+    # A write that meets a conflict decides again. With a limit of none, it can lose only what was shown.
+    labeler.settings = replace(labeler.settings, max_removals=0)
     inventory = Inventory(labeler)
-    rows = select(account, inventory, selection)
+    rows = select(account, inventory, selection, approve=True)
+    losses = find_losses(labeler.api, rows)
     out = console(stderr=output is Format.JSON)
-    show_plan(out, rows)
+    show_plan(out, rows, findings=Findings(losses))
 
     def would_go(rows: list[Row]) -> list[Eviction]:
         plans = [plan for row in rows for plan in row.outcome.plans]
@@ -47,15 +53,20 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
         # The question may have stood for hours, and consent covers only what was shown.
         shown = {row.instance: row.outcome.changes for row in rows if row.to_do}
         inventory = Inventory(labeler)
-        rows = select(account, inventory, selection)
+        rows = select(account, inventory, selection, approve=True)
         changed = any(row.to_do and shown.get(row.instance) != row.outcome.changes for row in rows)
-        if changed or not set(would_go(rows)) <= set(doomed):
+        more_pods = find_losses(labeler.api, rows).daemon_sets.keys() - losses.daemon_sets.keys()
+        if changed or more_pods or not set(would_go(rows)) <= set(doomed):
             raise CannotRun("The plan changed while you were deciding, so nothing was applied. Run it again.")
 
     rows = _carry_out(inventory, rows, out, evict=selection.evict)
     if output is Format.JSON:
         print_json(
-            {"results": [row_json(row) for row in rows], "evictions": [asdict(each) for each in doomed]}
+            {
+                "results": [row_json(row) for row in rows],
+                "evictions": [asdict(each) for each in doomed],
+                **losses_json(losses),
+            }
         )
     return int(any(row.is_problem for row in rows))
 
@@ -78,6 +89,9 @@ def _carry_out(inventory: Inventory, rows: list[Row], out: Console, *, evict: bo
 
 
 def _reworded(outcome: Outcome) -> Outcome:
+    if outcome.reason is Reason.NEEDS_APPROVAL:
+        message = "The Node or its tags changed, and it would now lose more than was shown. Run apply again."
+        return replace(outcome, message=message)
     return replace(outcome, message=for_operator(outcome.failure)) if outcome.failure else outcome
 
 

@@ -72,6 +72,12 @@ def plan(
     kubeconfig: opt.Kubeconfig = None,
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
+    tag: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Preview setting this tag on --group. Repeatable.")
+    ] = None,
+    untag: Annotated[
+        list[str] | None, Option(metavar="KEY", help="Preview deleting this tag from --group. Repeatable.")
+    ] = None,
 ) -> None:
     """Show each instance, its Node, and what would change.
 
@@ -81,12 +87,15 @@ def plan(
     Examples:
       node-labeler plan --cluster prod
       node-labeler plan --cluster prod --group gpu --format json
+      node-labeler plan --cluster prod --group gpu --untag node-labeler:taints
     """
+    from node_labeler_cli.edits import parse_edit
     from node_labeler_cli.plan import Selection, run_plan
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id)
     with plain_errors():
-        code = run_plan(where, Selection(group or [], instance or [], evict), output, unfold=unfold)
+        selection, edit = Selection(group or [], instance or [], evict), parse_edit(tag or [], untag or [])
+        code = run_plan(where, selection, output, unfold=unfold, edit=edit)
     raise typer.Exit(code)
 
 
@@ -107,7 +116,8 @@ def apply(
 ) -> None:
     """Show the plan, ask, and make it so.
 
-    Runs the functions' own flow with your credentials, so it needs no stack.
+    Runs the functions' own flow with your credentials, so it needs no stack. It approves the losses
+    that it shows, whatever MaxRemovals is.
 
     \b
     Examples:

@@ -1,18 +1,28 @@
 """`node-labeler plan`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from node_labeler.flow.labeler import Labeler
 from node_labeler.model import INSTANCE_ID
+from node_labeler.reasons import Failure
+from node_labeler.snapshot import Snapshot
 from node_labeler_cli.account import Account, Stack
+from node_labeler_cli.alarms import Alarm, firing_alarms
 from node_labeler_cli.connect import connect
-from node_labeler_cli.errors import CannotRun, suggest
+from node_labeler_cli.edits import TagEdit, with_group_edits
+from node_labeler_cli.errors import CannotRun, for_operator, suggest
+from node_labeler_cli.findings import Findings, findings_json
 from node_labeler_cli.groups import find_group
 from node_labeler_cli.inventory import Inventory, Row
+from node_labeler_cli.losses import find_losses
 from node_labeler_cli.options import Format, Where
-from node_labeler_cli.output import console, note, print_json
-from node_labeler_cli.plan_view import row_json, show_plan
+from node_labeler_cli.output import console, note, print_json, warn
+from node_labeler_cli.plan_json import row_json
+from node_labeler_cli.plan_view import show_plan
+from node_labeler_cli.refusals import with_refusals
+from node_labeler_cli.stranded import stranded_nodes
+from node_labeler_cli.tag_review import review_groups
 
 
 @dataclass(frozen=True)
@@ -22,14 +32,42 @@ class Selection:
     evict: bool
 
 
-def run_plan(where: Where, selection: Selection, output: Format, *, unfold: bool) -> int:
-    account, labeler, _ = open_cluster(where)
-    rows = select(account, Inventory(labeler), selection)
+def run_plan(
+    where: Where, selection: Selection, output: Format, *, unfold: bool, edit: TagEdit | None = None
+) -> int:
+    if edit and not selection.groups:
+        raise CannotRun("--tag and --untag preview an edit to a group's tags. Name the group with --group.")
+    account, labeler, stack = open_cluster(where)
+    inventory = Inventory(labeler)
+    selection = _take_in(account, inventory, selection)
+    snapshot = inventory.survey.snapshot
+    if edit:
+        snapshot = _edited(snapshot, selection, edit)
+    everything = inventory.rows(evict=selection.evict, snapshot=snapshot)
+    stranded = stranded_nodes(snapshot.nodes, everything)
+    rows = _narrow(everything, selection, also_known=[node.name for node in stranded])
+    if selection.groups or selection.instances:
+        stranded = [node for node in stranded if node.name in selection.instances]
+    if not edit:
+        rows = with_refusals(labeler.api, rows)
+
+    groups = selection.groups or ([] if selection.instances else list(inventory.hooks))
+    review = review_groups(
+        [snapshot.groups[name] for name in groups], everything, labeler.settings.allow_protected
+    )
+    told = {text for row in rows for text in (row.outcome.message, *row.outcome.warnings)}
+    findings = Findings(
+        find_losses(labeler.api, rows),
+        stranded,
+        _alarms(account, stack),
+        [error for error in review.errors if error not in told],
+        [warning for warning in review.warnings if warning not in told],
+    )
     if output is Format.JSON:
-        print_json({"results": [row_json(row) for row in rows]})
+        print_json({"results": [row_json(row) for row in rows], **findings_json(findings)})
     else:
-        show_plan(console(), rows, unfold=unfold)
-    return int(any(row.to_do or row.is_problem for row in rows))
+        show_plan(console(), rows, unfold=unfold, findings=findings)
+    return int(bool(findings.problems) or any(row.to_do or row.is_problem for row in rows))
 
 
 def open_cluster(where: Where) -> tuple[Account, Labeler, Stack | None]:
@@ -41,18 +79,52 @@ def open_cluster(where: Where) -> tuple[Account, Labeler, Stack | None]:
     return account, labeler, stack
 
 
-def select(account: Account, inventory: Inventory, selection: Selection) -> list[Row]:
+def select(
+    account: Account, inventory: Inventory, selection: Selection, *, approve: bool = False
+) -> list[Row]:
+    """Pick the selection's rows. The brake still counts over the whole cluster."""
+    selection = _take_in(account, inventory, selection)
+    return _narrow(inventory.rows(evict=selection.evict, approve=approve), selection)
+
+
+def _take_in(account: Account, inventory: Inventory, selection: Selection) -> Selection:
+    """Add the selected instances to the inventory, and call each group by its Auto Scaling name."""
     cluster, known = inventory.labeler.settings.cluster_name, inventory.survey.groups
     groups = {name if name in known else find_group(account, name, cluster).name for name in selection.groups}
-    inventory.add([key for name in groups & known.keys() for key in known[name].members])
+    if late := sorted(groups - known.keys()):
+        raise CannotRun(
+            f"The group {late[0]} appeared while the cluster was being read. Run the command again."
+        )
+    inventory.add([key for name in groups for key in known[name].members])
     inventory.add(list(filter(INSTANCE_ID.fullmatch, selection.instances)))
-    rows = inventory.rows(evict=selection.evict)
+    return replace(selection, groups=sorted(groups))
 
-    names = {name for row in rows for name in (row.instance, row.outcome.node) if name}
+
+def _edited(snapshot: Snapshot, selection: Selection, edit: TagEdit) -> Snapshot:
+    # A mistyped key would otherwise give a preview that says all is well.
+    keys = {key for name in selection.groups for key in snapshot.groups[name].tags}
+    for key in edit.remove:
+        if key not in keys:
+            known = ", ".join(sorted(keys)) or "none"
+            raise CannotRun(f"There is no tag {key!a} to remove. The tags are: {known}.")
+    note("This previews the edit. No tag and no Node is changed.")
+    return with_group_edits(snapshot, dict.fromkeys(selection.groups, edit))
+
+
+def _alarms(account: Account, stack: Stack | None) -> list[Alarm]:
+    try:
+        return firing_alarms(account, stack) if stack else []
+    except Failure as failure:
+        warn(f"The stack's alarms could not be read. {for_operator(failure)}")
+        return []
+
+
+def _narrow(rows: list[Row], selection: Selection, also_known: Sequence[str] = ()) -> list[Row]:
+    names = {name for row in rows for name in (row.instance, row.outcome.node) if name} | set(also_known)
     for name in selection.instances:
         if name not in names:
             raise CannotRun(f"No instance or matched Node is called {name}.{suggest(name, names)}")
-    wanted = set(selection.instances)
+    groups, wanted = selection.groups, set(selection.instances)
     return [
         row
         for row in rows

@@ -9,8 +9,10 @@ from rich.console import Console
 
 from node_labeler.plan import Change
 from node_labeler.reasons import Reason
+from node_labeler_cli.findings import Findings, show_findings
 from node_labeler_cli.inventory import Row
 from node_labeler_cli.output import count, line, printable, prose
+from node_labeler_cli.plan_json import row_json as row_json
 
 FOLD_OVER = 5
 FOLD_TO = 2
@@ -22,33 +24,30 @@ _CHANGES = re.compile(r"^Changes: .*?\)\. ")
 _NAMES = re.compile(r"\bi-[0-9a-f]+|\bip(-\d+){4}")
 
 
-def row_json(row: Row) -> dict[str, object]:
-    outcome = row.outcome
-    return {
-        "instance": outcome.instance,
-        "group": outcome.group,
-        "node": outcome.node,
-        "state": row.state,
-        "reason": outcome.reason.value,
-        "message": outcome.message,
-        "changes": [
-            {
-                "action": c.verb,
-                "kind": c.entry.kind,
-                "before": c.before and str(c.before),
-                "after": c.after and str(c.after),
-                "why": c.why,
-            }
-            for c in outcome.changes
-        ],
-        "warnings": list(outcome.warnings),
-    }
-
-
-def show_plan(out: Console, rows: Sequence[Row], *, unfold: bool = False) -> None:
-    if not rows:
+def show_plan(
+    out: Console, rows: Sequence[Row], *, unfold: bool = False, findings: Findings | None = None
+) -> None:
+    if rows:
+        _show_rows(out, rows, unfold)
+    else:
         out.print("No instance has a Node in this cluster, or waits on its hook.")
-        return
+    if findings:
+        show_findings(out, findings, unfold=unfold)
+
+    totals = {
+        "to change": sum(bool(row.outcome.plans) for row in rows),
+        "to release": sum(row.to_release for row in rows),
+        "in trouble": sum(row.is_problem for row in rows),
+    }
+    pending = ", ".join(f"{number:,} {what}" for what, number in totals.items() if number)
+    summary = [f"{count(len(rows), 'instance')}: {pending or 'nothing to do'}."] if rows else []
+    summary += [f"{problem}." for problem in (findings.problems if findings else ())]
+    if summary:
+        out.print()
+        out.print(line((" ".join(summary), "bold")))
+
+
+def _show_rows(out: Console, rows: Sequence[Row], unfold: bool) -> None:
     blocks = alike(rows, lambda row: (row.outcome.group, *_cells(row)[3:]))
     if len(blocks) > MANY_BLOCKS and not unfold:
         blocks = alike(rows, lambda row: _cells(row)[3:])
@@ -58,16 +57,11 @@ def show_plan(out: Console, rows: Sequence[Row], *, unfold: bool = False) -> Non
         out.print()
         out.print(line((subject_of(same), "bold")))
         _diff(out, same[0].outcome.changes)
+    for same in alike((row for row in rows if row.waiting), lambda row: tuple(row.waiting)):
+        out.print()
+        out.print(line((f"{subject_of(same)}, once approved", "bold")))
+        _diff(out, same[0].waiting)
     show_problems(out, rows)
-
-    totals = {
-        "to change": sum(bool(row.outcome.plans) for row in rows),
-        "to release": sum(row.to_release for row in rows),
-        "in trouble": sum(row.is_problem for row in rows),
-    }
-    pending = ", ".join(f"{number:,} {what}" for what, number in totals.items() if number)
-    out.print()
-    out.print(line((f"{count(len(rows), 'instance')}: {pending or 'nothing to do'}.", "bold")))
 
 
 def show_problems(out: Console, rows: Sequence[Row]) -> None:

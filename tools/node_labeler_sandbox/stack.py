@@ -33,6 +33,8 @@ class Stacks:
     def __init__(self, cloud: Cloud) -> None:
         self._cloud = cloud
         self.deployed: Deployment | None = None
+        self.others: list[Deployment] = []
+        """Further stacks in the account. Their functions are never invoked."""
         self.concurrency_quota = 1000
         cloud.stand_ins |= {
             "cloudformation:DescribeStacks": self._describe_stacks,
@@ -42,23 +44,28 @@ class Stacks:
             "lambda:InvokeFunction": self._invoke,
         }
 
-    def _describe_stacks(self, call: Call) -> Reply:
-        stack, name = self.deployed, call.params.get("StackName")
-        if name and not (stack and stack.name == name):
-            return aws_error_reply(call, "ValidationError", f"Stack with id {name} does not exist")
-        if stack is None:
-            return query_reply(call, "<Stacks/>")
-        pairs = "".join(
-            f"<{kind}s>"
-            + "".join(
-                f"<member><{kind}Key>{k}</{kind}Key><{kind}Value>{escape(v)}</{kind}Value></member>"
-                for k, v in values.items()
-            )
-            + f"</{kind}s>"
-            for kind, values in {"Parameter": stack.parameters, "Output": OUTPUTS}.items()
+    def set_alarm(self, logical_id: str, state: str, description: str = "", stack: str = HOOK) -> None:
+        """Put one of a stack's alarms into this state, under the name that CloudFormation would give it."""
+        cloudwatch, name = self._cloud.client("cloudwatch"), f"{stack}-{logical_id}-1A2b3C4d5E6f"
+        cloudwatch.put_metric_alarm(
+            AlarmName=name,
+            AlarmDescription=description,
+            Namespace="NodeLabeler",
+            MetricName=logical_id,
+            Statistic="Maximum",
+            Period=60,
+            EvaluationPeriods=1,
+            Threshold=1,
+            ComparisonOperator="GreaterThanOrEqualToThreshold",
         )
-        head = f"<StackName>{stack.name}</StackName><StackStatus>{stack.status}</StackStatus>"
-        return query_reply(call, f"<Stacks><member>{head}{pairs}</member></Stacks>")
+        cloudwatch.set_alarm_state(AlarmName=name, StateValue=state, StateReason="Set in the sandbox")
+
+    def _describe_stacks(self, call: Call) -> Reply:
+        name = call.params.get("StackName")
+        found = [each for each in (self.deployed, *self.others) if each and name in {None, each.name}]
+        if name and not found:
+            return aws_error_reply(call, "ValidationError", f"Stack with id {name} does not exist")
+        return query_reply(call, f"<Stacks>{''.join(map(_stack_xml, found))}</Stacks>")
 
     def _describe_access_entry(self, call: Call) -> Reply:
         if self.deployed is None or self.deployed.access_entry_groups is None:
@@ -93,6 +100,20 @@ class Stacks:
                 f"<EvalDecision>{decision}</EvalDecision></member>"
             )
         return query_reply(call, f"<EvaluationResults>{results}</EvaluationResults>")
+
+
+def _stack_xml(stack: Deployment) -> str:
+    pairs = "".join(
+        f"<{kind}s>"
+        + "".join(
+            f"<member><{kind}Key>{k}</{kind}Key><{kind}Value>{escape(v)}</{kind}Value></member>"
+            for k, v in values.items()
+        )
+        + f"</{kind}s>"
+        for kind, values in {"Parameter": stack.parameters, "Output": OUTPUTS}.items()
+    )
+    head = f"<StackName>{stack.name}</StackName><StackStatus>{stack.status}</StackStatus>"
+    return f"<member>{head}{pairs}</member>"
 
 
 def _matches(text: str, patterns: Any) -> bool:

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler_cli.account import Account, Stack
 from node_labeler_cli.connect import connect
+from node_labeler_cli.doctor.probe import invoke_probe
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.inventory import Inventory, Row
+from node_labeler_cli.refusals import with_refusals
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,12 @@ class Patient:
 
     @cached_property
     def rows(self) -> list[Row]:
-        return self.inventory.rows()
+        return with_refusals(self.inventory.labeler.api, self.inventory.rows())
+
+    @cached_property
+    def probed(self) -> tuple[bool, Any]:
+        """Whether the launch function crashed on the probe, and its answer."""
+        return invoke_probe(self.account, self.working_stack)
 
     @cached_property
     def _inventory(self) -> Inventory | Exception:

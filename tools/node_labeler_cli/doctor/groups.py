@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from node_labeler.assess import Subject
 from node_labeler.aws.hooks import LAUNCHING, Hook
-from node_labeler.model import Owner
-from node_labeler.reasons import Failure, Reason
-from node_labeler.tags.resource import Resource, is_ours, near_miss
+from node_labeler.reasons import Reason
 from node_labeler_cli.doctor.checks import Patient, Problem
 from node_labeler_cli.enrolment.edit import is_control_plane
+from node_labeler_cli.tag_review import review_groups
 
 SHORTEST_TIMEOUT = 300
 
@@ -51,23 +50,9 @@ def unhooked(patient: Patient) -> Iterator[Problem]:
 
 
 def tags(patient: Patient) -> Iterator[Problem]:
-    # Groups are read on their own too, so that an empty one's typo is found before it holds a launch.
-    errors, warnings = [], []
-    for name in patient.inventory.hooks:
-        found = patient.inventory.survey.groups[name].tags
-        resource = Resource(Owner.GROUP, name, patient.settings.allow_protected)
-        try:
-            resource.read(found)
-            if resource.autoscaler_mode:
-                resource.read_autoscaler_tags(found, resource.autoscaler_mode)
-        except Failure as failure:
-            errors.append(failure.message)
-        warnings += resource.warnings
-        for key in found:
-            if not is_ours(key) and (near := near_miss(key)):
-                errors.append(
-                    f"Group {name}, tag {key!a}: the labeler does not read it; did you mean {near}?"
-                )
+    groups = [patient.inventory.survey.groups[name] for name in patient.inventory.hooks]
+    review = review_groups(groups, patient.rows, patient.settings.allow_protected)
+    errors, warnings = review.errors, review.warnings
     errors += [row.outcome.message for row in patient.rows if row.outcome.reason is Reason.INVALID_TAGS]
     warnings += [warning for row in patient.rows for warning in row.outcome.warnings]
     yield from map(Problem, dict.fromkeys(errors))

@@ -1,16 +1,12 @@
 """Checks of the stack, and of the cluster as its functions see it."""
 
-import json
 from collections.abc import Iterator
 
-from botocore.config import Config
-
-from node_labeler.aws.calls import CONFIG, call
-from node_labeler.events import PROBE_EVENT
-from node_labeler.reasons import Reason
-from node_labeler.settings import stack_name
-from node_labeler_cli.account import NO_DEADLINE
+from node_labeler.reasons import Failure, Reason
+from node_labeler.settings import ENVIRONMENT, stack_name
+from node_labeler_cli.alarms import firing_alarms
 from node_labeler_cli.doctor.checks import Patient, Problem, Skip
+from node_labeler_cli.errors import for_operator
 
 LOW_CONCURRENCY = 100
 GROUP = "node-labeler"
@@ -32,6 +28,33 @@ def stack(patient: Patient) -> Iterator[Problem]:
         )
     if patient.settings.dry_run:
         yield Problem("DryRun is on, so no Node is labelled.", "Deploy with DryRun=false.", serious=False)
+
+
+def one_stack(patient: Patient) -> Iterator[Problem]:
+    try:
+        stacks = patient.account.stacks_serving(patient.settings.cluster_name)
+    except Failure as failure:
+        cause = f"The account's stacks could not be listed. {for_operator(failure)}"
+        yield Problem(cause, "Listing them also takes cloudformation:ListStacks.", serious=False)
+        return
+    if len(stacks) < 2:
+        return
+    differing = [name for name in ENVIRONMENT if len({each.parameters.get(name, "") for each in stacks}) > 1]
+    writers = {each.settings for each in stacks if not each.settings.dry_run}
+    cause = f"The stacks {' and '.join(sorted(each.name for each in stacks))} serve the same cluster."
+    if len(writers) > 1:
+        cause += f" They differ in {', '.join(differing)}, so each can undo the other's work every minute."
+    yield Problem(cause, "Delete all but one of them.", serious=len(writers) > 1)
+
+
+def alarms(patient: Patient) -> Iterator[Problem]:
+    try:
+        firing = firing_alarms(patient.account, patient.working_stack)
+    except Failure as failure:
+        yield Problem(f"The stack's alarms could not be read. {for_operator(failure)}", serious=False)
+        return
+    for alarm in firing:
+        yield Problem(f"{alarm.name} is firing. {alarm.description}")
 
 
 def access_entry(patient: Patient) -> Iterator[Problem]:
@@ -64,13 +87,8 @@ def access_entry(patient: Patient) -> Iterator[Problem]:
 
 def probe(patient: Patient) -> Iterator[Problem]:
     deployed = patient.working_stack
-    client = patient.account.session.client("lambda", config=CONFIG.merge(Config(read_timeout=90)))
-    function, payload = deployed.outputs["LaunchFunction"], json.dumps(PROBE_EVENT)
-    reply = call(
-        "lambda:InvokeFunction", NO_DEADLINE, lambda: client.invoke(FunctionName=function, Payload=payload)
-    )
-    answer = json.load(reply["Payload"])
-    if reply.get("FunctionError"):
+    crashed, answer = patient.probed
+    if crashed:
         fix = f"Read the log group {deployed.outputs['LogGroup']}, then run sam build and deploy again."
         yield Problem(f"The function crashed: {answer.get('errorMessage')}", fix)
         return

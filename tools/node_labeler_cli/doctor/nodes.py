@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from node_labeler.assess import Subject
-from node_labeler.markers import GATE, is_gated
-from node_labeler.reasons import Reason
+from node_labeler.markers import is_gated
+from node_labeler.reasons import Failure, Reason
 from node_labeler_cli.check.findings import check_content
-from node_labeler_cli.doctor.checks import Patient, Problem
+from node_labeler_cli.doctor.checks import Patient, Problem, Skip
+from node_labeler_cli.doctor.installation import probe
 from node_labeler_cli.groups import find_group, user_data
 from node_labeler_cli.inventory import Row
 from node_labeler_cli.plan_view import alike_messages, subject_of
+from node_labeler_cli.stranded import stranded_nodes, way_out
 
 SLOW = timedelta(minutes=5)
 """By now a healthy instance has booted and joined, and two sweeps have seen it."""
@@ -26,17 +28,14 @@ def gated(patient: Patient) -> Iterator[Problem]:
         if isinstance(row.case.found, Subject)
         for node in row.case.found.claims
     }
+    stranded = {node.name for node in stranded_nodes(inventory.survey.nodes, patient.rows)}
     for node in inventory.survey.nodes:
         if not is_gated(node) or node.created > cutoff:
             continue
         cause, row = f"Node {node.name} is still gated, and takes no pods.", rows.get(node.name)
-        if row is None or row.outcome.reason is Reason.INSTANCE_GONE:
-            fix = (
-                "Delete the Node if its instance is gone. If it never had one, "
-                f"run kubectl taint node {node.name} {GATE}-"
-            )
-            yield Problem(f"{cause} No running instance matches it.", fix)
-        elif row.to_do:
+        if row is None or node.name in stranded:
+            yield Problem(f"{cause} No running instance matches it.", way_out(node))
+        elif row.to_do and row.outcome.reason.continues:
             yield Problem(f"{cause} Nothing stands in the way, so the sweep is not running.", _apply(patient))
         elif row.outcome.reason is not Reason.WARM_POOL:
             yield Problem(f"{cause} {row.outcome.reason}: {row.outcome.message}")
@@ -46,7 +45,12 @@ def held(patient: Patient) -> Iterator[Problem]:
     waiting = [row for row in patient.rows if row.case.action]
     for same in alike_messages(row for row in waiting if row.outcome.reason.holds):
         yield Problem(f"{subject_of(same)}: held, {same[0].outcome.reason}. {same[0].outcome.message}")
-    if ready := [row for row in waiting if row.to_release and _is_slow(patient, row)]:
+    ready = [row for row in waiting if row.to_release]
+    # The rows were decided with the operator's rights, which the function may lack.
+    if ready and _fails_probe(patient):
+        cause = f"{subject_of(ready)}: waiting for the function, which fails its own check above."
+        yield Problem(cause, _apply(patient))
+    elif ready := [row for row in ready if _is_slow(patient, row)]:
         cause = (
             f"{subject_of(ready)}: still waiting, though nothing stands in the way. Another hook may be open."
         )
@@ -74,6 +78,13 @@ def _refused_labels(patient: Patient, name: str) -> Iterator[Problem]:
         for each in check_content(content, patient.settings.allow_protected).findings:
             cause = f"{name}: the user data of {place} has {each.label} on line {each.line}. {each.why}"
             yield Problem(cause, each.fix.replace('"$GROUP"', shlex.quote(name)))
+
+
+def _fails_probe(patient: Patient) -> bool:
+    try:
+        return any(probe(patient))
+    except (Skip, Failure):  # The probe's own check says so.
+        return False
 
 
 def _is_slow(patient: Patient, row: Row) -> bool:

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from node_labeler.reasons import Failure
 from node_labeler_cli.account import Account
-from node_labeler_cli.doctor import groups, installation, nodes
+from node_labeler_cli.doctor import changes, groups, installation, nodes
 from node_labeler_cli.doctor.checks import Check, Patient, Problem, Skip
 from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.options import Format, Where
@@ -14,16 +14,22 @@ from node_labeler_cli.output import console, line, note, print_json, prose
 
 CHECKS: dict[str, tuple[str, Check]] = {
     "stack": ("The stack is deployed", installation.stack),
+    "one-stack": ("No other stack serves the cluster", installation.one_stack),
     "access-entry": ("The functions' role has an access entry", installation.access_entry),
     "probe": ("The function reaches AWS and the cluster, with the rights it needs", installation.probe),
     "concurrency": ("Lambda has room for a burst", installation.concurrency),
+    "brake": ("A wide loss waits for approval", changes.brake),
     "hooks": ("Hooks have the right name, timeout and default result", groups.hooks),
     "unhooked": ("Every tagged group has the hook", groups.unhooked),
     "tags": ("Tags are valid", groups.tags),
+    "approvals": ("No approval is left over", changes.approvals),
     "node-roles": ("Nodes cannot write tags", groups.node_roles),
     "gated": ("No Node is stuck behind the gate", nodes.gated),
     "held": ("No instance is held", nodes.held),
     "unmatched": ("Every instance has its Node", nodes.unmatched),
+    "blocked": ("No serving Node waits for a person", changes.blocked),
+    "paused": ("No Node is paused", changes.paused),
+    "alarms": ("No alarm is firing", installation.alarms),
 }
 MOST_SHOWN = 10
 

@@ -1,0 +1,87 @@
+"""Checks of the brake, its approvals, and the changes that wait for a person."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from node_labeler.assess import Subject
+from node_labeler.markers import PAUSE, is_paused
+from node_labeler.model import Owner
+from node_labeler.reasons import Reason
+from node_labeler.tags.policy import Policy
+from node_labeler.tags.resource import APPROVE_TAG, Resource, canonical
+from node_labeler.totals import blocked_nodes
+from node_labeler_cli.doctor.checks import Patient, Problem
+from node_labeler_cli.inventory import Row
+from node_labeler_cli.plan_view import alike_messages, subject_of
+
+
+def brake(patient: Patient) -> Iterator[Problem]:
+    deployed = patient.working_stack
+    if patient.settings.max_removals is None:
+        yield Problem(
+            "MaxRemovals is empty, so one deleted tag can strip every Node of a group within a minute.",
+            f"Deploy {deployed.name} with MaxRemovals=1.",
+            serious=False,
+        )
+
+
+def approvals(patient: Patient) -> Iterator[Problem]:
+    groups = patient.inventory.survey.groups
+    in_group: dict[str | None, list[Row]] = defaultdict(list)
+    for row in patient.rows:
+        in_group[row.outcome.group].append(row)
+    for name in patient.inventory.hooks:
+        for key, items in _needless(groups[name].tags, in_group[name]).items():
+            yield _no_longer_needed(f"Group {name}", key, items)
+
+    on_instances: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in patient.rows:
+        if isinstance(found := row.case.found, Subject) and patient.settings.trust_instance_tags:
+            shadowed = set(map(canonical, found.group.tags if found.group else ()))
+            tags = {k: v for k, v in found.instance.tags.items() if canonical(k) not in shadowed}
+            for key, items in _needless(tags, [row]).items():
+                on_instances[key, items].append(row)
+    for (key, items), rows in on_instances.items():
+        yield _no_longer_needed(f"Instance {subject_of(rows)}", key, items)
+
+
+def blocked(patient: Patient) -> Iterator[Problem]:
+    rows = (row for row in patient.rows if row.work and blocked_nodes(row.work, row.outcome))
+    for same in alike_messages(rows):
+        yield Problem(f"{subject_of(same)}: {same[0].outcome.reason}. {same[0].outcome.message}")
+
+
+def paused(patient: Patient) -> Iterator[Problem]:
+    for node in filter(is_paused, patient.inventory.survey.nodes):
+        yield Problem(
+            f"Node {node.name} is paused, so it does not follow its tags.",
+            f"To resume, run kubectl label node {node.name} {PAUSE}-",
+            serious=False,
+        )
+
+
+def _needless(tags: Mapping[str, str], rows: list[Row]) -> dict[str, str]:
+    """For each approve tag, list the items that approve no pending loss of these rows."""
+    # These reasons hide what the Node is about to lose.
+    if any(row.outcome.reason in {Reason.INVALID_TAGS, Reason.PAUSED} for row in rows):
+        return {}
+    found = {}
+    for key in (key for key in tags if f"{canonical(key)}:".startswith(f"{APPROVE_TAG}:")):
+        resource = Resource(Owner.GROUP, "")
+        resource.read({key: tags[key]})
+        if items := [item for item in sorted(resource.approved) if not _approves_a_loss(item, rows)]:
+            found[key] = " ".join(items)
+    return found
+
+
+def _approves_a_loss(item: str, rows: list[Row]) -> bool:
+    policy = Policy(approved=frozenset({item}))
+    return any(loss.is_approved_by(policy) for row in rows for loss in row.losses)
+
+
+def _no_longer_needed(holder: str, key: str, items: str) -> Problem:
+    return Problem(
+        f"{holder}: the tag {key} approves the loss of {items}, which no Node is about to lose.",
+        "Take that out of the tag, or delete the tag. Otherwise it approves the next mistake too.",
+        serious=False,
+    )

@@ -1,0 +1,48 @@
+"""A plan's rows as JSON."""
+
+from node_labeler.plan import Change
+from node_labeler_cli.inventory import Row
+
+
+def row_json(row: Row) -> dict[str, object]:
+    outcome = row.outcome
+    return {
+        "instance": outcome.instance,
+        "group": outcome.group,
+        "node": outcome.node,
+        "state": row.state,
+        "reason": outcome.reason.value,
+        "message": outcome.message,
+        "changes": [_change(each) for each in outcome.changes],
+        "warnings": list(outcome.warnings),
+        "waiting": [_change(each) for each in row.waiting],
+        "losses": [_change(loss.change) for loss in row.losses],
+        "desired": _desired(row),
+    }
+
+
+def _change(change: Change) -> dict[str, object]:
+    return {
+        "action": change.verb,
+        "kind": change.entry.kind,
+        "before": change.before and str(change.before),
+        "after": change.after and str(change.after),
+        "why": change.why,
+    }
+
+
+def _desired(row: Row) -> list[dict[str, object]] | None:
+    """None if the tags are wrong or were not read, which is not the same as asking for nothing."""
+    if not (row.work and (desired := row.work.decision.desired)):
+        return None
+    return [
+        {
+            "kind": wish.entry.kind,
+            "key": wish.entry.key,
+            "value": wish.entry.value,
+            "effect": wish.entry.effect or None,
+            "source": wish.owner.value,
+            "tag": wish.tag,
+        }
+        for _, wish in sorted(desired.wishes.items())
+    ]

@@ -1,0 +1,27 @@
+"""Gated Nodes that have no instance, so that no sweep will ever lift their gate."""
+
+from collections.abc import Sequence
+
+from node_labeler.markers import GATE, is_gated
+from node_labeler.model import Node
+from node_labeler.reasons import Reason
+from node_labeler_cli.inventory import Row
+
+
+def stranded_nodes(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Node]:
+    """`rows` must cover the whole cluster. A Node whose row already explains its gate is left out."""
+    explained = {
+        node.name
+        for row in rows
+        if row.work and row.outcome.reason is not Reason.INSTANCE_GONE
+        for decision in [row.work.decision]
+        for node in (decision.nodes or decision.claims)
+    }
+    return [node for node in nodes if is_gated(node) and node.name not in explained]
+
+
+def way_out(node: Node) -> str:
+    return (
+        "Delete the Node if its instance is gone. If it never had one, take it out of the gate's selector "
+        f"and run kubectl taint node {node.name} {GATE}-"
+    )
