@@ -37,6 +37,7 @@ def web(sandbox):
 
 
 def test_apply_writes_unpropagated_tags_and_the_hook_and_launches_get_them(cli, web, hooks_of, launch):
+    web.launch().register()
     assert cli("enroll", "web", *ASK, "--apply").code == 0
     assert (web.tags, hooks_of(web)) == (TAGS, {HOOK: (900, "ABANDON")})
     instance = web.launch()
@@ -51,7 +52,7 @@ def test_the_printed_commands_do_the_same_whatever_the_group_is_called(
 ):
     sandbox.deploy()
     group = sandbox.group(HOSTILE, hooked=False)
-    run = cli("enroll", HOSTILE, *ASK)
+    run = cli("enroll", HOSTILE, *ASK, "--default-result", "abandon")
     assert (group.tags, hooks_of(group)) == ({}, {})
     shell(run.out)
     assert (group.tags, hooks_of(group)) == (TAGS, {HOOK: (900, "ABANDON")})
@@ -159,7 +160,7 @@ def test_long_values_spill_into_suffixed_tags_and_the_tag_limit_is_kept(cli, web
 
 def test_enrolling_again_keeps_a_longer_timeout_and_other_kinds_and_says_what_it_changes(cli, web, hooks_of):
     web.hook(timeout=3600, default="CONTINUE")
-    web.tag({f"{CA}label/team": "ml"}, taints="t:NoSchedule")
+    web.tag({f"{CA}label/team": "ml", "kubernetes.io/cluster/sandbox": "owned"}, taints="t:NoSchedule")
     assert '"node-labeler:taints"' in cli("enroll", "web", "--role", "a", "--format", "terraform").out
     run = cli("enroll", "web", "--label", "team=shop", "--apply")
     assert hooks_of(web) == {HOOK: (3600, "ABANDON")}

@@ -3,6 +3,7 @@
 Each imports its work only when it runs, so that --help is quick.
 """
 
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -13,8 +14,13 @@ from node_labeler_cli.exits import plain_errors
 from node_labeler_cli.options import Format, Snippet, Where
 
 
+class DefaultResult(StrEnum):
+    ABANDON = "ABANDON"
+    CONTINUE = "CONTINUE"
+
+
 def enroll(
-    group: Annotated[str, Argument(metavar="GROUP", help=opt.GROUP_HELP)],
+    group: Annotated[list[str], Argument(metavar="GROUP...", help=opt.GROUP_HELP)],
     role: Annotated[list[str] | None, Option(metavar="NAME", help="A role. Repeatable.")] = None,
     label: Annotated[list[str] | None, Option(metavar="K=V", help="A label. Repeatable.")] = None,
     taint: Annotated[list[str] | None, Option(metavar="K=V:EFFECT", help="A taint. Repeatable.")] = None,
@@ -26,8 +32,19 @@ def enroll(
     stack: opt.Stack = None,
     profile: opt.Profile = None,
     region: opt.Region = None,
+    no_hook: Annotated[bool, Option("--no-hook", help="Only tags, so that no launch can be held.")] = False,
+    no_autoscaler_tags: Annotated[
+        bool, Option("--no-autoscaler-tags", help="Add no node-template tags for Cluster Autoscaler.")
+    ] = False,
+    default_result: Annotated[
+        DefaultResult | None, Option(case_sensitive=False, help="What happens when the hook times out.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask before Nodes lose a label or taint.")] = False,
+    kubeconfig: opt.Kubeconfig = None,
+    context: opt.Context = None,
+    vpc_id: opt.VpcId = None,
 ) -> None:
-    """Print a group's tags and hook, or write them.
+    """Print the tags and hook of one or more groups, or write them.
 
     The roles, labels or taints that you give replace those of the same kind on the group.
 
@@ -36,6 +53,7 @@ def enroll(
       node-labeler enroll gpu --cluster prod --taint gpu=true:NoSchedule
       node-labeler enroll gpu --cluster prod --role gpu --format terraform
       node-labeler enroll gpu --cluster prod --role gpu --apply
+      node-labeler enroll web api --cluster prod --role app --no-hook --apply
     """
     from node_labeler_cli.enrolment.enroll import run_enroll
 
@@ -43,7 +61,19 @@ def enroll(
         kind: items for kind, items in {"roles": role, "labels": label, "taints": taint}.items() if items
     }
     with plain_errors():
-        run_enroll(Where(cluster, stack, profile, region), group, asked, output, write=write)
+        code = run_enroll(
+            Where(cluster, stack, profile, region, kubeconfig, context, vpc_id),
+            group,
+            asked,
+            output,
+            write=write,
+            hook=not no_hook,
+            autoscaler_tags=not no_autoscaler_tags,
+            default_result=default_result.value if default_result else None,
+            yes=yes,
+        )
+    if code:
+        raise typer.Exit(code)
 
 
 def unenroll(

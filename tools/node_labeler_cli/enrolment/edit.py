@@ -6,18 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from node_labeler.aws.hooks import Hook
-from node_labeler.model import Entry, Owner
+from node_labeler.model import Owner
 from node_labeler.reasons import Failure
 from node_labeler.syntax import ROLE_PREFIX
 from node_labeler.tags.autoscaler import template_tag
-from node_labeler.tags.resource import PREFIX, Resource, canonical, is_ours, numbered_tag
+from node_labeler.tags.resource import PREFIX, Resource, Wish, canonical, is_ours, numbered_tag
+from node_labeler_cli.enrolment.kept import MAX_VALUE as MAX_VALUE
+from node_labeler_cli.enrolment.kept import TemplateTags, can_record, read_record, record_keys, spell_record
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups import CAPA_PREFIX, GroupRecord
 from node_labeler_cli.options import Snippet
 
 MAX_TAGS = 50
 MAX_KEY = 128
-MAX_VALUE = 256
 
 _CONTROL_PLANE = re.compile(r"(^|[^a-z])(control-?plane|masters?|etcd)([^a-z]|$)")
 
@@ -25,10 +26,12 @@ _CONTROL_PLANE = re.compile(r"(^|[^a-z])(control-?plane|masters?|etcd)([^a-z]|$)
 @dataclass(frozen=True)
 class Edit:
     group: GroupRecord
-    hook: Hook
+    hook: Hook | None
     tags: Mapping[str, str] = field(default_factory=dict)
     removed: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    propagated: Set[str] = frozenset()
+    """The keys of the group's own tags that propagate at launch, and must go on doing so."""
 
     @property
     def tag_count(self) -> int:
@@ -37,7 +40,12 @@ class Edit:
 
 
 def plan_enrolment(
-    group: GroupRecord, hook: Hook, asked: Mapping[str, Sequence[str]], allowed: Set[str]
+    group: GroupRecord,
+    hook: Hook | None,
+    asked: Mapping[str, Sequence[str]],
+    allowed: Set[str],
+    *,
+    autoscaler_tags: bool = True,
 ) -> Edit:
     """`asked` has the items of each kind given: roles, labels or taints. Each replaces that kind."""
     tags: dict[str, str] = {}
@@ -48,41 +56,52 @@ def plan_enrolment(
     replaced = {k: v for k, v in group.tags.items() if is_ours(k) and canonical(k).split(":")[1] in asked}
     # The tags that stay are given too: pasted over an earlier snippet, a shorter one would delete them.
     tags |= {key: value for key, value in group.tags.items() if is_ours(key) and key not in replaced}
-    entries = _read(group.name, tags, allowed)
+    wishes = _read(group.name, tags, allowed)
     if not tags:
         raise CannotRun("Give at least one --role, --label or --taint.")
 
-    warnings = []
-    mirrors: dict[str, str] = {}
-    for entry in entries:
-        key, value = template_tag(entry)
-        if len(key) > MAX_KEY or key in mirrors:
-            warnings.append(
-                f"No node-template tag can hold {entry}, so Cluster Autoscaler will not foresee it."
-            )
-        else:
-            mirrors[key] = value
-    removed = sorted((replaced.keys() | _mirrors_on(group, replaced, allowed)) - tags.keys() - mirrors.keys())
+    before = _template_tags(group, allowed)
+    mirrors, warnings = _mirrors(wishes, before)
+    if autoscaler_tags:
+        written = {key: value for key, value in mirrors.items() if before.theirs.get(key) != value}
+    else:
+        # Earlier copies stay for as long as they are true.
+        written = {
+            key: group.tags[key] for key in sorted(before.written) if mirrors.get(key) == group.tags[key]
+        }
+        warnings = []
+    restored = {key: value for key, value in _overwritten(before).items() if key not in written}
+    # The record is written first, so that no value is overwritten before it has been saved.
+    tags = spell_record(before.theirs, written) | tags | written | restored
+    removed = sorted({*replaced, *before.written, *record_keys(group.tags)} - tags.keys())
     warnings += [
         f"This replaces the tag {key}={value}."
         for key, value in group.tags.items()
-        if (key in replaced or key in mirrors) and (tags | mirrors).get(key) != value
+        if (key in replaced or key in written) and tags.get(key) != value
     ]
     if is_control_plane(group.name, group.tags):
+        hook = None
         warnings.append(
             f"{group.name} looks like a control-plane group. Never hook one: its load balancer waits for the "
-            "hook, which waits for the API behind it. --apply writes only its tags."
+            "hook, which waits for the API behind it. It gets only its tags."
         )
-    edit = Edit(group, hook, tags | mirrors, removed, warnings)
+    edit = Edit(group, hook, tags, removed, warnings, _propagated(group, before))
     if edit.tag_count > MAX_TAGS - 5:
         warnings.append(f"The group would have {edit.tag_count} tags, and AWS allows {MAX_TAGS}.")
     return edit
 
 
+def plan_unenrolment(group: GroupRecord, allowed: Set[str]) -> Edit:
+    """Remove our tags and the node-template tags that `enroll` added, and put back what it overwrote."""
+    found = _template_tags(group, allowed)
+    ours = {*filter(is_ours, group.tags), *(key for key in found.written if key not in found.theirs)}
+    # The record goes last. Without it, a second attempt would take the group's own tags for ours.
+    removed = [*sorted(ours), *record_keys(group.tags)]
+    return Edit(group, None, _overwritten(found), removed, propagated=_propagated(group, found))
+
+
 def tags_to_remove(group: GroupRecord, allowed: Set[str]) -> list[str]:
-    """Ours, and the node-template tags that would go on promising what ours gave."""
-    ours = {key: value for key, value in group.tags.items() if is_ours(key)}
-    return sorted(ours.keys() | _mirrors_on(group, ours, allowed))
+    return list(plan_unenrolment(group, allowed).removed)
 
 
 def owning_tool(group: GroupRecord) -> Snippet:
@@ -104,7 +123,7 @@ def is_control_plane(name: str, tags: Mapping[str, str]) -> bool:
     return any(_CONTROL_PLANE.search(text.lower()) for text in (name, *roles))
 
 
-def _read(name: str, tags: Mapping[str, str], allowed: Set[str], kind: str = "") -> list[Entry]:
+def _read(name: str, tags: Mapping[str, str], allowed: Set[str], kind: str = "") -> list[Wish]:
     resource = Resource(Owner.GROUP, name, allowed)
     try:
         resource.read(tags)
@@ -112,13 +131,20 @@ def _read(name: str, tags: Mapping[str, str], allowed: Set[str], kind: str = "")
         flag = f"--{kind.removesuffix('s')}"
         message = re.sub(r"[Tt]ag 'node-labeler:\w+:\d+'", flag, failure.message) if kind else failure.message
         raise CannotRun(message) from None
-    return [wish.entry for wish in resource.wishes.values()]
+    return list(resource.wishes.values())
 
 
-def _spread(kind: str, entries: Sequence[Entry]) -> dict[str, str]:
+def _spread(kind: str, wishes: Sequence[Wish]) -> dict[str, str]:
+    items = [str(wish.entry) for wish in wishes]
+    if kind == "roles":
+        items = [
+            item.removeprefix(ROLE_PREFIX).removesuffix("=" if wish.any_value else "")
+            for item, wish in zip(items, wishes, strict=True)
+        ]
+        # `worker= gpu` has two readings, so a role with an empty value comes after the others.
+        items.sort(key=lambda item: item.endswith("="))
     values = [""]
-    for entry in entries:
-        item = str(entry).removeprefix(ROLE_PREFIX).removesuffix("=") if kind == "roles" else str(entry)
+    for item in items:
         if len(item) > MAX_VALUE:
             raise CannotRun(f"{item} is longer than the {MAX_VALUE} characters of a tag. Shorten its prefix.")
         joined = f"{values[-1]} {item}".lstrip()
@@ -126,9 +152,38 @@ def _spread(kind: str, entries: Sequence[Entry]) -> dict[str, str]:
     return {numbered_tag(kind, n): value for n, value in enumerate(values, 1)}
 
 
-def _mirrors_on(group: GroupRecord, tags: Mapping[str, str], allowed: Set[str]) -> set[str]:
-    entries: list[Entry] = []
-    for key, value in tags.items():
+def _mirrors(wishes: Sequence[Wish], found: TemplateTags) -> tuple[dict[str, str], list[str]]:
+    """Return the node-template tags that describe these wishes, and a warning for each that has none."""
+    mirrors: dict[str, str] = {}
+    warnings = []
+    for wish in wishes:
+        key, value = template_tag(wish.entry)
+        if len(key) > MAX_KEY or key in mirrors:
+            warnings.append(
+                f"No node-template tag can hold {wish.entry}, so Cluster Autoscaler will not foresee it."
+            )
+        elif not can_record(key, found.theirs.get(key, "")):
+            warnings.append(
+                f"The value of the tag {key} is too long to save, so it stays, and Cluster Autoscaler will "
+                f"not foresee {wish.entry}. Delete that tag, and enrol again."
+            )
+        else:
+            mirrors[key] = value
+    return mirrors, warnings
+
+
+def _template_tags(group: GroupRecord, allowed: Set[str]) -> TemplateTags:
+    tags = group.tags
+    copies: list[tuple[str, str]] = []
+    for key in filter(is_ours, tags):
         with suppress(CannotRun):  # A wrong tag never had a mirror.
-            entries += _read(group.name, {key: value}, allowed)
-    return {key for key, value in map(template_tag, entries) if group.tags.get(key) == value}
+            copies += [template_tag(wish.entry) for wish in _read(group.name, {key: tags[key]}, allowed)]
+    return read_record(tags, {key for key, value in copies if tags.get(key) == value})
+
+
+def _overwritten(found: TemplateTags) -> dict[str, str]:
+    return {key: value for key, value in found.theirs.items() if key in found.written}
+
+
+def _propagated(group: GroupRecord, found: TemplateTags) -> set[str]:
+    return {tag["Key"] for tag in group.raw.get("Tags", []) if tag.get("PropagateAtLaunch")} & {*found.theirs}

@@ -1,75 +1,140 @@
 """`node-labeler enroll`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from node_labeler.aws.hooks import LAUNCHING, Hook
 from node_labeler.reasons import Failure
 from node_labeler_cli.account import NO_DEADLINE, Account
 from node_labeler_cli.enrolment import steps
+from node_labeler_cli.enrolment.consent import confirm_losses
 from node_labeler_cli.enrolment.edit import MAX_TAGS, Edit, is_control_plane, owning_tool, plan_enrolment
-from node_labeler_cli.enrolment.snippets import render
-from node_labeler_cli.enrolment.target import Target, find_target
+from node_labeler_cli.enrolment.hook_choice import HOOK_TIMEOUT as HOOK_TIMEOUT
+from node_labeler_cli.enrolment.hook_choice import choose_hook
+from node_labeler_cli.enrolment.membership import groups_in_cluster
+from node_labeler_cli.enrolment.snippets import render, render_all
+from node_labeler_cli.enrolment.target import Target, find_targets
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.options import Snippet, Where
 from node_labeler_cli.output import console, count, note, prose, warn
 
-HOOK_TIMEOUT = 900
-
 
 def run_enroll(
-    where: Where, name: str, asked: Mapping[str, Sequence[str]], output: Snippet | None, *, write: bool
-) -> None:
-    target = find_target(where, name)
-    settings, tool = target.settings, owning_tool(target.group)
-    edit = plan_enrolment(target.group, _choose_hook(target), asked, settings.allow_protected)
-    for warning in edit.warnings:
-        warn(warning)
+    where: Where,
+    name: str | Sequence[str],
+    asked: Mapping[str, Sequence[str]],
+    output: Snippet | None,
+    *,
+    write: bool,
+    hook: bool = True,
+    autoscaler_tags: bool = True,
+    default_result: str | None = None,
+    yes: bool = False,
+) -> int:
+    """Enrol one group or several, and return the exit code. All are checked before any is written."""
+    if default_result and not hook:
+        raise CannotRun("--default-result is a setting of the hook. Leave out either it or --no-hook.")
+    names = [name] if isinstance(name, str) else name
+    targets, several = find_targets(where, names), len(names) > 1
+    first = targets[0]
+    edits = [
+        plan_enrolment(
+            each.group, None, asked, each.settings.allow_protected, autoscaler_tags=autoscaler_tags
+        )
+        for each in targets
+    ]
+    edits = _with_hooks(targets, edits, default_result) if hook else _without_hooks(targets, edits)
+    for edit in edits:
+        _show_warnings(edit, output, write=write, prefix=f"{edit.group.name}: " if several else "")
 
-    hooked = not is_control_plane(edit.group.name, edit.group.tags)
     if write:
-        if tool is not Snippet.AWS_CLI:
-            warn(f"{tool} manages this group, and may undo this. Run without --apply for what to give it.")
-        _write(target.account, edit, hooked=hooked)
-    elif output is None and tool is not Snippet.AWS_CLI:
-        note(f"The group's tags point to {tool}, which would undo an edit made behind its back.")
-    if write and output is not Snippet.JSON:
-        hook = f"the hook {edit.hook.name} ({edit.hook.default_result})" if hooked else "no hook"
-        done = f"Enrolled {edit.group.name}: {count(len(edit.tags), 'tag')} and {hook}."
-        prose(console(), done, "green")
-    else:
-        print(render(edit, output or tool, where, settings.cluster_name, target.account.region), end="")
+        _check_tag_limit(edits)
+        if not confirm_losses(first, edits, yes=yes):
+            note("Nothing was changed.")
+            return 1
+        _write_all(first.account, edits, quiet=output is Snippet.JSON)
+    if not write or output is Snippet.JSON:
+        kinds = [output or owning_tool(edit.group) for edit in edits]
+        place = where, first.settings.cluster_name, first.account.region
+        print(render_all(edits, kinds, *place) if several else render(edits[0], kinds[0], *place), end="")
+    return 0
 
 
-def _choose_hook(target: Target) -> Hook:
-    answered = target.stack is not None and target.stack.works
-    old = target.hooks.ours(target.group.name, NO_DEADLINE)
-    # A longer timeout was somebody's choice: under a shorter one, slow boots would be abandoned.
-    timeout = max(HOOK_TIMEOUT, old.timeout if old else 0)
-    hook = Hook(target.settings.hook_name, LAUNCHING, timeout, "ABANDON" if answered else "CONTINUE")
-    if not answered:
+def _with_hooks(targets: Sequence[Target], edits: Sequence[Edit], default_result: str | None) -> list[Edit]:
+    workers = [each for each in targets if not is_control_plane(each.group.name, each.group.tags)]
+    members = groups_in_cluster(workers)
+    by_name = {edit.group.name: edit for edit in edits}
+    for target in workers:
+        name = target.group.name
+        hook, warnings = choose_hook(
+            target.settings,
+            target.hooks.ours(name, NO_DEADLINE),
+            default_result,
+            answered=target.stack is not None and target.stack.works,
+            in_cluster=name in members,
+        )
+        by_name[name] = replace(by_name[name], hook=hook, warnings=[*warnings, *by_name[name].warnings])
+    return list(by_name.values())
+
+
+def _without_hooks(targets: Sequence[Target], edits: Sequence[Edit]) -> list[Edit]:
+    stays = "The group already has the hook, which stays. To remove only the hook, run unenroll --keep-tags."
+    return [
+        replace(edit, warnings=[stays, *edit.warnings])
+        if target.hooks.ours(target.group.name, NO_DEADLINE)
+        else edit
+        for target, edit in zip(targets, edits, strict=True)
+    ]
+
+
+def _show_warnings(edit: Edit, output: Snippet | None, *, write: bool, prefix: str) -> None:
+    for warning in edit.warnings:
+        warn(prefix + warning)
+    if (tool := owning_tool(edit.group)) is Snippet.AWS_CLI:
+        return
+    if write:
         warn(
-            f"No working stack serves {target.settings.cluster_name}, so the hook's default result is "
-            "CONTINUE: ABANDON with nobody to answer is a relaunch loop. Until you deploy and enrol "
-            f"again, each launch waits {timeout} s."
+            f"{prefix}{tool} manages this group, and may undo this. Run without --apply for what to give it."
         )
-    if old and old != hook:
-        was, now = (f"{each.timeout} s and {each.default_result}" for each in (old, hook))
-        warn(f"This changes the hook from {was} to {now}.")
-    return hook
+    elif output is None:
+        note(f"{prefix}The group's tags point to {tool}, which would undo an edit made behind its back.")
 
 
-def _write(account: Account, edit: Edit, *, hooked: bool) -> None:
+def _check_tag_limit(edits: Sequence[Edit]) -> None:
+    for edit in edits:
+        if edit.tag_count > MAX_TAGS:
+            raise CannotRun(
+                f"Nothing was changed: remove {count(edit.tag_count - MAX_TAGS, 'tag')} from "
+                f"{edit.group.name} first, or pass --no-autoscaler-tags."
+            )
+
+
+def _write_all(account: Account, edits: Sequence[Edit], *, quiet: bool) -> None:
+    names = [edit.group.name for edit in edits]
+    for position, edit in enumerate(edits):
+        try:
+            _write(account, edit)
+        except CannotRun as error:
+            if len(edits) == 1:
+                raise
+            enrolled, left = ", ".join(names[:position]) or "none", ", ".join(names[position:])
+            raise CannotRun(
+                f"{edit.group.name}: {error} Enrolled: {enrolled}. Not enrolled: {left}."
+            ) from None
+        if not quiet:
+            hook = f"the hook {edit.hook.name} ({edit.hook.default_result})" if edit.hook else "no hook"
+            prose(
+                console(), f"Enrolled {edit.group.name}: {count(len(edit.tags), 'tag')} and {hook}.", "green"
+            )
+
+
+def _write(account: Account, edit: Edit) -> None:
     group = edit.group
-    if edit.tag_count > MAX_TAGS:
-        raise CannotRun(
-            f"Nothing was changed: remove {count(edit.tag_count - MAX_TAGS, 'tag')} from the group first."
-        )
     written = False
     try:
-        for step in [*steps.set_tags(group.name, edit.tags), *steps.delete_tags(group.name, edit.removed)]:
+        for step in [*steps.write_tags(edit), *steps.delete_tags(group.name, edit.removed)]:
             step.run(account)
             written = True
-        if hooked:
+        if edit.hook:
             steps.put_hook(group.name, edit.hook).run(account)
     except Failure as failure:
         outcome = _restore(account, edit) if written else "Nothing was changed."

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from node_labeler_cli.enrolment import steps
@@ -11,20 +12,34 @@ from node_labeler_cli.options import Snippet, Where
 from node_labeler_cli.quoting import commented, hcl, to_yaml
 
 
-def render(edit: Edit, kind: Snippet, where: Where, cluster: str, region: str) -> str:
+def render_all(
+    edits: Sequence[Edit], kinds: Sequence[Snippet], where: Where, cluster: str, region: str
+) -> str:
+    """Give each group's snippet in its own format, as one text."""
+    if Snippet.JSON in kinds:
+        return json.dumps({"results": [_as_json(edit) for edit in edits]}, indent=2) + "\n"
+    parts: list[str] = []
+    labels: set[str] = set()
+    for edit, kind in zip(edits, kinds, strict=True):
+        # Names that differ only in punctuation would give two Terraform resources one name.
+        label = _label(edit)
+        while label in labels:
+            label += "_2"
+        labels.add(label)
+        divider = "\n" if kind in {Snippet.AWS_CLI, Snippet.TERRAFORM} else "---\n"
+        heading = (divider if parts else "") + commented(f"The group {edit.group.name}:")
+        parts.append(heading + render(edit, kind, where, cluster, region, label=label))
+    return "".join(parts)
+
+
+def render(edit: Edit, kind: Snippet, where: Where, cluster: str, region: str, *, label: str = "") -> str:
     if kind is Snippet.JSON:
-        result = {
-            "group": edit.group.name,
-            "tags": edit.tags,
-            "remove": edit.removed,
-            "hook": asdict(edit.hook),
-        }
-        return json.dumps(result | {"warnings": edit.warnings}, indent=2) + "\n"
+        return json.dumps(_as_json(edit), indent=2) + "\n"
     if kind is Snippet.AWS_CLI:
         return "".join(step.command(where) for step in all_steps(edit))
     stale = commented(*(f"Remove the tag {key}." for key in edit.removed))
     if kind is Snippet.TERRAFORM:
-        return stale + _terraform(edit)
+        return stale + _terraform(edit, label or _label(edit))
     if kind is Snippet.CLOUDFORMATION:
         return stale + _cloudformation(edit, where)
     return stale + (_eksctl(edit, where, cluster, region) if kind is Snippet.EKSCTL else _capa(edit))
@@ -34,20 +49,34 @@ def all_steps(edit: Edit) -> list[steps.Step]:
     """Tags come first, so that no launch is answered before they are there."""
     name = edit.group.name
     return [
-        *steps.set_tags(name, edit.tags),
-        steps.put_hook(name, edit.hook),
+        *steps.write_tags(edit),
+        *([steps.put_hook(name, edit.hook)] if edit.hook else []),
         *steps.delete_tags(name, edit.removed),
     ]
 
 
-def _terraform(edit: Edit) -> str:
+def _as_json(edit: Edit) -> dict[str, object]:
+    return {
+        "group": edit.group.name,
+        "tags": edit.tags,
+        "remove": edit.removed,
+        "hook": asdict(edit.hook) if edit.hook else None,
+        "warnings": edit.warnings,
+    }
+
+
+def _label(edit: Edit) -> str:
+    name = short_name(edit.group.tags) or edit.group.name
+    return "node_labeler_" + re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+
+
+def _terraform(edit: Edit, label: str) -> str:
     group, hook = hcl(edit.group.name), edit.hook
-    label = "node_labeler_" + re.sub(
-        r"[^A-Za-z0-9]+", "_", short_name(edit.group.tags) or edit.group.name
-    ).strip("_")
+    copied = ", ".join(hcl(key) for key in edit.tags if key in edit.propagated)
+    propagate = f"contains([{copied}], each.key)" if copied else "false"
     width = max((len(hcl(key)) for key in edit.tags), default=0)
     tags = "".join(f"    {hcl(key):{width}} = {hcl(value)}\n" for key, value in edit.tags.items())
-    return f"""\
+    tagging = f"""\
 # If an aws_autoscaling_group resource manages this group, give it lifecycle {{ ignore_changes = [tag] }}.
 resource "aws_autoscaling_group_tag" "{label}" {{
   for_each = {{
@@ -58,10 +87,13 @@ resource "aws_autoscaling_group_tag" "{label}" {{
   tag {{
     key                 = each.key
     value               = each.value
-    propagate_at_launch = false
+    propagate_at_launch = {propagate}
   }}
 }}
-
+"""
+    if hook is None:
+        return tagging
+    return f"""{tagging}
 resource "aws_autoscaling_lifecycle_hook" "{label}" {{
   name                   = {hcl(hook.name)}
   autoscaling_group_name = {group}
@@ -74,14 +106,17 @@ resource "aws_autoscaling_lifecycle_hook" "{label}" {{
 
 
 def _cloudformation(edit: Edit, where: Where) -> str:
-    group, properties = edit.group, steps.hook_fields(edit.hook)
+    group = edit.group
+    hooks = [steps.hook_fields(edit.hook)] if edit.hook else []
     if group.node_group:
+        why = "CloudFormation cannot tag the group that EKS makes for a node group."
+        if not hooks:
+            return _by_hand(f"{why} Run this instead:", steps.write_tags(edit), where)
         resource = {
             "Type": "AWS::AutoScaling::LifecycleHook",
-            "Properties": {"AutoScalingGroupName": group.name, **properties},
+            "Properties": {"AutoScalingGroupName": group.name, **hooks[0]},
         }
-        why = "CloudFormation cannot tag the group that EKS makes for a node group. Run this first:"
-        return _by_hand(why, steps.set_tags(group.name, edit.tags), where) + to_yaml(
+        return _by_hand(f"{why} Run this first:", steps.write_tags(edit), where) + to_yaml(
             {"Resources": {"NodeLabelerHook": resource}}
         )
 
@@ -92,9 +127,10 @@ def _cloudformation(edit: Edit, where: Where) -> str:
         placement = {"AvailabilityZones": group.raw["AvailabilityZones"]}
     additions = {
         "Tags": [
-            {"Key": key, "Value": value, "PropagateAtLaunch": False} for key, value in edit.tags.items()
+            {"Key": key, "Value": value, "PropagateAtLaunch": key in edit.propagated}
+            for key, value in edit.tags.items()
         ],
-        "LifecycleHookSpecificationList": [properties],
+        **({"LifecycleHookSpecificationList": hooks} if hooks else {}),
     }
     launch = {
         "LaunchTemplate": {
@@ -110,10 +146,7 @@ def _cloudformation(edit: Edit, where: Where) -> str:
         "Resources": {group.tags.get("aws:cloudformation:logical-id", "NodeGroup"): resource},
         "Parameters": {name: {"Type": "String"} for name in ("LaunchTemplate", "LaunchTemplateVersion")},
     }
-    advice = (
-        "Add Tags and LifecycleHookSpecificationList to the group in your template. "
-        "Leave the rest as you have it."
-    )
+    advice = f"Add {' and '.join(additions)} to the group in your template. Leave the rest as you have it."
     return commented(advice) + to_yaml(template)
 
 
@@ -126,7 +159,8 @@ def _eksctl(edit: Edit, where: Where, cluster: str, region: str) -> str:
         "metadata": {"name": cluster, "region": region},
         "managedNodeGroups" if group.node_group else "nodeGroups": [entry],
     }
-    why = "eksctl has no field for a lifecycle hook, and tags only new instances. So also run:"
+    lacks = "has no field for a lifecycle hook, and " if edit.hook else ""
+    why = f"eksctl {lacks}tags only new instances. So also run:"
     return (
         commented("Merge this into your config. eksctl also copies these tags to each instance.")
         + to_yaml(config)
@@ -135,7 +169,7 @@ def _eksctl(edit: Edit, where: Where, cluster: str, region: str) -> str:
 
 
 def _capa(edit: Edit) -> str:
-    group, hook = edit.group, edit.hook
+    group = edit.group
     hooks = [
         {
             "name": hook.name,
@@ -143,12 +177,13 @@ def _capa(edit: Edit) -> str:
             "heartbeatTimeout": f"{hook.timeout}s",
             "defaultResult": hook.default_result,
         }
+        for hook in filter(None, [edit.hook])
     ]
     pool = {
         "apiVersion": "infrastructure.cluster.x-k8s.io/v1beta2",
         "kind": "AWSManagedMachinePool" if group.node_group else "AWSMachinePool",
         "metadata": {"name": (group.node_group or group.name).rpartition("_")[2]},
-        "spec": {"additionalTags": dict(edit.tags), "lifecycleHooks": hooks},
+        "spec": {"additionalTags": dict(edit.tags), **({"lifecycleHooks": hooks} if hooks else {})},
     }
     return commented(
         "Merge this into the machine pool. The provider also copies these tags to each instance."

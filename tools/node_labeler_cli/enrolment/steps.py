@@ -10,6 +10,7 @@ from botocore import xform_name
 from node_labeler.aws.fleet import chunks
 from node_labeler.aws.hooks import Hook
 from node_labeler_cli.account import Account
+from node_labeler_cli.enrolment.edit import Edit
 from node_labeler_cli.options import Where
 
 TAGS_PER_CALL = 25
@@ -29,7 +30,8 @@ class Step:
         }
         # With = between flag and value, a name that starts with a dash is still a value.
         flags = [
-            f"--{xform_name(name, '-')}={_word(value)}" for name, value in {**scope, **self.arguments}.items()
+            f"--{xform_name(name, '-')}={shell_word(value)}"
+            for name, value in {**scope, **self.arguments}.items()
         ]
         return " \\\n  ".join([f"aws autoscaling {xform_name(self.operation, '-')}", *flags]) + "\n"
 
@@ -42,6 +44,13 @@ def set_tags(group: str, tags: Mapping[str, str], *, propagate: bool = False) ->
         )
         for keys in chunks(tags, TAGS_PER_CALL)
     ]
+
+
+def write_tags(edit: Edit) -> list[Step]:
+    """Set the edit's tags. Only those of the group's own that already propagate do so."""
+    plain = {key: value for key, value in edit.tags.items() if key not in edit.propagated}
+    copied = {key: value for key, value in edit.tags.items() if key in edit.propagated}
+    return [*set_tags(edit.group.name, plain), *set_tags(edit.group.name, copied, propagate=True)]
 
 
 def delete_tags(group: str, keys: Sequence[str]) -> list[Step]:
@@ -82,7 +91,7 @@ def _tag(group: str, key: str) -> dict[str, object]:
     return {"ResourceId": group, "ResourceType": "auto-scaling-group", "Key": key}
 
 
-def _word(value: object) -> str:
+def shell_word(value: object) -> str:
     if isinstance(value, list):
         return shlex.quote("[\n" + ",\n".join(f"    {json.dumps(item)}" for item in value) + "]")
     if str(value).isprintable():

@@ -1,5 +1,6 @@
 """The group that `enroll` or `unenroll` was given, and the installation that it belongs to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -29,8 +30,23 @@ class Target:
         return Fleet(session, session.client("autoscaling", config=CONFIG))
 
 
-def find_target(where: Where, name: str) -> Target:
+def find_targets(where: Where, names: Sequence[str]) -> list[Target]:
+    """Find each group once, however often it is named. All must belong to one cluster."""
     account = Account(where)
+    found = [_find(account, name) for name in names]
+    if len(clusters := sorted({target.settings.cluster_name for target in found})) > 1:
+        raise CannotRun(
+            f"These groups are in {' and '.join(clusters)}. Enrol one cluster's groups at a time."
+        )
+    return list({target.group.name: target for target in found}.values())
+
+
+def find_target(where: Where, name: str) -> Target:
+    return _find(Account(where), name)
+
+
+def _find(account: Account, name: str) -> Target:
+    where = account.where
     group = find_group(account, name, where.cluster)
     named = clusters_named_by(group.tags)
     implied = next(iter(named)) if len(named) == 1 and not where.stack else None
@@ -47,6 +63,6 @@ def find_target(where: Where, name: str) -> Target:
         # Off EKS, the stack's name for a cluster need not be the one on its tags.
         if not settings.off_eks or any(map(account.eks_cluster, named)) or group.node_group:
             raise CannotRun(f"{elsewhere} Check --cluster.")
-        warn(f"{elsewhere} If that is another cluster, this hook would abandon its launches.")
+        warn(f"{elsewhere} If that is another cluster, a hook would hold its launches.")
     hooks = Hooks(account.session.client("autoscaling", config=CONFIG), settings.hook_name)
     return Target(account, group, settings, stack, hooks)

@@ -4,11 +4,11 @@ from node_labeler.markers import GATE
 from node_labeler_cli.account import NO_DEADLINE
 from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.enrolment import steps, unhook
-from node_labeler_cli.enrolment.edit import owning_tool, tags_to_remove
+from node_labeler_cli.enrolment.edit import Edit, owning_tool, plan_unenrolment
 from node_labeler_cli.enrolment.target import Target, find_target
 from node_labeler_cli.groups import user_data
 from node_labeler_cli.options import Format, Snippet, Where
-from node_labeler_cli.output import console, count, note, print_json, prose, warn
+from node_labeler_cli.output import console, count, line, note, print_json, prose, warn
 
 
 def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_tags: bool) -> int:
@@ -26,22 +26,28 @@ def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_t
         return 1
 
     hook = target.hooks.ours(group.name, NO_DEADLINE)
-    tags = [] if keep_tags else tags_to_remove(group, target.settings.allow_protected)
+    edit = Edit(group, None) if keep_tags else plan_unenrolment(group, target.settings.allow_protected)
+    tags = list(edit.removed)
+    finish = _apply_command(target) if tags else None
     _cautions(target, tags)
     released = [] if hook is None else unhook.remove_hook(target, hook) if write else unhook.waiting(target)
-    untag = steps.delete_tags(group.name, tags)
+    untag = [*steps.write_tags(edit), *steps.delete_tags(group.name, tags)]
     for step in untag if write else ():
         step.run(account)
 
     if output is Format.JSON:
         result = {"group": group.name, "applied": write, "release": released}
-        print_json(result | {"hook": hook and hook.name, "remove": tags})
+        print_json(
+            result | {"hook": hook and hook.name, "remove": tags, "restore": edit.tags, "finish": finish}
+        )
     elif not hook and not tags:
         note(f"{group.name} has nothing to remove.")
     elif write:
         removed = ", ".join([*(["the hook"] if hook else []), *tags])
         done = f"Unenrolled {group.name}: released {count(len(released), 'instance')}, and removed {removed}."
         prose(console(), done, "green")
+        for key, value in edit.tags.items():
+            prose(console(), f"Put back {key}={value}.", "green")
     else:
         note(
             "Nothing was changed. Run this again with --apply, or run these commands while the group is not "
@@ -49,7 +55,25 @@ def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_t
         )
         script = unhook.removal_script(target, hook) if hook else ""
         print(script + "".join(step.command(where) for step in untag), end="")
+    if finish and output is not Format.JSON:
+        # Without --apply, standard output is a script, and this command asks a question.
+        out = console(stderr=not write)
+        prose(out, "To finish, take the labels and taints off its Nodes. This shows each loss, and asks:")
+        out.print(line(f"  {finish}"))
     return 0
+
+
+def _apply_command(target: Target) -> str:
+    where = target.account.where
+    flags = {
+        "cluster": target.settings.cluster_name,
+        "group": target.group.name,
+        "stack": where.stack,
+        "profile": where.profile,
+        "region": where.region,
+    }
+    words = [f"--{flag} {steps.shell_word(value)}" for flag, value in flags.items() if value]
+    return " ".join(["node-labeler apply", *words])
 
 
 def _cautions(target: Target, tags: list[str]) -> None:
@@ -57,7 +81,10 @@ def _cautions(target: Target, tags: list[str]) -> None:
     if target.stack is None:
         warn(f"No stack was found, so the hook is taken to be {hook_name}. If there is one, pass --stack.")
     if tags:
-        warn("Without its tags, a sweep takes the labels and taints off the group's Nodes. See --keep-tags.")
+        warn(
+            "Without its tags, a sweep takes the labels and taints off the group's Nodes, unless MaxRemovals "
+            "makes that wait for approval. See --keep-tags."
+        )
     if (tool := owning_tool(target.group)) is not Snippet.AWS_CLI:
         warn(f"{tool} manages this group. Remove the hook {hook_name} and the tags there too.")
     note("If an admission policy gates this group's Nodes, take them out of its selector.")
