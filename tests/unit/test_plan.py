@@ -98,6 +98,13 @@ def test_a_noexecute_keeps_its_old_value_until_eviction_is_asked_for():
     assert apply(node, policy({})) == OLD
 
 
+def test_a_node_that_loses_its_last_key_does_not_pass_for_a_new_one():
+    node = apply(replace(NODE, taints=(Entry("t", "", "NoSchedule"),)), policy({LABELS: "a=1"}))
+    for _ in range(2):
+        node = apply(node, policy({TAINTS: "t:NoExecute"}))
+    assert taints(node) == taints(apply(node, policy({}))) == {"t:NoSchedule"}
+
+
 def test_an_instance_that_left_its_group_keeps_only_what_the_group_gave():
     node = apply(NODE, policy({LABELS: "given=1"}, {f"{LABELS}:2": "own=1"}))
     assert {"given", "own"} & apply(node, policy(None)).labels.keys() == {"given"}

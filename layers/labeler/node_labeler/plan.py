@@ -160,6 +160,9 @@ def make_plan(
         key: owner for key, owner in marked.items() if key in untouched_markers or _outlives(owner, policy)
     }
     new_markers |= {marker(slot): owner for slot, owner in owners.items() if slot not in in_ledger}
+    if deferred and was_labelled(node) and not (new_markers or new_ledger):
+        # With no record left, the next plan would take this for a first labelling, and evict.
+        new_markers = {marker((deferred[0].key, Effect.NO_SCHEDULE.value)): FOUND}
 
     changes += [
         Change(entry, None, "no tag asks for it")
