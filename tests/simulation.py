@@ -18,7 +18,7 @@ from node_labeler.flow.launch import run_launches
 from node_labeler.flow.sweep import run_sweep
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.nodes import Listing
-from node_labeler.markers import GATE
+from node_labeler.markers import GATE, MARKER_PREFIX
 from node_labeler.model import GROUP_TAG, Action, Entry, Group, Hook, Instance, Launch, Node
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline, Timer
@@ -61,6 +61,16 @@ class Inline(Executor):
         return future
 
 
+def _taint(text):
+    pair, _, effect = text.rpartition(":")
+    key, _, value = pair.partition("=")
+    return Entry(key, value, effect)
+
+
+def _merged(old, edits):
+    return {key: value for key, value in {**old, **edits}.items() if value is not None}
+
+
 class Simulation:
     """It is the flow's fleet, hook and Node client at once."""
 
@@ -98,14 +108,39 @@ class Simulation:
         self.machines[instance.id], self.states[instance.id] = instance, state
         return instance
 
-    def register(self, instance, gated=False):
-        taints = (Entry(GATE, "", "NoSchedule"),) * gated
+    def register(self, instance, gated=False, taints=(), **fields):
+        taints = (*map(_taint, taints), *[Entry(GATE, "", "NoSchedule")] * gated)
         uid = f"uid-{next(self._versions)}"
-        self.store(Node(instance.dns_name, self.clock(), uid, provider_id=instance.id, taints=taints))
+        self.store(Node(instance.dns_name, self.clock(), uid, "", instance.id, taints=taints, **fields))
         return instance
 
-    def joined(self, group, number=1, state="InService", gated=False):
-        return [self.register(self.start(group, state), gated) for _ in range(number)]
+    def joined(self, group, number=1, state="InService", gated=False, **fields):
+        return [self.register(self.start(group, state), gated, **fields) for _ in range(number)]
+
+    def serving(self, group, number=1, **fields):
+        """Instances that were labelled, and have been in service for some minutes."""
+        instances = self.joined(group, number, "Pending:Wait", **fields)
+        self.launch(*instances)
+        self.timer.sleep(300)
+        return instances
+
+    def tag(self, group, tags=None, **ours):
+        """A value of None deletes the tag."""
+        ours = {f"node-labeler:{kind.replace('_', '-')}": value for kind, value in ours.items()}
+        self.tags[group] = _merged(self.tags[group], {**(tags or {}), **ours})
+
+    def edit(self, instance, labels=None, annotations=None, add_taints=(), remove_taints=()):
+        """Write the Node as someone else. A value of None removes the label or annotation."""
+        node = self.node(instance)
+        kept = [taint for taint in node.taints if str(taint) not in remove_taints]
+        self.store(
+            replace(
+                node,
+                labels=_merged(node.labels, labels or {}),
+                annotations=_merged(node.annotations, annotations or {}),
+                taints=(*kept, *map(_taint, add_taints)),
+            )
+        )
 
     def store(self, node):
         node = self.cluster[node.name] = replace(node, version=str(next(self._versions)))
@@ -142,6 +177,11 @@ class Simulation:
         self.calls, self.outcomes = [], []
         return run_sweep(self.context(**settings), Deadline.after(50, self.timer), self.outcomes.append)
 
+    @property
+    def reasons(self):
+        """What the last sweep reported, by instance id."""
+        return {outcome.instance: outcome.reason for outcome in self.outcomes}
+
     def called(self, *names):
         return [argument for _, name, argument in self.calls if name in names]
 
@@ -150,6 +190,10 @@ class Simulation:
 
     def roles(self, instance):
         return {key.partition("/")[2] for key in self.node(instance).labels if key.startswith("node-role.")}
+
+    def labels(self, instance):
+        """All but the ownership markers."""
+        return {k: v for k, v in self.node(instance).labels.items() if not k.startswith(MARKER_PREFIX)}
 
     def taints(self, instance):
         return set(map(str, self.node(instance).taints))

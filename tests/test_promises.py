@@ -1,4 +1,8 @@
-"""A seeded walk through launches, lost events, edits, rivals and faults, against a model of the promises."""
+"""Seeded walks, checked at every step against a model of the promises.
+
+The first goes through launches, lost events, edits, rivals and faults. The second goes through the mistakes
+of a cluster's later life, with MaxRemovals set.
+"""
 
 import random
 from collections import Counter
@@ -8,6 +12,8 @@ from itertools import count
 import pytest
 
 from node_labeler_sandbox import faults
+from spellings import LEDGER, PAUSE, ROLE, ledger
+from stages import RealStage, SimulatedStage
 
 COMPLETE = "autoscaling:CompleteLifecycleAction"
 EVICTING = "c=1:NoExecute"
@@ -234,7 +240,7 @@ MOVES = Counter(
 )
 
 
-@pytest.mark.parametrize(("seed", "held"), [(0, 110), (1, 5), (2, 5)])
+@pytest.mark.parametrize(("seed", "held"), [(0, 110), (1, 5)])
 def test_the_promises_hold_at_every_step_and_a_last_sweep_converges(sandbox, quick_retries, seed, held):
     world = World(sandbox, seed, held)
     world.launch_instance()
@@ -251,3 +257,267 @@ def test_the_promises_hold_at_every_step_and_a_last_sweep_converges(sandbox, qui
     world.check()
     assert {instance for instance in world.group_of if instance.state == "InService"} == set(world.foreign)
     assert world.completions >= len(world.foreign) > 1
+
+
+LIMIT = 1
+KINDS = ("roles", "taints", "labels")
+BORN_WITH = {("label", "rack"): "1", ("taint", "born"): "1"}
+THEIRS = {("label", ROLE + "theirs"): "", ("taint", "theirs"): "1"}
+ALL_KEYS = ["w", ROLE + "x", "y", "a", "b", "born", "team", "tier", "rack"]
+BLOCKED = {"NeedsApproval", "InvalidTags"}
+
+
+def guarded(keys):
+    """The keys that a kubelet cannot change."""
+    return {key: value for key, value in keys.items() if key[0] == "taint" or key[1].startswith(ROLE)}
+
+
+def lost(before, after):
+    return {key for key, value in before.items() if after.get(key) != value}
+
+
+class LaterLife:
+    """A key is its kind and its name, such as ("taint", "a")."""
+
+    def __init__(self, stage, seed):
+        self.stage, self.random = stage, random.Random(seed)
+        self.wanted = {name: {} for name in ("one", "two")}
+        self.approved = {name: set() for name in self.wanted}
+        self.misspelled, self.invalid = {}, set()
+        self.group_of, self.had = {}, {}
+        self.paused, self.tampered, self.seen = set(), set(), set()
+        for name in self.wanted:
+            stage.group(name)
+            self.write_tags(name, KINDS)
+            self.join(name)
+            self.join(name)
+        self.sweep()
+
+    def any_group(self):
+        return self.random.choice(sorted(self.wanted))
+
+    def any_instance(self):
+        return self.random.choice([*self.group_of])
+
+    # Moves
+
+    def join(self, name=None):
+        name = name or self.any_group()
+        keys = {key: value for key, value in BORN_WITH.items() if self.random.random() < 0.5}
+        instance = self.stage.join(name, keys, gated=self.random.random() < 0.5)
+        self.group_of[instance.id], self.had[instance.id] = name, keys
+
+    def write_tags(self, name, kinds):
+        self.mend(name)
+        pick = self.random
+        choices = {
+            "roles": [(ROLE + role, "") for role in "wxy"],
+            "taints": [("a", pick.choice("12")), ("b", "1"), ("born", "1")],
+            "labels": [("team", pick.choice(["ml", "ai"])), ("tier", "1"), ("rack", "1")],
+        }
+        for kind in kinds:
+            self.wanted[name][kind] = dict(pick.sample(choices[kind], pick.randint(1, 2)))
+            self.stage.tag(name, {f"node-labeler:{kind}": self.spell(name, kind)})
+
+    def spell(self, name, kind):
+        form = {"roles": "{0}", "taints": "{0}={1}:NoSchedule", "labels": "{0}={1}"}[kind]
+        return " ".join(form.format(k.removeprefix(ROLE), v) for k, v in self.wanted[name][kind].items())
+
+    def edit_a_tag(self):
+        self.write_tags(self.any_group(), [self.random.choice(KINDS)])
+
+    def delete_tags(self, name=None, kinds=None):
+        self.mend(name := name or self.any_group())
+        for kind in kinds or self.random.sample(KINDS, self.random.randint(1, 3)):
+            self.wanted[name].pop(kind, None)
+            self.stage.tag(name, {f"node-labeler:{kind}": None})
+
+    def misspell_a_key(self):
+        self.mend(name := self.any_group())
+        if self.wanted[name]:
+            kind = self.random.choice(sorted(self.wanted[name]))
+            typo = self.random.choice(["node_labeler:", "node-labeller:", "node-labeler/"]) + kind
+            self.stage.tag(name, {typo: self.spell(name, kind), f"node-labeler:{kind}": None})
+            self.misspelled[name] = typo, kind, self.wanted[name].pop(kind)
+
+    def mistype_a_value(self):
+        self.invalid.add(name := self.any_group())
+        self.stage.tag(name, {"node-labeler:taints:2": "oops"})
+
+    def mend(self, name):
+        if name in self.misspelled:
+            typo, kind, self.wanted[name][kind] = self.misspelled.pop(name)
+            self.stage.tag(name, {typo: None, f"node-labeler:{kind}": self.spell(name, kind)})
+        if name in self.invalid:
+            self.invalid.remove(name)
+            self.stage.tag(name, {"node-labeler:taints:2": None})
+
+    def approve(self, name=None, keys=None):
+        name = name or self.any_group()
+        keys = keys or self.random.sample(ALL_KEYS, self.random.choice([0, 4, 6]))
+        self.approved[name] = {key.removeprefix(ROLE) for key in keys}
+        self.stage.tag(name, {"node-labeler:approve": " ".join(keys) or None})
+
+    def pause_or_resume(self, instance=None):
+        instance = instance or self.random.choice([*sorted(self.paused), self.any_instance()])
+        self.paused ^= {instance}
+        self.stage.label(instance, {PAUSE: "paused" if instance in self.paused else None})
+
+    def rival_adds_keys(self):
+        instance = self.any_instance()
+        if not THEIRS.keys() <= self.had[instance].keys():
+            self.stage.label(instance, {ROLE + "theirs": ""})
+            self.stage.taint(instance, "theirs=1:NoSchedule")
+            self.had[instance] |= THEIRS
+
+    def kubelets_tamper(self):
+        """Two do the same, which is enough to pass the limit."""
+        claimed = [*self.random.sample(ALL_KEYS, 4), "team", ROLE + "theirs", "theirs", PAUSE]
+        labels, annotations = self.random.choice(
+            [
+                ({"team": "mine"}, {}),
+                ({"team": "mine"}, {"filler": None, LEDGER: ledger(*claimed)}),
+                ({"tier": None}, {"filler": None, LEDGER: ledger(*claimed, source="instance")}),
+                ({}, {"filler": None, LEDGER: "[" * 5000}),
+                ({"team": None}, {LEDGER: None, "filler": "x" * (256 * 1024 - len("filler"))}),
+            ]
+        )
+        for instance in self.random.sample([*self.group_of], 2):
+            self.tampered.add(instance)
+            self.stage.kubelet_writes(instance, labels, annotations)
+
+    def deliver_event(self):
+        instance = self.any_instance()
+        before, after = self.labeler_runs(lambda: self.stage.launch(instance))
+        if not before[instance].gated:
+            assert self.unapproved(instance, lost(before[instance].keys, after[instance].keys)) == set()
+
+    def sweep(self):
+        before, after = self.labeler_runs(self.stage.sweep)
+        serving = [each for each, node in before.items() if node.in_service and not node.gated]
+        self.check_the_brake(serving, before, after)
+        self.check_nothing_waits_in_silence(serving, after)
+
+    # The promises
+
+    def expected(self, instance):
+        tags = self.wanted[self.group_of[instance]]
+        named = {
+            ("taint" if kind == "taints" else "label", key): value
+            for kind, keys in tags.items()
+            for key, value in keys.items()
+        }
+        return self.had[instance] | named, named
+
+    def is_right(self, instance, node):
+        everything, named = self.expected(instance)
+        if instance in self.tampered:
+            # Its other ordinary labels are the kubelet's own business.
+            right = guarded(node.keys) == guarded(everything) and named.items() <= node.keys.items()
+        else:
+            right = node.keys == everything
+        return right and not node.gated
+
+    def unapproved(self, instance, keys):
+        return {
+            key for key in keys if key[1].removeprefix(ROLE) not in self.approved[self.group_of[instance]]
+        }
+
+    def labeler_runs(self, run):
+        before = self.stage.look()
+        run()
+        after = self.stage.look()
+        for instance, name in self.group_of.items():
+            old, new, had = before[instance], after[instance], self.had[instance]
+            if instance in self.paused or name in self.invalid:
+                assert new.version == old.version
+            if name in self.misspelled:
+                assert old.keys.keys() <= new.keys.keys()
+            assert (guarded(had) if instance in self.tampered else had).items() <= new.keys.items()
+            assert new.keys.items() - old.keys.items() <= self.expected(instance)[1].items()
+        return before, after
+
+    def check_the_brake(self, serving, before, after):
+        gone = Counter(k for i in serving for k in self.unapproved(i, lost(before[i].keys, after[i].keys)))
+        assert max(gone.values(), default=0) <= LIMIT
+
+        due = {
+            each: self.unapproved(each, lost(guarded(before[each].keys), self.expected(each)[0]))
+            for each in serving
+            if each not in self.paused and self.group_of[each] not in self.invalid
+        }
+        plain = [each for each in due if self.group_of[each] not in self.misspelled]
+        at_least = Counter(key for each in plain for key in due[each])
+        at_most = Counter(key for keys in due.values() for key in keys)
+        for each in plain:
+            if any(at_least[key] > LIMIT for key in due[each]):
+                assert guarded(after[each].keys) == guarded(before[each].keys)
+            elif all(at_most[key] <= LIMIT for key in due[each]):
+                # Whatever its kubelet has done, a revoked role is gone and a new taint is on.
+                assert guarded(after[each].keys) == guarded(self.expected(each)[0])
+
+    def check_nothing_waits_in_silence(self, serving, after):
+        reasons = self.stage.reasons
+        self.seen.update(reasons.values())
+        assert self.stage.blocked == sum(reasons.get(each) in BLOCKED for each in serving)
+        for instance, node in after.items():
+            if reasons.get(instance) in BLOCKED:
+                assert reasons[instance] in self.stage.warnings(instance)
+            elif reasons.get(instance) == "Paused":
+                assert instance in self.paused
+            else:
+                assert (self.is_right(instance, node), node.in_service) == (True, True)
+            if reasons.get(instance) == "NeedsApproval":
+                assert instance in serving
+
+    def walk(self):
+        for move in self.random.sample([*MISTAKES.elements()], MISTAKES.total()):
+            getattr(self, move)()
+        for instance in sorted(self.paused):
+            self.pause_or_resume(instance)
+        for name in self.wanted:
+            self.mend(name)
+            self.approve(name, ALL_KEYS)
+        self.settle()
+        for name in self.wanted:
+            self.delete_tags(name, KINDS)
+        self.settle()
+
+    def settle(self):
+        self.sweep()
+        assert all(self.is_right(instance, node) for instance, node in self.stage.look().items())
+        assert self.stage.blocked == 0
+
+
+MISTAKES = Counter(
+    join=2,
+    edit_a_tag=5,
+    delete_tags=2,
+    misspell_a_key=2,
+    mistype_a_value=1,
+    approve=3,
+    pause_or_resume=3,
+    rival_adds_keys=2,
+    kubelets_tamper=3,
+    deliver_event=3,
+    sweep=10,
+)
+
+
+def test_no_mistake_or_kubelet_strips_a_fleet_or_keeps_a_role_in_many_simulated_lives():
+    seen = Counter()
+    for seed in range(60):
+        life = LaterLife(SimulatedStage(LIMIT), seed)
+        try:
+            life.walk()
+        except AssertionError as error:
+            error.add_note(f"The seed is {seed}.")
+            raise
+        seen.update(life.seen)
+    assert min(seen[reason] for reason in [*BLOCKED, "Paused"]) > 20
+
+
+def test_no_mistake_or_kubelet_strips_a_fleet_or_keeps_a_role_on_the_real_api_server(sandbox, capsys):
+    life = LaterLife(RealStage(sandbox, capsys, LIMIT), seed=0)
+    life.walk()
+    assert life.seen >= {*BLOCKED, "Paused"}

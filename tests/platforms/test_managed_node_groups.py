@@ -42,7 +42,7 @@ def test_the_taint_replaces_the_gate_and_the_hook_of_eks_is_left_alone(sandbox, 
         assert sweep().reasons == {instance.id: "Labeled"}
 
     assert (instance.node.roles, instance.node.taints) == ({"gpu"}, {"dedicated=gpu:NoSchedule"})
-    assert sandbox.cluster.audit().count("patch nodes") == 1
+    assert sandbox.cluster.audit().count("patch nodes") == 2  # The first is the dry run.
     assert (hooks_answered(sandbox), instance.state) == ({HOOK}, "Pending:Wait")
 
     sandbox.aws.client("autoscaling").complete_lifecycle_action(

@@ -28,11 +28,12 @@ def released(request, sandbox, cluster):
     return scene
 
 
-def test_neither_function_writes_to_it(cluster, released, launch, sweep):
+def test_neither_function_writes_to_it_with_or_without_a_limit(cluster, released, launch, sweep):
     instance, waits = released.instance, released.reason == "NeedsEviction"
 
     reason = launch(instance.event if released.group else instance.running_event).reason
     swept = sweep().reasons
+    assert sweep(MaxRemovals=0).reasons == swept
 
     assert (reason, swept) == (("NeedsEviction", {instance.id: reason}) if waits else ("UpToDate", {}))
     assert "patch nodes" not in cluster.audit()
@@ -51,3 +52,4 @@ def test_each_tag_that_is_deleted_takes_its_keys_and_only_other_peoples_remain(r
         assert {*after.labels.items(), *after.taints} < {*before.labels.items(), *before.taints}, key
 
     assert (after.labels, after.taints, after.markers) == ({"theirs": "1"}, {"theirs:NoSchedule"}, {})
+    assert after.annotations == {}

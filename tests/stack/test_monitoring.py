@@ -74,3 +74,11 @@ def test_a_sweep_whose_write_is_refused_does_not_count_as_completed(sandbox, cap
     sandbox.proxy().intercept("patch nodes", faults.kube_status(403))
     sandbox.function("sweep")()
     assert json.loads(capsys.readouterr().out.splitlines()[-1])["SweepsCompleted"] == [0]
+
+
+def test_one_blocked_node_is_enough_for_the_alarm_which_is_on_the_dashboard():
+    stack = Stack()
+    alarm = stack.resources["BlockedAlarm"]
+    condition = alarm["MetricName"], alarm["ComparisonOperator"], alarm["Threshold"]
+    assert condition == ("BlockedNodes", "GreaterThanOrEqualToThreshold", 1)
+    assert "<BlockedAlarm.Arn>" in stack.resources["Dashboard"]["DashboardBody"]

@@ -1,4 +1,5 @@
 import json
+import re
 from collections import ChainMap
 from itertools import compress, product
 
@@ -12,7 +13,7 @@ from node_labeler.settings import ENVIRONMENT, Settings
 from node_labeler_assets import ROOT
 from node_labeler_sandbox.functions import TIMEOUTS
 from node_labeler_sandbox.stack import OUTPUTS
-from stack_template import Stack
+from stack_template import Stack, source
 
 SAMPLES = {path.stem: json.loads(path.read_text()) for path in (ROOT / "events").glob("*.json")}
 BATCH, PROBE = SAMPLES.pop("sqs-batch"), SAMPLES.pop("probe")
@@ -129,3 +130,19 @@ def test_vpc_attachment_is_optional_and_needs_both_its_parameters():
         [],
         ["SubnetsNeedSecurityGroups"],
     )
+
+
+@pytest.mark.parametrize(
+    "value", ["", "0", "1", "999999999", "9999999999", "-1", "1.5", "10%", "one", "\u0661"]
+)
+def test_the_template_and_the_functions_take_only_a_whole_number_for_max_removals(value):
+    valid = value in {"", "0", "1", "999999999"}
+    pattern = source()["Parameters"]["MaxRemovals"]["AllowedPattern"]
+    settings = Settings.read({"CLUSTER_NAME": "prod", "MAX_REMOVALS": value})
+    assert (bool(re.fullmatch(pattern, value)), not settings.problems) == (valid, valid)
+
+
+def test_max_removals_reaches_both_functions_and_is_empty_unless_it_is_set():
+    for stack, value in [(Stack(), ""), (Stack(MaxRemovals="1"), "1")]:
+        functions = stack.of_type("AWS::Lambda::Function").values()
+        assert [each["Environment"]["Variables"]["MAX_REMOVALS"] for each in functions] == [value] * 2

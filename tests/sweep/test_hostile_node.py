@@ -7,6 +7,7 @@ import pytest
 from node_labeler.markers import marker
 from node_labeler_sandbox import faults
 from node_labeler_sandbox.cluster import NODES, Refused
+from spellings import CA, LEDGER, PAUSE, ledger
 
 ADMIN = "node-role.kubernetes.io/admin"
 TAINT = "dedicated=gpu:NoSchedule"
@@ -19,6 +20,7 @@ def test_a_node_cannot_touch_its_roles_markers_or_taints_or_start_afresh(cluster
         lambda: cluster.label(name, dict.fromkeys(before.markers), as_node=True),
         lambda: cluster.label(name, dict.fromkeys(before.markers, "instance"), as_node=True),
         lambda: cluster.label(name, {marker(("theirs", "NoSchedule")): "group"}, as_node=True),
+        lambda: cluster.label(name, {PAUSE: "paused"}, as_node=True),
         lambda: cluster.taint(name, remove=TAINT, as_node=True),
         lambda: cluster.request("DELETE", f"{NODES}/{name}", as_node=name),
     ]
@@ -108,3 +110,78 @@ def test_a_contended_write_still_loses_no_rivals_taint(sandbox, cluster, gpu, se
     sandbox.proxy().intercept("patch nodes", add_taint, times=5)
     assert sweep().reason == "Labeled"
     assert serving.node.taints == {"new:NoSchedule", *(f"r{n}:NoSchedule" for n in range(5))}
+
+
+@pytest.mark.parametrize(
+    "tampering",
+    [{"labels": {"team": "mine"}}, {"labels": {"own": "1"}, "annotations": {LEDGER: ledger("team", "own")}}],
+    ids=["changed label", "forged ledger"],
+)
+def test_two_nodes_cannot_pull_the_brake_on_an_approved_revocation(cluster, gpu, sweep, tampering):
+    gpu.tag(labels="team=ml")
+    instances = gpu.launch_many(2)
+    names = [instance.register().name for instance in instances]
+    sweep()
+    for name in names:
+        cluster.patch(name, {"metadata": tampering}, as_node=True)
+    gpu.tag(roles="other", approve="gpu")
+
+    assert set(sweep(MaxRemovals=1).reasons.values()) == {"NeedsApproval"}
+    for node in cluster.nodes():
+        assert node.roles == {"other"}
+        assert tampering["labels"].items() <= node.labels.items()
+
+
+def test_a_node_that_fills_its_annotations_still_loses_its_role(cluster, gpu, serving, sweep):
+    gpu.tag(labels="team=ml")
+    sweep()
+    full = {"filler": "x" * (256 * 1024 - len("filler"))}
+    cluster.annotate(serving.node_name, {LEDGER: None, **full}, as_node=True)
+    # The new label needs an entry in the ledger, for which there is no room.
+    gpu.tag(roles="other", labels="team=ml tier=1")
+
+    assert sweep(MaxRemovals=1).reason == "Labeled"
+    node = serving.node
+    assert (node.roles, node.labels["tier"], node.annotations == full) == ({"other"}, "1", True)
+    assert sweep(MaxRemovals=1).results == []
+
+
+def test_a_node_that_forges_its_ledger_before_every_write_still_loses_its_role(
+    sandbox, cluster, gpu, serving, sweep, quick_retries
+):
+    def forge():
+        key = f"own{next(writes)}"
+        forged = {"labels": {key: "1"}, "annotations": {LEDGER: ledger(key)}}
+        cluster.patch(serving.node_name, {"metadata": forged}, as_node=True)
+
+    writes = count()
+    gpu.tag(roles="other", labels="team=ml")
+    sandbox.proxy().intercept("patch nodes", faults.first(forge))
+    sweep(MaxRemovals=1)
+    assert (serving.node.roles, serving.node.taints) == ({"other"}, {TAINT})
+
+
+@pytest.mark.parametrize("gated", [True, False], ids=["gated", "ungated"])
+def test_a_node_cannot_choose_the_value_of_a_node_template_taint(sandbox, launch, sweep, gated):
+    instance = sandbox.group(
+        "gpu", {CA + "taint/dedicated": "gpu:NoSchedule"}, autoscaler_tags="all"
+    ).launch()
+    instance.register(gated=gated, taints=["dedicated=mine:NoSchedule"])
+    launch(instance.event, MaxRemovals=0)
+    if not gated:
+        assert instance.state == "Pending:Wait"
+        sweep(MaxRemovals=0)
+    assert (instance.node.taints, instance.state) == ({TAINT}, "InService")
+
+
+def test_reporting_another_address_sheds_no_taint(sandbox, cluster, gpu, sweep):
+    instance, plain = gpu.launch(), sandbox.group("plain", roles="plain").launch()
+    name = instance.register("worker", provider_id="").name
+    plain.register("neighbour", provider_id="")
+    sweep(NodeIdentity="address")
+    assert instance.node.taints == {TAINT}
+    for address in (plain.address, "10.0.31.31"):
+        status = {"status": {"addresses": [{"type": "InternalIP", "address": address}]}}
+        cluster.request("PATCH", f"{NODES}/{name}/status", status, as_node=name)
+        sweep(NodeIdentity="address", MaxRemovals=1)
+        assert instance.node.taints == {TAINT}

@@ -62,6 +62,10 @@ class NodeView:
         }
 
     @property
+    def annotations(self) -> dict[str, str]:
+        return dict(self.raw["metadata"].get("annotations", {}))
+
+    @property
     def roles(self) -> set[str]:
         return {key.partition("/")[2] for key in self.labels if key.startswith("node-role.kubernetes.io/")}
 
@@ -178,6 +182,11 @@ class Cluster:
     def label(self, name: str, labels: Mapping[str, str | None], *, as_node: bool = False) -> NodeView:
         return self.patch(name, {"metadata": {"labels": labels}}, as_node=as_node)
 
+    def annotate(
+        self, name: str, annotations: Mapping[str, str | None], *, as_node: bool = False
+    ) -> NodeView:
+        return self.patch(name, {"metadata": {"annotations": annotations}}, as_node=as_node)
+
     def taint(
         self, name: str, *, add: str | Json | None = None, remove: str = "", as_node: bool = False
     ) -> NodeView:
@@ -202,6 +211,9 @@ class Cluster:
 
     def events(self, name: str) -> list[Json]:
         return list(self.request("GET", f"{EVENTS}?fieldSelector=involvedObject.name={name}")["items"])
+
+    def warnings(self, name: str) -> list[Json]:
+        return [event for event in self.events(name) if event["type"] == "Warning"]
 
     def audit(self) -> list[str]:
         """What the labeler has asked of the API server, such as `patch nodes`, since `clear_audit`."""

@@ -95,17 +95,23 @@ class ControlPlane:
     @contextmanager
     def scheduling(self) -> Iterator[None]:
         """Pods get placed, and Nodes lose their not-ready taint, while this lasts."""
-        flags = {
-            "kubeconfig": self.kubeconfig,
-            "leader-elect": "false",
-            "secure-port": 0,
-            "kube-api-qps": 200,
-        }
-        controllers = {"controllers": "node-lifecycle-controller,taint-eviction-controller"}
         with ExitStack() as stack:
-            stack.callback(self._start("kube-scheduler", flags).stop)
-            stack.callback(self._start("kube-controller-manager", flags | controllers).stop)
+            stack.callback(self._start("kube-scheduler", self._client_flags()).stop)
+            stack.enter_context(self.controllers("node-lifecycle-controller", "taint-eviction-controller"))
             yield
+
+    @contextmanager
+    def controllers(self, *names: str) -> Iterator[None]:
+        """These controllers of kube-controller-manager run while this lasts."""
+        flags = self._client_flags() | {"controllers": ",".join(names)}
+        manager = self._start("kube-controller-manager", flags)
+        try:
+            yield
+        finally:
+            manager.stop()
+
+    def _client_flags(self) -> dict[str, object]:
+        return {"kubeconfig": self.kubeconfig, "leader-elect": "false", "secure-port": 0, "kube-api-qps": 200}
 
     def _api_server_flags(self, port: int, etcd_url: str, webhook_url: str) -> dict[str, object]:
         serving = self.authority.server()
