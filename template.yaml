@@ -39,6 +39,11 @@ Parameters:
     Default: "true"
     AllowedValues: ["true", "false"]
     Description: Set false where nodes may call ec2:CreateTags, as under Cluster API's default role.
+  ReadClusterTags:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Also read the tags of the cluster (off EKS, of KubeconfigSecret) and of its managed node groups.
   WatchInstances:
     Type: String
     Default: "false"
@@ -124,6 +129,8 @@ Conditions:
   OnEks: !Equals [!Ref KubeconfigSecret, ""]
   SecretIsArn: !Equals [!Select [0, !Split [":", !Ref KubeconfigSecret]], arn]
   MakesAccessEntry: !And [!Condition OnEks, !Equals [!Ref CreateAccessEntry, "true"]]
+  ReadsClusterTags: !Equals [!Ref ReadClusterTags, "true"]
+  ReadsNodeGroups: !And [!Condition OnEks, !Condition ReadsClusterTags]
   WatchesInstances: !Equals [!Ref WatchInstances, "true"]
   Batches: !Equals [!Ref BatchLaunches, "true"]
   InvokesDirectly: !Not [!Condition Batches]
@@ -148,6 +155,7 @@ Globals:
         ALLOW_PROTECTED: !Ref AllowProtected
         DRY_RUN: !Ref DryRun
         MAX_REMOVALS: !Ref MaxRemovals
+        READ_CLUSTER_TAGS: !Ref ReadClusterTags
 
 Resources:
   LabelerLayer:
@@ -201,11 +209,20 @@ Resources:
                   Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}
                 - Sid: ReadKubeconfig
                   Effect: Allow
-                  Action: secretsmanager:GetSecretValue
+                  Action:
+                    - secretsmanager:GetSecretValue
+                    - !If [ReadsClusterTags, secretsmanager:DescribeSecret, !Ref AWS::NoValue]
                   Resource: !If
                     - SecretIsArn
                     - !Ref KubeconfigSecret
                     - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${KubeconfigSecret}-??????
+              - !If
+                - ReadsNodeGroups
+                - Sid: ReadNodeGroups
+                  Effect: Allow
+                  Action: eks:DescribeNodegroup
+                  Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/${ClusterName}/*/*
+                - !Ref AWS::NoValue
         - PolicyName: lambda
           PolicyDocument:
             Version: "2012-10-17"

@@ -162,7 +162,7 @@ class Simulation:
     # Running the flow
 
     def context(self, **settings):
-        return Context(replace(SETTINGS, **settings), self.clock, self, self, self, Inline)
+        return Context(replace(SETTINGS, **settings), self.clock, self, self, self, self, Inline)
 
     def launch(self, *instances, seconds=895, **settings):
         events = [

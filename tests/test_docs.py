@@ -39,7 +39,7 @@ def scripts(page, heading):
 def test_each_example_tag_gives_the_result_beside_it(page):
     rows = {code(tag)[0]: (code(value)[0], set(code(result))) for tag, value, result in table(page, "Tag")}
     assert list(rows) == list(TAGS[:3] if page == "README.md" else TAGS)
-    for tag in ("node-labeler:autoscaler-tags", "node-labeler:approve"):
+    for tag in ("node-labeler:autoscaler-tags", "node-labeler:approve", "node-labeler:wait"):
         rows.pop(tag, None)
     assert {tag: wished({tag: value}) for tag, (value, _) in rows.items()} == {
         t: r for t, (_, r) in rows.items()
@@ -66,7 +66,7 @@ def test_the_parameter_table_agrees_with_the_template_and_the_code():
 
 def test_the_reason_and_alarm_tables_agree_with_the_code_and_the_template():
     def hook(reason):
-        unanswered = "left alone" if reason is Reason.NODE_NOT_FOUND else "nothing"
+        unanswered = "left alone" if reason in {Reason.NODE_NOT_FOUND, Reason.NODE_NOT_READY} else "nothing"
         return "continued" if reason.continues else "held" if reason.holds else unanswered
 
     page = "docs/troubleshooting.md"

@@ -6,7 +6,7 @@ from itertools import compress, product
 import pytest
 from moto.events.models import EventPattern
 
-from node_labeler.assess import Outcome
+from node_labeler.decision import Outcome
 from node_labeler.events import PROBE_EVENT, parse_batch, parse_event
 from node_labeler.reasons import Reason
 from node_labeler.settings import ENVIRONMENT, Settings

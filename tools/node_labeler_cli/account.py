@@ -10,6 +10,7 @@ from botocore import xform_name
 
 from node_labeler.aws.calls import CONFIG, AwsFailure, call
 from node_labeler.settings import ENVIRONMENT, Settings, stack_name
+from node_labeler.tags.clusters import stack_spelling as stack_spelling
 from node_labeler.timing import Deadline
 from node_labeler_cli.errors import CannotRun, suggest
 from node_labeler_cli.options import Where
@@ -42,11 +43,6 @@ class Stack:
     def works(self) -> bool:
         """Whether its functions are there to answer a hook."""
         return self.status == "CREATE_COMPLETE" or self.status.startswith(("UPDATE_", "IMPORT_"))
-
-
-def stack_spelling(cluster: str) -> str:
-    """kOps names clusters as DNS does, but neither a hook's name nor ClusterName may have dots."""
-    return cluster.replace(".", "-")
 
 
 class Account:

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from node_labeler_cli.account import Account, stack_spelling
+from node_labeler.tags.clusters import CAPA_PREFIX as CAPA_PREFIX
+from node_labeler.tags.clusters import clusters_named_by as clusters_named_by
+from node_labeler.tags.references import NODE_GROUP_TAG as NODE_GROUP_TAG
+from node_labeler_cli.account import Account
 from node_labeler_cli.errors import CannotRun, suggest
 
-NODE_GROUP_TAG = "eks:nodegroup-name"
-CAPA_PREFIX = "sigs.k8s.io/cluster-api-provider-aws/"
-
 _DESCRIBE = "autoscaling:DescribeAutoScalingGroups"
-_CLUSTER_IN_VALUE = ("eks:cluster-name", "alpha.eksctl.io/cluster-name", "KubernetesCluster")
-_CLUSTER_IN_KEY = re.compile(rf"(?:kubernetes\.io/|{re.escape(CAPA_PREFIX)})cluster/(.+)")
 
 
 @dataclass(frozen=True)
@@ -34,11 +32,6 @@ class GroupRecord:
     @property
     def node_group(self) -> str | None:
         return self.tags.get(NODE_GROUP_TAG)
-
-
-def clusters_named_by(tags: Mapping[str, str]) -> set[str]:
-    in_keys = (found[1] for key in tags if (found := _CLUSTER_IN_KEY.fullmatch(key)))
-    return set(map(stack_spelling, [*in_keys, *(tags[key] for key in _CLUSTER_IN_VALUE if key in tags)]))
 
 
 def find_group(account: Account, name: str, cluster: str | None) -> GroupRecord:

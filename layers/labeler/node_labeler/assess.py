@@ -1,148 +1,42 @@
 """The decision about one instance, from all that has been read of it.
 
-A `Subject` is what was read, and `Unread` stands in for it when a read failed. `decide` turns either into a
-`Decision`. Once that has been carried out, an `Outcome` says how it ended.
+A `Subject` is what was read. A `Host` stands in for it where a Node has no instance, and `Unread` where the
+instance could not be read. `decide` turns any of them into a `Decision`.
+ Once that has been carried out, an `Outcome` says how it ended.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import UTC, datetime
 
+from node_labeler.decision import Decision
+from node_labeler.decision import Outcome as Outcome
+from node_labeler.hosts import may_be_host
 from node_labeler.identity import IdentityRule, Match
 from node_labeler.losses import Loss, hold_back, losses_in
-from node_labeler.markers import PAUSE, holdings, is_gated, is_paused, owner_of
-from node_labeler.model import Group, Instance, Node
-from node_labeler.plan import Change, Plan, is_up_to_date, make_plan, strip_labels
-from node_labeler.reasons import Failure, HookState, Reason
+from node_labeler.markers import PAUSE, is_gated, is_paused, owner_of, was_labelled
+from node_labeler.plan import Plan, is_up_to_date, make_plan, strip_labels
+from node_labeler.reasons import Failure, Reason
 from node_labeler.settings import Settings
-from node_labeler.tags.policy import Policy, read_policy
-
-TAG_LAG = timedelta(minutes=2)
-"""For this long after an instance's creation, EC2 may still leave its tags out."""
-NAME_LAG = timedelta(minutes=10)
-"""For this long, EC2 may still leave out its private DNS name. After that, nothing more will show."""
-FRESH = timedelta(seconds=10)
-"""Tags that were read before a Node appeared are trusted for this long."""
+from node_labeler.subject import NAME_LAG as NAME_LAG
+from node_labeler.subject import TAG_LAG as TAG_LAG
+from node_labeler.subject import Host, Unread, age_when_read
+from node_labeler.subject import Subject as Subject
+from node_labeler.subject import missing_data as missing_data
+from node_labeler.tags.policy import Policy, read_host_policy, read_policy
 
 IN_POOL = "The instance is in a warm pool. It is labelled when it leaves."
 NO_TAGS = "No node-labeler: tag applies to the instance."
+NO_HOST_TAGS = "The Node has no instance, and no tag of the cluster has a host condition that matches it."
 NOT_SHOWN = "EC2 does not show the instance yet. The next sweep reads it again."
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
-    """All that has been read about one instance."""
-
-    instance: Instance
-    group: Group | None = None
-    claims: tuple[Node, ...] = ()
-    """The Nodes that claim to be the instance."""
-    in_pool: bool = False
-    group_unread: bool = False
-    """It is said to be in a group that Auto Scaling did not return."""
-    read_at: datetime | None = None
-    """When the tags were read. None means just now."""
-    seen_before_tags: tuple[Node, ...] = ()
-    """The claims as they stood before the tags were read."""
-
-
-@dataclass(frozen=True, slots=True)
-class Unread:
-    """A read that gave nothing to decide on. It has no instance if it failed for the whole sweep."""
-
-    failure: Failure | None
-    """None if the call worked, but EC2 does not show the instance."""
-    instance_id: str | None = None
-    group: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    """How the work on one instance or event ended."""
-
-    instance: str | None
-    reason: Reason
-    message: str
-    node: str | None = None
-    group: str | None = None
-    plans: tuple[Plan, ...] = ()
-    warnings: tuple[str, ...] = ()
-    hook: HookState | None = None
-    """None if the instance was not waiting on our hook."""
-    tagged: bool = True
-    """False where the instance and its group are known to have no tag of ours."""
-    failure: Failure | None = field(default=None, compare=False)
-    """The fault behind the message, if there was one."""
-
-    @classmethod
-    def of(cls, failure: Failure, instance: str | None = None, group: str | None = None) -> "Outcome":
-        return cls(instance, failure.reason, failure.message, group=group, failure=failure)
-
-    @property
-    def changes(self) -> list[Change]:
-        return [change for plan in self.plans for change in plan.changes]
-
-
-@dataclass(frozen=True, slots=True)
-class Decision:
-    """What should happen to one instance. Nothing has been written yet."""
-
-    found: Subject | Unread
-    reason: Reason
-    why: str = ""
-    """What the message says besides listing the changes."""
-    nodes: tuple[Node, ...] = ()
-    """The Nodes that are the instance, newest first."""
-    plans: tuple[Plan, ...] = ()
-    desired: Policy | None = None
-    """What the tags ask for, if they were read and are valid."""
-    failure: Failure | None = None
-    held: tuple[Loss, ...] = ()
-    """The losses that wait for approval. They are not in the plans."""
-
-    @property
-    def instance_id(self) -> str | None:
-        return self.found.instance.id if isinstance(self.found, Subject) else self.found.instance_id
-
-    @property
-    def group(self) -> str | None:
-        if isinstance(self.found, Unread):
-            return self.found.group
-        return self.found.group.name if self.found.group else None
-
-    @property
-    def claims(self) -> tuple[Node, ...]:
-        return self.found.claims if isinstance(self.found, Subject) else ()
-
-    def failed(self, failure: Failure) -> "Decision":
-        """Return the decision that is left when a fault stops this one from being carried out."""
-        return replace(self, reason=failure.reason, why=failure.message, plans=(), failure=failure)
-
-    def outcome(self, *, dry_run: bool = False, earlier: Sequence[Plan] = ()) -> Outcome:
-        """Say how it ends once its plans are written. `earlier` is what the same run has already written."""
-        plans = (*earlier, *self.plans)
-        reason = Reason.LABELED if plans and self.reason is Reason.UP_TO_DATE else self.reason
-        said = [self.why]
-        if (reason.continues or self.held) and (
-            changes := [str(change) for plan in plans for change in plan.changes]
-        ):
-            listed = f"{'Dry run, would' if dry_run else 'Changes'}: {'; '.join(changes)}."
-            said.insert(0 if reason is Reason.NEEDS_EVICTION else 1, listed)
-        return Outcome(
-            self.instance_id,
-            reason,
-            " ".join(filter(None, said)) or "The Node has what its tags ask for.",
-            node=self.nodes[0].name if self.nodes else None,
-            group=self.group,
-            plans=plans,
-            warnings=self.desired.warnings if self.desired else (),
-            tagged=self.desired.tagged if self.desired else True,
-            failure=self.failure,
-        )
-
-
 def decide(
-    found: Subject | Unread, rule: IdentityRule, settings: Settings, now: datetime, *, evict: bool = False
+    found: Subject | Host | Unread,
+    rule: IdentityRule,
+    settings: Settings,
+    now: datetime,
+    *,
+    evict: bool = False,
 ) -> Decision:
     """Decide what the instance's Node needs.
 
@@ -150,6 +44,14 @@ def decide(
     """
     if isinstance(found, Unread):
         return decide_unread(found)
+    if isinstance(found, Host):
+        return _decide_host(found, settings, now, evict)
+    return _decide_instance(found, rule, settings, now, evict)
+
+
+def _decide_instance(
+    found: Subject, rule: IdentityRule, settings: Settings, now: datetime, evict: bool
+) -> Decision:
     instance = found.instance
     match = rule.match(instance, found.claims)
     base = Decision(found, Reason.INSTANCE_GONE, "The instance has been terminated.", match.nodes)
@@ -161,26 +63,71 @@ def decide(
     base = replace(base, plans=tuple(plan for plan in strips if plan.writes))
     if found.in_pool:
         return replace(base, reason=Reason.WARM_POOL, why=IN_POOL)
+    if found.failure:
+        return replace(base.failed(found.failure), plans=base.plans)
     if missing := missing_data(found, now):
         why = f"AWS does not show {missing}. The next sweep reads the instance again."
         return replace(base, reason=Reason.AWS_ERROR, why=why)
     try:
-        desired = read_policy(instance, found.group, settings)
+        desired = read_policy(
+            instance, found.group, settings, cluster_tags=found.cluster_tags, node_group=found.node_group
+        )
     except Failure as failure:
         return replace(base, reason=failure.reason, why=failure.message)
 
     base = replace(base, desired=desired)
     if not match.nodes:
         return _no_node(base, match, rule.names(instance))
-    trusted = desired.tagged or age_when_read(found, now) >= TAG_LAG
+    # The cluster's tags say nothing of whether EC2 shows the instance's own yet.
+    shown = desired.tagged and bool(instance.tags or not desired.only_cluster)
+    trusted = shown or age_when_read(found, now) >= TAG_LAG
     if not trusted and not instance.tags:
         # No tags at all on a new instance is more likely lag than a wish to remove everything.
         return replace(base, reason=Reason.NO_TAGS, why=NO_TAGS)
     plans = [
-        make_plan(node, desired, now, lift_gate=trusted, evict=evict, launched=instance.created)
+        make_plan(
+            node,
+            desired,
+            now,
+            lift_gate=trusted,
+            evict=evict,
+            launched=instance.created,
+            on_hook=found.on_hook,
+        )
         for node in match.nodes
         if not is_up_to_date(node, desired)
     ]
+    decision = _guarded(base, desired, plans, settings)
+    if desired.wait_ready and found.on_hook and decision.reason.continues and not match.nodes[0].ready:
+        why = (
+            "The hook waits until the Node is Ready, as node-labeler:wait asks. If it never is, check "
+            "its CNI."
+        )
+        return replace(decision, reason=Reason.NODE_NOT_READY, why=why)
+    return decision
+
+
+def _decide_host(host: Host, settings: Settings, now: datetime, evict: bool) -> Decision:
+    base = Decision(host, Reason.NO_TAGS, NO_HOST_TAGS, tuple(filter(may_be_host, host.claims)))
+    try:
+        desired = read_host_policy(host.name, host.cluster_tags, settings)
+    except Failure as failure:
+        # Most Nodes without an instance, such as Fargate's, ask nothing of us.
+        concerned = any(was_labelled(node) or is_gated(node) for node in base.nodes)
+        return replace(base, reason=failure.reason, why=failure.message) if concerned else base
+    # Nothing says when a host started, so any of them may be serving.
+    long_ago = datetime.min.replace(tzinfo=UTC)
+    plans = [
+        make_plan(node, desired, now, lift_gate=desired.tagged, evict=evict, launched=long_ago)
+        for node in base.nodes
+        if not is_up_to_date(node, desired)
+    ]
+    decision = _guarded(replace(base, desired=desired), desired, plans, settings)
+    return replace(decision, why=NO_HOST_TAGS) if decision.reason is Reason.NO_TAGS else decision
+
+
+def _guarded(base: Decision, desired: Policy, plans: list[Plan], settings: Settings) -> Decision:
+    """Take the plans, except where a Node is paused or a misspelled tag would cost it a key."""
     decision = _planned(base, desired, [plan for plan in plans if not is_paused(plan.node)])
     if paused := [
         plan.node.name for plan in plans if is_paused(plan.node) and (plan.writes or plan.deferred)
@@ -206,44 +153,6 @@ def assess(
     return decide(subject, rule, settings, now, evict=evict).outcome(dry_run=settings.dry_run)
 
 
-def age_when_read(subject: Subject, now: datetime) -> timedelta:
-    """Time that has passed since the read does not make its data any more complete."""
-    return (subject.read_at or now) - subject.instance.created
-
-
-def missing_data(subject: Subject, now: datetime) -> str | None:
-    """What AWS has yet to show of a new instance. A decision made without it could remove or release."""
-    instance = subject.instance
-    if instance.gone:
-        return None
-    if not instance.dns_name and age_when_read(subject, now) < NAME_LAG:
-        return "its private DNS name"
-    if subject.group_unread:
-        return "its Auto Scaling group"
-    if subject.group and not instance.group_name:
-        return f"the tag that puts it in the group {subject.group.name}"
-    return None
-
-
-def has_fresh_tags(subject: Subject, nodes: Sequence[Node], now: datetime) -> bool:
-    """Whether the tags may lift a gate or complete a hook.
-
-    They may have been edited while the Node booted.
-    """
-    seen = {node.uid for node in subject.seen_before_tags}
-    return now - (subject.read_at or now) <= FRESH or all(node.uid in seen for node in nodes)
-
-
-def may_undo_newer_work(subject: Subject, plans: Sequence[Plan]) -> bool:
-    """Whether another run has written one of these Nodes since our tags were read. Its tags may be newer."""
-    seen = {node.name: node for node in subject.seen_before_tags}
-    return any(
-        before is not plan.node and holdings(plan.node) != (holdings(before) if before else frozenset())
-        for plan in plans
-        for before in [seen.get(plan.node.name)]
-    )
-
-
 def _no_node(base: Decision, match: Match, names: list[str]) -> Decision:
     if match.objections:
         return replace(base, reason=Reason.IDENTITY_MISMATCH, why=" ".join(match.objections))
@@ -264,7 +173,7 @@ def _guard_against_typos(decision: Decision, desired: Policy, settings: Settings
     plans, names = [], set()
     for plan in decision.plans:
         lost = (
-            list(filter(lost_its_tag, losses_in(plan, desired, settings)))
+            list(filter(lost_its_tag, losses_in(plan, desired, settings, annotations=True)))
             if plan.node in decision.nodes
             else []
         )

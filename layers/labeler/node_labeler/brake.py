@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from node_labeler.assess import Decision
+from node_labeler.decision import Decision
 from node_labeler.losses import Loss, hold_back, losses_in
 from node_labeler.markers import is_gated, owner_of
 from node_labeler.model import Node, Slot
@@ -21,7 +21,13 @@ def losses_of(decision: Decision, settings: Settings) -> list[Loss]:
     if not decision.desired:
         return []
     plans = [plan for plan in decision.plans if plan.node in decision.nodes and not is_gated(plan.node)]
-    return [loss for plan in plans for loss in losses_in(plan, decision.desired, settings)]
+    return [
+        loss
+        for plan in plans
+        for loss in losses_in(plan, decision.desired, settings)
+        # Otherwise kubelets could keep their own value of a taint, by registering with it.
+        if not (plan.first_labelling and loss.entry.kind == "taint")
+    ]
 
 
 def unapproved_losses(decision: Decision, settings: Settings) -> list[Loss]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from ipaddress import IPv6Address
 
+from node_labeler.markers import is_marked_as_host
 from node_labeler.model import INSTANCE_ID, Instance, Node
 
 CLOCK_SKEW = timedelta(minutes=1)
@@ -174,6 +175,8 @@ class Claims:
 
     def put(self, node: Node) -> None:
         self.drop(node.name)
+        if is_marked_as_host(node):
+            return  # It stays a host, whatever it claims.
         self._nodes[node.name] = node
         for claim in self._claims(node):
             self._claimants[claim].add(node.name)

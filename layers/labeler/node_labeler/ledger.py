@@ -9,12 +9,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 
-from node_labeler.model import Node, Owner, Slot
+from node_labeler.model import ANNOTATION, Node, Owner, Slot
 from node_labeler.syntax import kubelet_may_set
 
 LEDGER = "node-labeler/owned"
 MAX_LENGTH = 64 * 1024
 """Tags cannot name enough keys to fill this, so a longer ledger is not ours."""
+
+_SECTIONS = {"": "labels", ANNOTATION: "annotations"}
 
 Ledger = Mapping[Slot, str]
 """The source of each key that is ours."""
@@ -22,7 +24,7 @@ Ledger = Mapping[Slot, str]
 
 def belongs_in_ledger(slot: Slot) -> bool:
     key, effect = slot
-    return not effect and kubelet_may_set(key)
+    return key != LEDGER if effect == ANNOTATION else not effect and kubelet_may_set(key)
 
 
 def ledger_on(node: Node) -> Ledger:
@@ -33,22 +35,23 @@ def ledger_on(node: Node) -> Ledger:
 
 def spell_ledger(ledger: Ledger) -> str | None:
     """Return the annotation's value, or None if there is nothing to list."""
-    labels: dict[str, list[str]] = {}
-    for (key, _), owner in sorted(ledger.items()):
-        labels.setdefault(owner, []).append(key)
-    return json.dumps({"labels": labels}, separators=(",", ":"), sort_keys=True) if ledger else None
+    sections: dict[str, dict[str, list[str]]] = {}
+    for (key, kind), owner in sorted(ledger.items()):
+        sections.setdefault(_SECTIONS[kind], {}).setdefault(owner, []).append(key)
+    return json.dumps(sections, separators=(",", ":"), sort_keys=True) if ledger else None
 
 
 @lru_cache(maxsize=256)
 def _parse(text: str) -> Ledger:
     with suppress(ValueError, RecursionError):
-        match json.loads(text):
-            case {"labels": dict(by_owner)}:
-                return {
-                    (key, ""): owner.value
-                    for owner in Owner
-                    if isinstance(keys := by_owner.get(owner), list)
-                    for key in keys
-                    if isinstance(key, str) and belongs_in_ledger((key, ""))
-                }
+        if isinstance(sections := json.loads(text), dict):
+            return {
+                (key, kind): owner.value
+                for kind, name in _SECTIONS.items()
+                if isinstance(by_owner := sections.get(name), dict)
+                for owner in Owner
+                if isinstance(keys := by_owner.get(owner), list)
+                for key in keys
+                if isinstance(key, str) and belongs_in_ledger((key, kind))
+            }
     return {}

@@ -7,11 +7,12 @@ once, and losing a taint opens the Node to every pod.
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from node_labeler.ledger import belongs_in_ledger
 from node_labeler.markers import owner_of
 from node_labeler.model import Entry, Node, Owner
 from node_labeler.plan import Change, Plan
 from node_labeler.settings import Settings
-from node_labeler.syntax import ROLE_PREFIX, kubelet_may_set
+from node_labeler.syntax import ROLE_PREFIX
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.protection import role_of
 
@@ -42,18 +43,20 @@ class Loss:
         return not desired.approved.isdisjoint({self.entry.key, self.approval, role_of(self.entry)})
 
 
-def losses_in(plan: Plan, desired: Policy, settings: Settings) -> list[Loss]:
+def losses_in(plan: Plan, desired: Policy, settings: Settings, *, annotations: bool = False) -> list[Loss]:
+    """List the plan's losses. No pod depends on an annotation, so those count only if asked for."""
+
     def is_forgeable(entry: Entry) -> bool:
         owner, wish = owner_of(plan.node, entry.slot), desired.wishes.get(entry.slot)
         if not settings.trust_instance_tags and Owner.INSTANCE in {owner, wish and wish.owner}:
             return True
         # A kubelet can register with any taint, but cannot touch one afterwards.
-        return owner is None if entry.kind == "taint" else kubelet_may_set(entry.key)
+        return owner is None if entry.kind == "taint" else belongs_in_ledger(entry.slot)
 
     return [
         Loss(plan.node, each, is_forgeable(each.before))
         for each in plan.changes
-        if each.before and each.is_loss
+        if each.before and (each.takes_away if annotations else each.is_loss)
     ]
 
 

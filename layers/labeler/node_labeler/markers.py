@@ -8,7 +8,7 @@ import hashlib
 from functools import lru_cache
 
 from node_labeler.ledger import ledger_on
-from node_labeler.model import Node, Slot
+from node_labeler.model import Node, Owner, Slot
 
 MARKER_PREFIX = "owned.node-restriction.kubernetes.io/"
 FACT_PREFIX = "node-restriction.kubernetes.io/"
@@ -37,6 +37,10 @@ def owner_of(node: Node, slot: Slot) -> str | None:
     return None if owner == FOUND else owner
 
 
+def is_marked_as_host(node: Node) -> bool:
+    return Owner.HOST in node.labels.values() and Owner.HOST in markers_on(node).values()
+
+
 def was_labelled(node: Node) -> bool:
     return bool(markers_on(node) or ledger_on(node))
 
@@ -46,7 +50,7 @@ def holdings(node: Node) -> frozenset[tuple[Slot, str]]:
     ledger = ledger_on(node)
     return frozenset(
         (slot, entry.value)
-        for slot, entry in node.entries.items()
+        for slot, entry in node.all_entries.items()
         if entry.key.startswith(MARKER_PREFIX) or marker(slot) in node.labels or slot in ledger
     )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+ANNOTATION = "annotation"
 GROUP_TAG = "aws:autoscaling:groupName"
 INSTANCE_ID = re.compile(r"i-[0-9a-f]{4,32}")
 ENTERING_POOL = "Warmed:Pending:Wait"
@@ -20,28 +21,33 @@ class Effect(StrEnum):
 
 
 class Owner(StrEnum):
-    """The kind of resource whose tag asked for a label or taint."""
+    """The kind of resource whose tag asked for a key."""
 
     GROUP = "group"
     INSTANCE = "instance"
+    CLUSTER = "cluster"
+    NODEGROUP = "nodegroup"
+    HOST = "host"
+    """The cluster's tags, where they are given to a Node that has no instance."""
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A label or, when it has an effect, a taint."""
+    """A label, a taint (which has an effect) or an annotation."""
 
     key: str
     value: str = ""
     effect: str = ""
     time_added: str | None = field(default=None, compare=False)
+    annotation: bool = False
 
     @property
     def slot(self) -> "Slot":
-        return self.key, self.effect
+        return self.key, ANNOTATION if self.annotation else self.effect
 
     @property
     def kind(self) -> str:
-        return "taint" if self.effect else "label"
+        return ANNOTATION if self.annotation else "taint" if self.effect else "label"
 
     def __str__(self) -> str:
         if not self.effect:
@@ -50,7 +56,10 @@ class Entry:
 
 
 Slot = tuple[str, str]
-"""Key and effect: a Node has at most one entry for each."""
+"""Key and effect, with "" for a label and `ANNOTATION` for an annotation.
+
+A Node has at most one entry for each.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,11 +73,18 @@ class Node:
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Entry, ...] = ()
     annotations: Mapping[str, str] = field(default_factory=dict)
+    ready: bool = False
 
     @property
     def entries(self) -> dict[Slot, Entry]:
         labels = {(key, ""): Entry(key, value) for key, value in self.labels.items()}
         return labels | {taint.slot: taint for taint in self.taints}
+
+    @property
+    def all_entries(self) -> dict[Slot, Entry]:
+        """Its annotations as well as its labels and taints."""
+        annotations = (Entry(key, value, annotation=True) for key, value in self.annotations.items())
+        return self.entries | {each.slot: each for each in annotations}
 
     @property
     def claimed_id(self) -> str | None:
@@ -93,6 +109,9 @@ class Instance:
     """It is outside the cluster's VPC, and an instance inside has the same private DNS name."""
     other_addresses: frozenset[str] = frozenset()
     """Its secondary and IPv6 addresses, on any interface. They are read only under NodeIdentity=address."""
+    instance_type: str = ""
+    image_id: str = ""
+    zone: str = ""
 
     def has_address(self, address: str | None) -> bool:
         return bool(address) and (address == self.address or address in self.other_addresses)
@@ -113,6 +132,16 @@ class Group:
     members: Mapping[str, str] = field(default_factory=dict)
     """Each instance's lifecycle state, where it was asked for."""
     has_warm_pool: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class NodeGroup:
+    """An EKS managed node group."""
+
+    name: str
+    tags: Mapping[str, str] = field(default_factory=dict)
+    entries: tuple[Entry, ...] = ()
+    """Its own labels and taints, which EKS gives to its Nodes."""
 
 
 @dataclass(frozen=True, slots=True)

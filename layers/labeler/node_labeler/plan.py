@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from node_labeler.ledger import LEDGER, belongs_in_ledger, ledger_on, spell_ledger
 from node_labeler.markers import FOUND, GATE, is_gated, marker, markers_on, owner_of, was_labelled
-from node_labeler.model import Effect, Entry, Node, Owner, Slot
+from node_labeler.model import ANNOTATION, Effect, Entry, Node, Owner, Slot
 from node_labeler.tags.autoscaler import TOPOLOGY
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import Wish
@@ -40,6 +40,11 @@ class Change:
     @property
     def is_loss(self) -> bool:
         """Whether it removes a label or taint, or changes its value."""
+        return self.takes_away and not self.entry.annotation
+
+    @property
+    def takes_away(self) -> bool:
+        """Whether it removes any key but the gate, or changes its value."""
         return self.before is not None and self.before != self.after and self.before.key != GATE
 
     def __str__(self) -> str:
@@ -70,16 +75,16 @@ class Plan:
     @property
     def labels(self) -> dict[str, str | None]:
         """As in a merge patch: only those that differ, and None to remove."""
-        edits = {key: new.value if new else None for (key, effect), new in self._edits.items() if not effect}
-        return {**edits, **self.markers}
+        return {**self._values(""), **self.markers}
 
     @property
     def annotations(self) -> dict[str, str | None]:
         """As in a merge patch: only those that differ, and None to remove."""
         if not self.ledger:
-            return {}
+            return self._values(ANNOTATION)
         merged = {**ledger_on(self.node), **self.ledger}
-        return {LEDGER: spell_ledger({slot: owner for slot, owner in merged.items() if owner})}
+        ledger = spell_ledger({slot: owner for slot, owner in merged.items() if owner})
+        return {**self._values(ANNOTATION), LEDGER: ledger}
 
     def only(self, wanted: Callable[[Slot], bool]) -> "Plan":
         """Return the part of the plan that concerns these keys."""
@@ -97,22 +102,29 @@ class Plan:
     @property
     def taints(self) -> tuple[Entry, ...] | None:
         """The whole new list, which is the only way to write it, or None if it stays."""
-        edits = {slot: new for slot, new in self._edits.items() if slot[1]}
+        edits = {slot: new for slot, new in self._edits.items() if slot[1] not in {"", ANNOTATION}}
         if not edits:
             return None
         merged = {taint.slot: taint for taint in self.node.taints} | edits
         return tuple(taint for taint in merged.values() if taint)
+
+    def _values(self, kind: str) -> dict[str, str | None]:
+        return {key: new.value if new else None for (key, each), new in self._edits.items() if each == kind}
 
     @property
     def _edits(self) -> dict[Slot, Entry | None]:
         return {change.entry.slot: change.after for change in self.changes if change.before != change.after}
 
 
-def is_first_labelling(node: Node, launched: datetime | None, now: datetime) -> bool:
+def is_first_labelling(
+    node: Node, launched: datetime | None, now: datetime, *, on_hook: bool = False
+) -> bool:
     """Whether no pod can be serving. Pods stay bound to a Node that is deleted and registers again."""
+    # A kubelet can register with a forged ledger, so a starting instance's Node is judged by its markers.
+    labelled = bool(markers_on(node)) if on_hook else was_labelled(node)
     return (
         (is_gated(node) or now - node.created < NEW_NODE)
-        and not was_labelled(node)
+        and not labelled
         and (launched is None or node.created - launched <= JOIN_WINDOW)
     )
 
@@ -125,24 +137,43 @@ def make_plan(
     lift_gate: bool,
     evict: bool = False,
     launched: datetime | None = None,
+    on_hook: bool = False,
 ) -> Plan:
     """Plan the write. `evict` is consent to new NoExecute taints, and `launched` is the instance's launch."""
-    present, marked, ledger = node.entries, markers_on(node), ledger_on(node)
+    present, marked, ledger = node.all_entries, markers_on(node), ledger_on(node)
     # Its agent has lifted such a taint, and putting it back would strand the Node.
     lifted = {
         slot
         for slot, wish in policy.wishes.items()
         if wish.from_template and slot not in present and marked.get(marker(slot)) == FOUND
     }
-    wishes = {slot: wish for slot, wish in policy.wishes.items() if slot not in lifted}
-    first = is_first_labelling(node, launched, now)
+    # Only the node group's tags could say that its value no longer beats a weaker source's.
+    outranked = {
+        slot
+        for slot, wish in policy.wishes.items()
+        if Owner.NODEGROUP in policy.unread and wish.owner is not Owner.GROUP and slot in present
+        if owner_of(node, slot) == Owner.NODEGROUP
+    }
+    wishes = {
+        slot: wish for slot, wish in policy.wishes.items() if slot not in lifted and slot not in outranked
+    }
+    first = is_first_labelling(node, launched, now, on_hook=on_hook)
     deferred = () if evict or first else _defer_evictions(wishes, node)
+    births = {
+        entry.slot: entry
+        for entry in (policy.at_birth if lift_gate and is_gated(node) else ())
+        if (evict or first or entry.effect != Effect.NO_EXECUTE) and not owner_of(node, entry.slot)
+    }
 
-    changes: list[Change] = []
+    changes = [
+        Change(present.get(slot), entry, "the node group's own")
+        for slot, entry in births.items()
+        if slot not in wishes and present.get(slot) != entry
+    ]
     owners: dict[Slot, str] = {}
     for slot, wish in wishes.items():
         before = present.get(slot)
-        after, owner = _grant(wish, before, marked.get(marker(slot), ledger.get(slot)))
+        after, owner = _grant(wish, births.get(slot, before), marked.get(marker(slot), ledger.get(slot)))
         if before != after or (owner not in {None, FOUND} and owner_of(node, slot) is None):
             changes.append(Change(before, after, f"{wish.owner} tag {wish.tag}"))
         if owner:
@@ -195,8 +226,9 @@ def _grant(wish: Wish, before: Entry | None, recorded: str | None) -> tuple[Entr
 
 
 def _outlives(owner: str, policy: Policy) -> bool:
-    # What a group gave outlives membership: without the group there is no word that it was revoked.
-    return owner == Owner.GROUP and not policy.in_group
+    # What a source gave stays while it is not read, since there is no word that it was revoked. So an
+    # instance that leaves its group keeps what the group gave.
+    return owner in policy.unread or (owner == Owner.GROUP and not policy.in_group)
 
 
 def _kept(node: Node, policy: Policy) -> list[Slot]:
@@ -219,6 +251,7 @@ def is_up_to_date(node: Node, policy: Policy) -> bool:
     return (
         settled.labels.items() <= node.labels.items()
         and settled.taints.issubset(node.taints)
+        and settled.annotations.items() <= node.annotations.items()
         and settled.required_markers <= marked.keys()
         and settled.allowed_markers.issuperset(marked.items())
         and ledger_on(node).items() <= settled.allowed_in_ledger.items()
@@ -226,39 +259,17 @@ def is_up_to_date(node: Node, policy: Policy) -> bool:
     )
 
 
-def shortfall(plan: Plan, result: Node) -> list[str]:
-    """Name each part of the plan that the patched Node lacks. Admission may drop or change any of it.
-
-    The ledger is not checked, since a Node works without it.
-    """
-    present = result.entries
-    changes = [change for change in plan.changes if present.get(change.entry.slot) != change.after]
-    # The whole taint list is written, so a taint that was already there can be dropped too.
-    changed = {change.entry.slot for change in plan.changes}
-    changes += [
-        Change(None, taint, "")
-        for taint in plan.node.taints
-        if marker(taint.slot) in plan.node.labels and taint.slot not in changed and taint not in result.taints
-    ]
-    markers = [key for key, owner in plan.markers.items() if result.labels.get(key) != owner]
-    return [
-        *(f"{'the removal of ' * (c.after is None)}{c.entry.kind} {c.entry}" for c in changes),
-        *(f"marker {key}" for key in markers),
-    ]
-
-
-def restore_gate(node: Node, lifted: Plan) -> Plan:
-    """Put back the gate that `lifted` took off."""
-    gates = [change.entry for change in lifted.changes if change.entry.key == GATE]
-    return Plan(node, tuple(Change(None, gate, "the gate") for gate in gates if gate not in node.taints), {})
-
-
 def strip_labels(node: Node) -> Plan:
     """For a Node that lies about its instance. Labels attract pods, so they go; taints stay."""
     ours = [entry for slot, entry in node.entries.items() if entry.kind == "label" and owner_of(node, slot)]
     changes = tuple(Change(entry, None, "its providerID is false") for entry in ours)
     markers = [key for entry in ours if (key := marker(entry.slot)) in node.labels]
-    return Plan(node, changes, dict.fromkeys(markers), ledger=dict.fromkeys(ledger_on(node) if ours else ()))
+    return Plan(
+        node,
+        changes,
+        dict.fromkeys(markers),
+        ledger=dict.fromkeys(e.slot for e in ours if e.slot in ledger_on(node)),
+    )
 
 
 def _defer_evictions(wishes: dict[Slot, Wish], node: Node) -> tuple[Entry, ...]:

@@ -25,6 +25,7 @@ class Reason(StrEnum):
     REJECTED = "Rejected"
     NEEDS_APPROVAL = "NeedsApproval"
     PAUSED = "Paused"
+    NODE_NOT_READY = "NodeNotReady"
 
     @property
     def continues(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
-from node_labeler.assess import Outcome
+from node_labeler.decision import Outcome
 from node_labeler.markers import was_labelled
 from node_labeler.reasons import HookState, Reason
 from node_labeler.settings import Settings

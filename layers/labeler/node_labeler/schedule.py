@@ -7,14 +7,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum
 
-from node_labeler.assess import IN_POOL, Decision, Unread, decide
+from node_labeler.assess import IN_POOL, decide
 from node_labeler.brake import Brake, limit_losses, unapproved_losses
+from node_labeler.decision import Decision
 from node_labeler.identity import ids_to_try
 from node_labeler.markers import is_gated
 from node_labeler.model import Action, Node, Slot
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
-from node_labeler.snapshot import Snapshot
+from node_labeler.snapshot import HOST_KEY, Snapshot
+from node_labeler.subject import Host, Unread
 
 SWEEP_INTERVAL = 60
 FEW_HELD = 100
@@ -50,7 +52,8 @@ class Work:
         if action and action.entering_pool and isinstance(decision.found, Unread):
             # An instance enters its pool unlabelled, so nothing needs to be known about it.
             decision = Decision(decision.found, Reason.WARM_POOL, IN_POOL)
-        if action and releases(decision.reason, settings):
+        soon_ready = decision.reason is Reason.NODE_NOT_READY and decision.plans
+        if action and (releases(decision.reason, settings) or soon_ready):
             return cls(decision, action, Priority.RELEASE)
         if not decision.plans:
             return cls(decision, action)
@@ -60,7 +63,9 @@ class Work:
 
     @property
     def instance_id(self) -> str:
-        return self.decision.instance_id or ""
+        """The instance's id or, for a host, its key in the snapshot."""
+        found = self.decision.found
+        return HOST_KEY + found.name if isinstance(found, Host) else self.decision.instance_id or ""
 
     @property
     def group(self) -> str | None:
@@ -94,7 +99,7 @@ def plan_work(
     for key in sorted(shuffled(instance_ids, now), key=is_idle, reverse=True):
         action = snapshot.actions.get(key)
         if action or not out_of_time():
-            decision = decide(snapshot.subject(key), snapshot.rule, settings, now, evict=evict)
+            decision = decide(snapshot.find(key), snapshot.rule, settings, now, evict=evict)
             work.append(Work.of(decision, action, settings))
     return work if settings.max_removals is None else _with_brake(work, snapshot, settings, approve)
 

@@ -20,6 +20,7 @@ ENVIRONMENT = {
     "AllowProtected": "ALLOW_PROTECTED",
     "DryRun": "DRY_RUN",
     "MaxRemovals": "MAX_REMOVALS",
+    "ReadClusterTags": "READ_CLUSTER_TAGS",
 }
 """Each stack parameter's environment variable."""
 
@@ -50,6 +51,7 @@ class Settings:
     """Set by a command that reaches such a cluster with the operator's own kubeconfig."""
     max_removals: int | None = None
     """How many serving Nodes may lose one key without approval. None means any number."""
+    read_cluster_tags: bool = False
 
     @property
     def off_eks(self) -> bool:
@@ -79,6 +81,7 @@ class Settings:
             allow_protected=reader.keys("AllowProtected"),
             dry_run=reader.choice("DryRun", "false", "true") == "true",
             max_removals=int(removals) if removals else None,
+            read_cluster_tags=reader.choice("ReadClusterTags", "false", "true") == "true",
             problems=tuple(reader.problems),
         )
 

@@ -5,11 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from node_labeler.assess import TAG_LAG, Subject, Unread
-from node_labeler.identity import Claims, IdentityRule
-from node_labeler.model import ENTERING_POOL, WAITING, Action, Group, Hook, Instance, Node
+from node_labeler.hosts import may_be_host
+from node_labeler.identity import Claims, IdentityRule, addresses_to_try
+from node_labeler.markers import is_marked_as_host
+from node_labeler.model import ENTERING_POOL, WAITING, Action, Group, Hook, Instance, Node, NodeGroup
 from node_labeler.reasons import Failure
+from node_labeler.subject import TAG_LAG, Host, Subject, Unread
 from node_labeler.tags.resource import is_ours
+
+HOST_KEY = "host/"
+"""A host is known by this and its Node's name, where an instance is known by its id."""
 
 
 @dataclass(frozen=True)
@@ -34,15 +39,21 @@ class Snapshot:
     """Our hook, on each group where it was looked for and found."""
     event_groups: Mapping[str, str] = field(default_factory=dict)
     """Each instance's group as its event names it, for when its tags do not."""
+    cluster_tags: Mapping[str, str] | Failure | None = None
+    """None if this run does not read them."""
+    node_groups: Mapping[str, NodeGroup | Failure] = field(default_factory=dict)
+    """The managed node groups that were read, by the name of their Auto Scaling group."""
+
+    def find(self, key: str) -> Subject | Host | Unread:
+        """Look up an instance by its id, or a host by its key in `hosts`."""
+        return self.hosts[key] if key.startswith(HOST_KEY) else self.subject(key)
 
     def subject(self, instance_id: str) -> Subject | Unread:
         name = self.group_name(instance_id)
         instance = self.instances.get(instance_id)
         if instance is None:
             return Unread(self.nodes_failure or self.unread.get(instance_id), instance_id, name)
-        if not instance.gone and (failure := self._missed(instance, name)):
-            return Unread(failure, instance_id, name)
-        claims = self.claims.on(instance)
+        claims, node_group = self.claims.on(instance), self.node_groups.get(name or "")
         return Subject(
             instance,
             self.groups.get(name or ""),
@@ -52,6 +63,10 @@ class Snapshot:
             group_unread=bool(name and name not in self.groups),
             read_at=self.read_at,
             seen_before_tags=claims,
+            cluster_tags=None if isinstance(self.cluster_tags, Failure) else self.cluster_tags,
+            node_group=None if isinstance(node_group, Failure) else node_group,
+            failure=self._missed(instance, name),
+            on_hook=instance_id in self.actions or instance_id in self.event_groups,
         )
 
     def group_name(self, instance_id: str) -> str | None:
@@ -88,6 +103,26 @@ class Snapshot:
         """The instances that some Node claims to be."""
         return [key for key, instance in self.instances.items() if self.claims.on(instance)]
 
+    @cached_property
+    def hosts(self) -> dict[str, Host]:
+        """The Nodes that are known to have no instance.
+
+        There are none unless the cluster's tags were read.
+        """
+        if self.cluster_tags is None or isinstance(self.cluster_tags, Failure):
+            return {}
+        claiming = {node.name for key in self.joined for node in self.claims.on(self.instances[key])}
+
+        def has_no_instance(node: Node) -> bool:
+            unsure = self.address_failures and addresses_to_try(node)
+            return node.name not in claiming and may_be_host(node) and (is_marked_as_host(node) or not unsure)
+
+        return {
+            HOST_KEY + node.name: Host(node.name, self.cluster_tags, (node,), self.read_at, (node,))
+            for node in self.nodes
+            if has_no_instance(node)
+        }
+
     @property
     def instance_ids(self) -> list[str]:
         """The instances that a sweep decides about."""
@@ -105,9 +140,12 @@ class Snapshot:
     @property
     def failures(self) -> list[Unread]:
         """The failed reads that belong to no single instance."""
-        whole = [self.nodes_failure, self.groups_failure, *self.address_failures]
-        pools = [Unread(pool, group=name) for name, pool in self.pools.items() if isinstance(pool, Failure)]
-        return [*(Unread(failure) for failure in whole if failure), *pools]
+        whole = [self.nodes_failure, self.groups_failure, self.cluster_tags, *self.address_failures]
+        by_group = [*self.pools.items(), *self.node_groups.items()]
+        return [
+            *(Unread(each) for each in whole if isinstance(each, Failure)),
+            *(Unread(each, group=name) for name, each in by_group if isinstance(each, Failure)),
+        ]
 
     @cached_property
     def _members(self) -> dict[str, tuple[str, str]]:
@@ -120,9 +158,10 @@ class Snapshot:
         """Find the failed read, if any, that could have changed the decision about the instance."""
         if self._hidden_by_groups_failure(instance):
             return self.groups_failure
-        pool = self.pools.get(group_name or "")
-        known_outside = instance.id in self.states or instance.id in self.event_groups
-        return pool if isinstance(pool, Failure) and not known_outside else None
+        outside_pool = instance.id in self.states or instance.id in self.event_groups
+        pool = None if outside_pool else self.pools.get(group_name or "")
+        reads = (pool, self.node_groups.get(group_name or ""), self.cluster_tags)
+        return next((each for each in reads if isinstance(each, Failure)), None)
 
     def _hidden_by_groups_failure(self, instance: Instance) -> bool:
         if not self.groups_failure:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from node_labeler.assess import Outcome
+from node_labeler.decision import Outcome
 from node_labeler.markers import is_gated
 from node_labeler.model import Node
 from node_labeler.reasons import HookState, Reason

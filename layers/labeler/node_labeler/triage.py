@@ -4,30 +4,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from node_labeler.assess import (
-    NAME_LAG,
-    NO_TAGS,
-    TAG_LAG,
-    Decision,
-    Subject,
-    Unread,
-    age_when_read,
-    decide,
-    missing_data,
-)
+from node_labeler.assess import NO_TAGS, decide
+from node_labeler.decision import Decision
 from node_labeler.identity import IdentityRule
 from node_labeler.model import Launch
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
+from node_labeler.subject import NAME_LAG, TAG_LAG, Subject, Unread, age_when_read, missing_data
+from node_labeler.tags.clusters import clusters_named_by
 
 NO_NODE_YET = frozenset({Reason.NODE_NOT_FOUND, Reason.IDENTITY_MISMATCH})
+WORTH_WAITING = NO_NODE_YET | {Reason.NODE_NOT_READY}
+"""With these reasons, launch goes on watching the Node."""
 
 
 def is_lagging(found: Subject | Unread, now: datetime) -> bool:
     """Whether AWS answered, and will probably show more of the instance if it is asked again."""
     if isinstance(found, Unread):
         return found.failure is None
-    return bool(missing_data(found, now)) and age_when_read(found, now) < NAME_LAG
+    return not found.failure and bool(missing_data(found, now)) and age_when_read(found, now) < NAME_LAG
 
 
 def decide_without_node(
@@ -48,6 +43,17 @@ def decide_without_node(
     # EC2 announces every instance in the region, and most are none of our business.
     if decision.desired and not decision.desired.tagged:
         return replace(decision, reason=Reason.NO_TAGS, why=NO_TAGS)
+    tags = {**found.instance.tags, **(found.group.tags if found.group else {})}
+    if (
+        decision.desired
+        and decision.desired.only_cluster
+        and settings.cluster_name not in clusters_named_by(tags)
+    ):
+        why = (
+            "Only the cluster's tags apply, and no tag puts the instance in this cluster. If it joins, a "
+            "sweep labels it."
+        )
+        return replace(decision, reason=Reason.NO_TAGS, why=why)
     if found.instance.vpc_id != rule.vpc_id:
         return replace(decision, reason=Reason.IGNORED, why=f"The instance is not in {rule.vpc_id}.")
     return None

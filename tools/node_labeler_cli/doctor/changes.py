@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from node_labeler.assess import Subject
 from node_labeler.markers import PAUSE, is_paused
 from node_labeler.model import Owner
 from node_labeler.reasons import Reason
+from node_labeler.subject import Subject
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import APPROVE_TAG, Resource, canonical
 from node_labeler.totals import blocked_nodes

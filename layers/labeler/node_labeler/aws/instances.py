@@ -16,6 +16,9 @@ _FIELDS: dict[str, Any] = {
     "VpcId": None,
     "IamInstanceProfile": {"Arn": None},
     "InstanceLifecycle": None,
+    "InstanceType": None,
+    "ImageId": None,
+    "Placement": {"AvailabilityZone": None},
     "Tags": None,
 }
 _INTERFACE_FIELDS = {"Attachment": dict.fromkeys(["AttachTime", "DeviceIndex", "NetworkCardIndex"])}
@@ -51,6 +54,9 @@ def to_instance(raw: Any) -> Instance:
         capacity_type=raw.get("InstanceLifecycle") or "on-demand",
         tags={tag["Key"]: tag.get("Value", "") for tag in raw.get("Tags", [])},
         other_addresses=frozenset(ipv4 + ipv6),
+        instance_type=raw.get("InstanceType", ""),
+        image_id=raw.get("ImageId", ""),
+        zone=raw.get("Placement", {}).get("AvailabilityZone", ""),
     )
 
 

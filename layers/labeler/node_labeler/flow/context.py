@@ -1,6 +1,6 @@
 """All that the flow needs from outside, behind small Protocols. `Labeler` fills them with real clients."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +8,7 @@ from typing import Protocol
 
 from node_labeler.identity import IdentityRule
 from node_labeler.kube.nodes import Listing, NodeNews
-from node_labeler.model import Action, Group, Hook, Instance, Node
+from node_labeler.model import Action, Group, Hook, Instance, Node, NodeGroup
 from node_labeler.notices import Notice
 from node_labeler.plan import Plan
 from node_labeler.settings import Settings
@@ -24,6 +24,11 @@ class FleetClient(Protocol):
     def groups(self, names: Collection[str], deadline: Deadline) -> dict[str, Group]: ...
     def each_group(self, deadline: Deadline) -> Iterator[Group]: ...
     def warm_pool(self, group: Group, deadline: Deadline) -> dict[str, str]: ...
+
+
+class SourceClient(Protocol):
+    def cluster_tags(self, deadline: Deadline, *, cached: bool = ...) -> Mapping[str, str]: ...
+    def node_group(self, name: str, deadline: Deadline, *, cached: bool = ...) -> NodeGroup: ...
 
 
 class HookClient(Protocol):
@@ -56,6 +61,7 @@ class Context:
     fleet: FleetClient
     hooks: HookClient
     nodes: NodeClient
+    sources: SourceClient
     executor: Callable[[int], Executor] = ThreadPoolExecutor
     """Makes a pool with the given number of threads."""
 

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 from boto3 import Session
 
-from node_labeler.assess import Outcome, Subject, Unread, assess
+from node_labeler.assess import assess
 from node_labeler.aws.calls import CONFIG, obey_deadlines
 from node_labeler.aws.eks import EksAccess
 from node_labeler.aws.fleet import Fleet
 from node_labeler.aws.hooks import Hooks
 from node_labeler.aws.secret import SecretAccess
+from node_labeler.aws.sources import Sources
 from node_labeler.budget import CONFLICT_RETRY
 from node_labeler.budget import HOOK_SECONDS as HOOK_SECONDS
+from node_labeler.decision import Outcome
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_instances
 from node_labeler.flow.reconcile import PLAIN_ATTEMPTS as PLAIN_ATTEMPTS
@@ -23,6 +25,7 @@ from node_labeler.kube.nodes import Nodes
 from node_labeler.model import Action, Node
 from node_labeler.reasons import Failure, HookState
 from node_labeler.settings import Settings
+from node_labeler.subject import Subject
 from node_labeler.timing import Clock, Deadline
 
 WRITE_ATTEMPTS = int(CONFLICT_RETRY.attempts)
@@ -48,7 +51,8 @@ class Labeler(Context):
         autoscaling = session.client("autoscaling", config=CONFIG)
         self.api = Api(access or cluster_access(settings, session, clock))
         fleet = Fleet(session, autoscaling, all_addresses=settings.node_identity == "address")
-        super().__init__(settings, clock, fleet, Hooks(autoscaling, settings.hook_name), Nodes(self.api))
+        hooks, sources = Hooks(autoscaling, settings.hook_name), Sources(session, settings, clock)
+        super().__init__(settings, clock, fleet, hooks, Nodes(self.api), sources)
 
     def read(
         self, groups: Mapping[str, str | None], rule: IdentityRule, deadline: Deadline
@@ -57,7 +61,7 @@ class Labeler(Context):
         snapshot = read_instances(self, rule, groups, deadline)
         found = {key: snapshot.subject(key) for key in groups}
         for each in found.values():
-            if isinstance(each, Unread) and each.failure:
+            if each.failure:
                 raise each.failure
         return {key: each for key, each in found.items() if isinstance(each, Subject)}
 

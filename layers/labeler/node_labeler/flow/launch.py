@@ -10,21 +10,24 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
 
-from node_labeler.assess import IN_POOL, Outcome, Subject, Unread, decide_unread
+from node_labeler.assess import IN_POOL, decide_unread
 from node_labeler.budget import LAG_RETRY, LaunchBudget
 from node_labeler.budget import LAST_LOOK_SECONDS as LAST_LOOK_SECONDS
+from node_labeler.decision import Outcome
 from node_labeler.flow.arrivals import Arrivals
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import add_pools, read_instances
 from node_labeler.flow.reconcile import Job, NeedsFreshTags, answer_hook, write_node
 from node_labeler.flow.workers import Inbox, Workers
 from node_labeler.identity import IdentityRule
+from node_labeler.markers import was_labelled
 from node_labeler.model import Action, Launch, Node
 from node_labeler.plan import Plan
 from node_labeler.reasons import Failure, Reason
 from node_labeler.snapshot import Snapshot
+from node_labeler.subject import Subject, Unread
 from node_labeler.timing import Deadline
-from node_labeler.triage import NO_NODE_YET, decide_without_node, is_lagging, pool_to_read
+from node_labeler.triage import WORTH_WAITING, decide_without_node, is_lagging, pool_to_read
 
 
 def run_launches(
@@ -41,7 +44,7 @@ class _State(Enum):
     READING = auto()
     """It needs its tags: for the first time, because AWS lags, or because they are too old to act on."""
     WAITING = auto()
-    """Its tags are in hand, and its Node has not registered."""
+    """Its tags are in hand, and its Node has not registered, or is not Ready where a tag asks for that."""
     WORKING = auto()
     """A worker is writing its Node or answering its hook."""
     DONE = auto()
@@ -61,24 +64,23 @@ class _Record:
     """The write, from when the Node is found. It carries on from here once fresh tags have been read."""
     tried: tuple[Node, ...] = ()
     """The claims that a worker last got. If the Node had gone, the watch may not have said so yet."""
+    written: tuple[Plan, ...] = ()
+    overtaken: bool = False
+    """Whether its next read must pass by the cache of the cluster and its node groups."""
 
     @property
     def actions(self) -> list[Action]:
         return [launch.action for launch in self.launches if launch.action]
 
-    @property
-    def written(self) -> tuple[Plan, ...]:
-        return self.job.written if self.job else ()
-
 
 @dataclass(frozen=True, slots=True)
-class _NoNode:
-    """The Node is not there. If it was deleted under our patch, its kubelet may register it again."""
+class _NotYet:
+    """The Node is not Ready, or not there. If it was deleted under our patch, it may register again."""
 
     outcome: Outcome
 
 
-_Step = list[Outcome] | NeedsFreshTags | _NoNode
+_Step = list[Outcome] | NeedsFreshTags | _NotYet
 """A worker returns an outcome for each of the instance's events, or a reason to try again."""
 
 
@@ -144,13 +146,15 @@ class _Batch:
             return
         self._reading = True
         asked = {each: self._claims_on(each) for each in self._records if each.state is not _State.DONE}
-        task = self._workers.submit(partial(self._read, list(asked)), "reads")
+        # Another run that has labelled one of these Nodes may have had newer tags than the cache.
+        cached = not any(r.overtaken or (not r.written and any(map(was_labelled, asked[r]))) for r in asked)
+        task = self._workers.submit(partial(self._read, list(asked), cached), "reads")
         self._inbox.when_done(task, partial(self._on_read, asked))
 
-    def _read(self, records: Sequence[_Record]) -> Snapshot:
+    def _read(self, records: Sequence[_Record], cached: bool) -> Snapshot:
         context, rule, deadline = self._context, self._rule, self._budget.writes
         groups = {each.instance_id: next((a.group for a in each.actions), None) for each in records}
-        snapshot = read_instances(context, rule, groups, deadline)
+        snapshot = read_instances(context, rule, groups, deadline, cached=cached)
         pools = {
             pool_to_read(
                 each.launches, snapshot.subject(each.instance_id), rule, context.settings, context.clock()
@@ -166,7 +170,7 @@ class _Batch:
             key = record.instance_id
             found = Unread(snapshot, key) if isinstance(snapshot, Failure) else snapshot.subject(key)
             lagging = is_lagging(found, now)
-            if isinstance(found, Subject) and not lagging:
+            if isinstance(found, Subject) and not (lagging or found.failure):
                 record.subject = replace(found, seen_before_tags=seen_before)
             elif record.state is not _State.READING:
                 continue  # It was read only in passing, so it keeps what it had.
@@ -177,7 +181,7 @@ class _Batch:
 
     def _after_read(self, record: _Record, found: Subject | Unread) -> None:
         now, record.read_after = self._context.clock(), None
-        if record.job and record.subject and not is_lagging(found, now) and isinstance(found, Subject):
+        if record.job and record.subject and not (found.failure or is_lagging(found, now)):
             self._start_job(record, record.job.with_tags(record.subject))
         elif decision := decide_without_node(record.launches, found, self._rule, self._context.settings, now):
             self._start_answer(record, decision.outcome(earlier=record.written))
@@ -194,7 +198,12 @@ class _Batch:
             arrived = claims and claims != record.tried and self._rule.match(instance, claims).nodes
             if arrived or (self._has_looked_last and not arrivals.failure):
                 pool_exit = next((action for action in record.actions if action.leaving_pool), None)
-                job = Job(replace(record.subject, claims=claims), self._rule, pool_exit=pool_exit)
+                job = Job(
+                    replace(record.subject, claims=claims),
+                    self._rule,
+                    pool_exit=pool_exit,
+                    written=record.written,
+                )
                 record.tried = claims
                 self._start_job(record, job)
 
@@ -248,7 +257,7 @@ class _Batch:
         step = write_node(self._context, job, self._budget.writes)
         if isinstance(step, NeedsFreshTags):
             return step
-        return _NoNode(step) if step.reason in NO_NODE_YET else self._answer(launches, step)
+        return _NotYet(step) if step.reason in WORTH_WAITING else self._answer(launches, step)
 
     def _answer(self, launches: Sequence[Launch], outcome: Outcome) -> list[Outcome]:
         # Launch sends no heartbeat to a held instance. The sweep does, since it knows the hook's settings.
@@ -258,14 +267,15 @@ class _Batch:
         ]
 
     def _on_step(self, record: _Record, step: _Step | Failure) -> None:
-        if isinstance(step, _NoNode) and self._has_looked_last:
+        if isinstance(step, _NotYet) and self._has_looked_last:
             self._start_answer(record, step.outcome)
-        elif isinstance(step, _NoNode):
-            record.state, record.job = _State.WAITING, None
+        elif isinstance(step, _NotYet):
+            record.state, record.job, record.written = _State.WAITING, None, step.outcome.plans
         elif isinstance(step, NeedsFreshTags):
-            record.state, record.job = _State.READING, step.job
+            record.state, record.job, record.written = _State.READING, step.job, step.job.written
+            record.overtaken |= step.overtaken
             # A read that was made for another instance in the meantime may already do.
-            if record.subject and record.subject.read_at != step.job.subject.read_at:
+            if record.subject and record.subject.read_at != step.job.subject.read_at and not step.overtaken:
                 self._after_read(record, record.subject)
         else:
             record.state = _State.DONE

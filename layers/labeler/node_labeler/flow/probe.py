@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from node_labeler.assess import Outcome
 from node_labeler.budget import PROBE_SECONDS as PROBE_SECONDS
+from node_labeler.decision import Outcome
 from node_labeler.flow.labeler import Labeler
 from node_labeler.kube.api import Request
 from node_labeler.reasons import Failure, Reason
@@ -23,6 +23,8 @@ def run_probe(labeler: Labeler, deadline: Deadline) -> Outcome:
         rule = labeler.rule(deadline)
         labeler.fleet.instances(["i-00000000000000000"], rule.vpc_id, deadline)
         labeler.fleet.groups(["node-labeler-probe"], deadline)
+        if labeler.settings.read_cluster_tags:
+            labeler.sources.cluster_tags(deadline)
         if denied := list(_denied(labeler, deadline)):
             message = (
                 f"The function may not {', '.join(denied)}. Run node-labeler manifests | kubectl apply -f -"

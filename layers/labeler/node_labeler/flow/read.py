@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 
 from node_labeler.aws.fleet import FILTER_VALUES, chunks
 from node_labeler.aws.hooks import LAUNCHING
@@ -13,16 +14,24 @@ from node_labeler.model import WAITING, Group, Hook
 from node_labeler.reasons import Failure
 from node_labeler.schedule import shuffled
 from node_labeler.snapshot import Snapshot
+from node_labeler.tags.clusters import EKS_CLUSTER_TAG
+from node_labeler.tags.references import NODE_GROUP_TAG
 from node_labeler.timing import Deadline
 
 READERS = 4
 """More threads than this would only hold more of EC2's large replies in memory at once."""
+SOURCE_READERS = 16
 OTHER_GROUPS = 20
 """A sweep looks for our hook on at most this many groups that show no other sign of being ours."""
 
 
 def read_instances(
-    context: Context, rule: IdentityRule, groups: Mapping[str, str | None], deadline: Deadline
+    context: Context,
+    rule: IdentityRule,
+    groups: Mapping[str, str | None],
+    deadline: Deadline,
+    *,
+    cached: bool = False,
 ) -> Snapshot:
     """Read some instances and their groups, as launch does.
 
@@ -37,9 +46,11 @@ def read_instances(
     snapshot = replace(snapshot, instances=instances)
     names = {name for key, each in instances.items() if not each.gone and (name := snapshot.group_name(key))}
     try:
-        return replace(snapshot, groups=context.fleet.groups(names, deadline))
+        snapshot = replace(snapshot, groups=context.fleet.groups(names, deadline))
     except Failure as failure:
-        return replace(snapshot, groups_failure=failure)
+        snapshot = replace(snapshot, groups_failure=failure)
+    with Workers(context.executor) as workers:
+        return add_sources(context, workers, snapshot, snapshot.groups, deadline, cached=cached)
 
 
 def read_cluster(context: Context, workers: Workers, budget: SweepBudget) -> Snapshot:
@@ -55,6 +66,7 @@ def read_cluster(context: Context, workers: Workers, budget: SweepBudget) -> Sna
     snapshot = _add_by_address(context, workers, snapshot, budget.instances)
 
     ours = snapshot.our_groups
+    snapshot = add_sources(context, workers, snapshot, ours, budget.reads)
     snapshot = add_pools(context, workers, snapshot, ours, budget.reads)
     snapshot = _add_hooks(context, workers, snapshot, ours, budget.reads)
     snapshot = add_instances(context, workers, snapshot, snapshot.actions, budget.reads)
@@ -70,6 +82,47 @@ def add_instances(
         return snapshot
     found, failed = _in_chunks(workers, context.fleet.instances, missing, snapshot.rule, deadline)
     return replace(snapshot, instances={**snapshot.instances, **found}, unread={**snapshot.unread, **failed})
+
+
+def add_sources(
+    context: Context,
+    workers: Workers,
+    snapshot: Snapshot,
+    names: Collection[str],
+    deadline: Deadline,
+    *,
+    cached: bool = False,
+) -> Snapshot:
+    """Add the cluster's tags and these groups' managed node groups, side by side, if the settings ask for
+    them.
+    """
+    settings, sources = context.settings, context.sources
+    if not settings.read_cluster_tags or snapshot.nodes_failure:
+        return snapshot
+    deadline = deadline.sparing(INSTANCE_SECONDS).within(INSTANCE_SECONDS)
+    cluster = None
+    if snapshot.cluster_tags is None:
+        cluster = workers.submit(
+            partial(sources.cluster_tags, deadline, cached=cached), "sources", SOURCE_READERS
+        )
+    # Only the group's own tags can say which node group it is, since a node may be able to tag its instance.
+    managed = {
+        name: tags[NODE_GROUP_TAG]
+        for name in shuffled(set(names) - snapshot.node_groups.keys(), snapshot.read_at)
+        if (tags := snapshot.groups[name].tags).get(NODE_GROUP_TAG) and not settings.off_eks
+        if tags.get(EKS_CLUSTER_TAG, settings.cluster_name) == settings.cluster_name
+    }
+    found = workers.map(
+        lambda name: sources.node_group(managed[name], deadline, cached=cached),
+        managed,
+        "sources",
+        SOURCE_READERS,
+    )
+    return replace(
+        snapshot,
+        node_groups={**snapshot.node_groups, **dict(found)},
+        cluster_tags=cluster.result() if cluster else snapshot.cluster_tags,
+    )
 
 
 def add_pools(
@@ -155,6 +208,7 @@ def _add_other_groups(
     snapshot = add_pools(
         context, workers, replace(snapshot, hooks={**snapshot.hooks, **hooks}), hooks, deadline
     )
+    snapshot = add_sources(context, workers, snapshot, hooks, deadline)
     return add_instances(context, workers, snapshot, snapshot.actions, deadline)
 
 

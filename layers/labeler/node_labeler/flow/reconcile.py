@@ -4,18 +4,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from node_labeler.assess import (
-    Decision,
-    Outcome,
-    Subject,
-    Unread,
-    decide,
-    decide_unread,
-    has_fresh_tags,
-    may_undo_newer_work,
-)
+from node_labeler.assess import NOT_SHOWN, decide
 from node_labeler.brake import limit_losses
 from node_labeler.budget import CONFLICT_RETRY, RESTORE_GATE_SECONDS
+from node_labeler.decision import Decision, Outcome
 from node_labeler.fixes import Cause
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_instances
@@ -23,9 +15,11 @@ from node_labeler.identity import IdentityRule
 from node_labeler.kube.errors import Stale
 from node_labeler.markers import is_gated
 from node_labeler.model import Action, Node, Slot
-from node_labeler.plan import Plan, restore_gate, shortfall
+from node_labeler.plan import Plan
 from node_labeler.reasons import Failure, HookState, Reason
 from node_labeler.schedule import releases
+from node_labeler.shortfall import restore_gate, shortfall
+from node_labeler.subject import Host, Subject, Unread, has_fresh_tags, may_undo_newer_work
 from node_labeler.timing import Deadline
 
 PLAIN_ATTEMPTS = 3
@@ -36,7 +30,7 @@ PLAIN_ATTEMPTS = 3
 class Job:
     """One instance whose Node is to be written, and how far that has come."""
 
-    subject: Subject
+    subject: Subject | Host
     rule: IdentityRule
     evict: bool = False
     """Whether the operator consents to NoExecute on a Node that may be serving."""
@@ -51,7 +45,7 @@ class Job:
     written: tuple[Plan, ...] = ()
     conflicts: int = 0
 
-    def with_tags(self, fresh: Subject) -> "Job":
+    def with_tags(self, fresh: Subject | Host) -> "Job":
         return replace(self, subject=replace(fresh, claims=self.subject.claims))
 
     def after_write(self, plan: Plan, result: Node) -> "Job":
@@ -69,6 +63,8 @@ class NeedsFreshTags:
     """The job can go on once the instance's tags have been read again."""
 
     job: Job
+    overtaken: bool = False
+    """Whether another run has written the Node, so that even a cached source may be too old."""
 
 
 def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | NeedsFreshTags:
@@ -81,7 +77,7 @@ def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | Need
         plans = () if context.settings.dry_run else decision.plans
         try:
             if may_undo_newer_work(job.subject, plans):
-                return NeedsFreshTags(job)
+                return NeedsFreshTags(job, overtaken=True)
             try:
                 for plan in plans:
                     # An ungated Node is taking pods, so for it old tags now are better than fresh ones later.
@@ -105,13 +101,35 @@ def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | Need
 def write_node_alone(context: Context, job: Job, deadline: Deadline) -> Outcome:
     """Run `write_node` to its end, for a caller that has no batch to share a fresh read with."""
     while isinstance(step := write_node(context, job, deadline), NeedsFreshTags):
-        old = step.job.subject
-        group = old.group.name if old.group else None
-        fresh = read_instances(context, job.rule, {old.instance.id: group}, deadline).subject(old.instance.id)
+        fresh = _read_again(context, step.job, deadline)
         if isinstance(fresh, Unread):
-            return decide_unread(fresh).outcome(earlier=step.job.written)
-        job = step.job.with_tags(replace(fresh, in_pool=old.in_pool, seen_before_tags=old.claims))
+            return (
+                _decide(context, step.job)
+                .failed(fresh.failure or Failure(Reason.AWS_ERROR, NOT_SHOWN))
+                .outcome(earlier=step.job.written)
+            )
+        job = step.job.with_tags(fresh)
     return step
+
+
+def _read_again(context: Context, job: Job, deadline: Deadline) -> Subject | Host | Unread:
+    old = job.subject
+    if isinstance(old, Host):
+        try:
+            now = context.clock()
+            return replace(
+                old,
+                cluster_tags=context.sources.cluster_tags(deadline),
+                read_at=now,
+                seen_before_tags=old.claims,
+            )
+        except Failure as failure:
+            return Unread(failure)
+    key, group = old.instance.id, old.group.name if old.group else None
+    fresh = read_instances(context, job.rule, {key: group}, deadline).subject(key)
+    if isinstance(fresh, Unread):
+        return fresh
+    return replace(fresh, in_pool=old.in_pool, on_hook=old.on_hook, seen_before_tags=old.claims)
 
 
 def answer_hook(context: Context, outcome: Outcome, action: Action, deadline: Deadline) -> Outcome:

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from node_labeler.assess import Decision, Outcome, Subject, Unread, decide, decide_unread
+from node_labeler.assess import decide, decide_unread
 from node_labeler.budget import SweepBudget
+from node_labeler.decision import Decision, Outcome
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import READERS as READERS
-from node_labeler.flow.read import add_instances, read_cluster
+from node_labeler.flow.read import add_instances, add_sources, read_cluster
 from node_labeler.flow.workers import Workers
 from node_labeler.identity import IdentityRule
 from node_labeler.model import ENTERING_POOL as ENTERING_POOL
@@ -16,6 +17,7 @@ from node_labeler.model import Action, Group, Node
 from node_labeler.reasons import Failure
 from node_labeler.schedule import Work
 from node_labeler.snapshot import Snapshot
+from node_labeler.subject import Subject, Unread
 from node_labeler.timing import Deadline
 
 LATER_READS_SECONDS = 20
@@ -80,7 +82,9 @@ class Survey:
     def look_up(self, ids: Collection[str]) -> list[Case]:
         """Those of these instances that EC2 knows, with or without a Node."""
         with Workers(self._context.executor) as workers:
-            self.snapshot = add_instances(self._context, workers, self.snapshot, ids, self._deadline)
+            snapshot = add_instances(self._context, workers, self.snapshot, ids, self._deadline)
+            groups = snapshot.groups.keys() & set(map(snapshot.group_name, ids))
+            self.snapshot = add_sources(self._context, workers, snapshot, groups, self._deadline)
         return [
             self._case(key) for key in ids if key in self.snapshot.instances or key in self.snapshot.unread
         ]

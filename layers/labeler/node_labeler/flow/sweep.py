@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from node_labeler.assess import Outcome, Subject, decide_unread
+from node_labeler.assess import decide_unread
 from node_labeler.budget import (
     FAILING_GROUPS_SECONDS,
     INSTANCE_SECONDS,
@@ -13,6 +13,7 @@ from node_labeler.budget import (
     SweepBudget,
     WriteBudget,
 )
+from node_labeler.decision import Outcome
 from node_labeler.fixes import Cause
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_cluster
@@ -31,6 +32,7 @@ from node_labeler.notices import choose_notices
 from node_labeler.reasons import Failure, HookState, Reason
 from node_labeler.schedule import Priority, Work, due_heartbeats, in_write_order, plan_work
 from node_labeler.snapshot import Snapshot
+from node_labeler.subject import Subject, Unread
 from node_labeler.timing import Deadline
 from node_labeler.totals import LONG_GATED as LONG_GATED
 from node_labeler.totals import Result, add_up, needs_attention
@@ -42,7 +44,7 @@ def run_sweep(labeler: Context, deadline: Deadline, report: Callable[[Outcome], 
     settings, budget = labeler.settings, SweepBudget.until(deadline)
     with Workers(labeler.executor) as workers:
         snapshot = read_cluster(labeler, workers, budget)
-        ids = snapshot.instance_ids
+        ids = [*snapshot.instance_ids, *snapshot.hosts]
         work = plan_work(
             snapshot, ids, settings, labeler.clock(), out_of_time=lambda: budget.decisions.passed
         )
@@ -170,7 +172,7 @@ class _Writer:
         self._tried.add(work.instance_id)
         found, timer = work.decision.found, budget.writes.timer
         started = timer.now()
-        if isinstance(found, Subject) and work.decision.plans:
+        if not isinstance(found, Unread) and work.decision.plans:
             job = Job(
                 found,
                 self._snapshot.rule,

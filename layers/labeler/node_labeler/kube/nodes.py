@@ -189,8 +189,8 @@ def _path(name: str) -> str:
 
 
 def _node(raw: Json) -> Node:
-    metadata, spec = raw["metadata"], raw.get("spec", {})
-    addresses = raw.get("status", {}).get("addresses", [])
+    metadata, spec, status = raw["metadata"], raw.get("spec", {}), raw.get("status", {})
+    addresses = status.get("addresses", [])
     return Node(
         name=metadata["name"],
         created=datetime.fromisoformat(metadata["creationTimestamp"]),
@@ -204,4 +204,7 @@ def _node(raw: Json) -> Node:
             for taint in spec.get("taints", [])
         ),
         annotations=metadata.get("annotations", {}),
+        ready=any(
+            each["type"] == "Ready" and each["status"] == "True" for each in status.get("conditions", [])
+        ),
     )

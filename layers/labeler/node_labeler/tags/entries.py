@@ -49,6 +49,20 @@ def parse_taint(item: str) -> Entry:
     return _checked(item, key, value, effect.value)
 
 
+def parse_annotation(item: str, *, verbatim: bool = False) -> Entry:
+    """`verbatim` says that the item came from a JSON object, so any quotes in its value are meant."""
+    key, equals, value = item.partition("=")
+    if not equals:
+        raise BadItem(
+            item, "it has no '='; write key=value, or use a JSON object for a value with spaces or commas"
+        )
+    if problem := key_problem(unquote(key)):
+        raise BadItem(item, problem)
+    if re.search("[\ud800-\udfff]", value):
+        raise BadItem(item, "its value is not valid Unicode; type it again")
+    return Entry(unquote(key), value if verbatim else unquote(value), annotation=True)
+
+
 def parse_approval(item: str) -> str:
     """Read a role's name or a key. A whole label or taint may be pasted in its place."""
     key = unquote(re.split("[=:]", item)[0])

@@ -6,12 +6,15 @@ from functools import cached_property, lru_cache
 
 from node_labeler.ledger import belongs_in_ledger
 from node_labeler.markers import FACTS, FOUND, marker
-from node_labeler.model import Entry, Group, Instance, Owner, Slot
+from node_labeler.model import Entry, Group, Instance, NodeGroup, Owner, Slot
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
+from node_labeler.syntax import key_problem, kubelet_may_set, value_problem
 from node_labeler.tags import autoscaler
 from node_labeler.tags.facts import fact_label
-from node_labeler.tags.resource import FACTS_TAG, Resource, Wish, canonical, is_ours, mistyped_as
+from node_labeler.tags.protection import protection_problem
+from node_labeler.tags.references import Facts
+from node_labeler.tags.resource import FACTS_TAG, Answer, Resource, Wish, canonical, is_ours, mistyped_as
 
 _ANY_INSTANCE = "<id>"
 """This stands for the instance's id while tags are parsed, so that like instances share the work."""
@@ -26,6 +29,7 @@ class Settled:
 
     labels: Mapping[str, str]
     taints: frozenset[Entry]
+    annotations: Mapping[str, str]
     required_markers: frozenset[str]
     allowed_markers: frozenset[tuple[str, str]]
     allowed_in_ledger: Mapping[Slot, str]
@@ -45,6 +49,13 @@ class Policy:
     typos: tuple[str, ...] = ()
     """The warnings about keys that may be a renamed tag of ours, since that tag is missing."""
     autoscaler_mode: str = ""
+    only_cluster: bool = False
+    """Whether the cluster is the only source that has a tag of ours."""
+    unread: frozenset[str] = frozenset()
+    """The sources that this run did not read. Whatever they gave stays."""
+    wait_ready: bool = False
+    at_birth: tuple[Entry, ...] = ()
+    """A managed node group's own labels and taints. They go on as the gate lifts, and stay EKS's."""
 
     @cached_property
     def settled(self) -> "Settled":
@@ -54,6 +65,7 @@ class Policy:
         return Settled(
             labels={entry.key: entry.value for entry in entries if entry.kind == "label"},
             taints=taints,
+            annotations={entry.key: entry.value for entry in entries if entry.kind == "annotation"},
             required_markers=frozenset(
                 marker(slot)
                 for slot, wish in self.wishes.items()
@@ -78,23 +90,67 @@ class _Source:
         return cls(owner, name, tuple(sorted(tag for tag in tags.items() if _is_read(tag[0]))))
 
 
-def read_policy(instance: Instance, group: Group | None, settings: Settings) -> Policy:
+@dataclass(frozen=True, eq=False)
+class _Parsed:
+    """Some sources' tags before any fact is known.
+
+    It is compared by identity, which makes a cheap cache key.
+    """
+
+    resources: _Resources
+    settings: Settings
+
+
+def read_policy(
+    instance: Instance,
+    group: Group | None,
+    settings: Settings,
+    *,
+    cluster_tags: Mapping[str, str] | None = None,
+    node_group: NodeGroup | None = None,
+) -> Policy:
     """Raises `Failure` if any tag is wrong: half a policy could open a dedicated Node to every pod."""
-    # The sources are listed from the weakest to the strongest.
-    sources = [_Source.of(Owner.INSTANCE, _ANY_INSTANCE, instance.tags)]
-    if group:
-        sources.append(_Source.of(Owner.GROUP, group.name, group.tags))
-    facts = tuple(fact_label(fact, instance, group.name if group else "") for fact in FACTS)
-    found = _join(tuple(sources), facts, settings)
+    # These are the sources, from the weakest to the strongest. None stands for one that was not read.
+    sources = {
+        Owner.CLUSTER: None if cluster_tags is None else (settings.cluster_name, cluster_tags),
+        Owner.INSTANCE: (_ANY_INSTANCE, instance.tags),
+        Owner.NODEGROUP: (node_group.name, node_group.tags) if node_group else None,
+        Owner.GROUP: (group.name, group.tags) if group else None,
+    }
+    read = {owner: source for owner, source in sources.items() if source}
+    trusted = {
+        o: tags for o, (_, tags) in read.items() if o is not Owner.INSTANCE or settings.trust_instance_tags
+    }
+    group_name = group.name if group else ""
+    pool_tags = trusted.get(Owner.GROUP if group else Owner.INSTANCE, {})
+    facts = Facts.of_instance(instance, group_name, pool_tags, [*reversed(trusted.values())])
+    found = _join(
+        tuple(_Source.of(owner, *source) for owner, source in read.items()),
+        facts,
+        settings,
+        fact_labels=tuple(fact_label(fact, instance, group_name) for fact in FACTS),
+        at_birth=node_group.entries if node_group else (),
+    )
 
     def named(message: str) -> str:
         return message.replace(f"Instance {_ANY_INSTANCE}", f"Instance {instance.id}", 1)
 
     if isinstance(found, Failure):
         raise Failure(found.reason, named(found.message))
-    if not found.warnings:
+    if not any(_ANY_INSTANCE in warning for warning in found.warnings):
         return found
     return replace(found, warnings=tuple(map(named, found.warnings)), typos=tuple(map(named, found.typos)))
+
+
+def read_host_policy(name: str, cluster_tags: Mapping[str, str], settings: Settings) -> Policy:
+    """Read what the cluster's tags give a Node that has no instance: only the tags whose host condition
+    holds.
+    """
+    source = _Source.of(Owner.HOST, settings.cluster_name, cluster_tags)
+    found = _join((source,), Facts.of_host(name, cluster_tags), settings)
+    if isinstance(found, Failure):
+        raise Failure(found.reason, found.message)
+    return found
 
 
 @lru_cache(maxsize=4096)
@@ -102,34 +158,23 @@ def _is_read(key: str) -> bool:
     return is_ours(key) or key.startswith(autoscaler.PREFIX) or mistyped_as(key) is not None
 
 
-@lru_cache(maxsize=1024)
 def _join(
-    sources: tuple[_Source, ...], facts: tuple[Entry | None, ...], settings: Settings
+    sources: tuple[_Source, ...],
+    facts: Facts,
+    settings: Settings,
+    fact_labels: tuple[Entry | None, ...] = (),
+    at_birth: tuple[Entry, ...] = (),
 ) -> Policy | Failure:
-    """The failure is returned, so that it is cached too."""
-    try:
-        resources = _read(sources, settings)
-    except Failure as failure:
-        return failure.with_traceback(None)
-    wishes: dict[Slot, Wish] = {}
-    for resource, _ in reversed(resources):
-        wishes |= resource.wishes
-        for fact, entry in sorted(zip(FACTS, facts, strict=True)):
-            if entry and fact in resource.facts:
-                wishes[entry.slot] = Wish(entry, resource.owner, FACTS_TAG)
-    return Policy(
-        wishes,
-        tagged=any(is_ours(key) for _, tags in resources for key in tags),
-        in_group=any(source.owner is Owner.GROUP for source in sources),
-        warnings=tuple(warning for resource, _ in resources for warning in resource.warnings),
-        approved=frozenset(key for resource, _ in resources for key in resource.approved),
-        kept={slot: resource.owner for resource, _ in reversed(resources) for slot in resource.kept},
-        typos=tuple(_possible_renames(resources)),
-        autoscaler_mode=_autoscaler_mode(resources),
-    )
+    """Like instances share both steps. A failure is returned rather than raised, so that it is cached too."""
+    parsed = _parse(sources, settings)
+    if isinstance(parsed, Failure):
+        return parsed
+    answers = tuple(tuple(rule.look_up(facts) for rule in resource.rules) for resource, _ in parsed.resources)
+    return _resolve(parsed, answers, fact_labels, at_birth)
 
 
-def _read(sources: tuple[_Source, ...], settings: Settings) -> _Resources:
+@lru_cache(maxsize=1024)
+def _parse(sources: tuple[_Source, ...], settings: Settings) -> _Parsed | Failure:
     resources = []
     shadowed: set[str] = set()
     for source in reversed(sources):
@@ -139,13 +184,84 @@ def _read(sources: tuple[_Source, ...], settings: Settings) -> _Resources:
         if source.owner is Owner.INSTANCE and not settings.trust_instance_tags:
             tags = _read_untrusted(resource, tags)
         else:
-            resource.read(tags)
+            try:
+                resource.read(tags)
+            except Failure as failure:
+                return failure.with_traceback(None)
             shadowed.update(map(canonical, tags))
         resources.append((resource, tags))
-    if mode := _autoscaler_mode(resources):
-        for resource, tags in resources:
-            resource.read_autoscaler_tags(tags, mode)
-    return resources
+    if not settings.trust_instance_tags:
+        # An untrusted source must not take a key over from the cluster, so it becomes the weakest.
+        resources.sort(key=lambda each: each[0].owner is Owner.INSTANCE)
+    return _Parsed(resources, settings)
+
+
+@lru_cache(maxsize=1024)
+def _resolve(
+    parsed: _Parsed,
+    answers: tuple[tuple[Answer, ...], ...],
+    fact_labels: tuple[Entry | None, ...],
+    at_birth: tuple[Entry, ...],
+) -> Policy | Failure:
+    try:
+        resources = [
+            (each.resolve(own), tags) for (each, tags), own in zip(parsed.resources, answers, strict=True)
+        ]
+        if mode := _autoscaler_mode(resources):
+            for resource, tags in resources:
+                resource.read_autoscaler_tags(tags if resource.owner is not Owner.HOST else {}, mode)
+    except Failure as failure:
+        return failure.with_traceback(None)
+
+    wishes: dict[Slot, Wish] = {}
+    for resource, _ in reversed(resources):
+        wishes |= resource.wishes
+        for fact, entry in sorted(zip(FACTS, fact_labels, strict=False)):
+            if entry and fact in resource.facts:
+                wishes[entry.slot] = Wish(entry, resource.owner, FACTS_TAG)
+    owners = {resource.owner for resource, _ in resources}
+    tagged = {
+        resource.owner
+        for (resource, tags), own in zip(resources, answers, strict=True)
+        if _applies(resource, tags, own)
+    }
+    return Policy(
+        wishes,
+        tagged=bool(tagged),
+        in_group=Owner.GROUP in owners,
+        warnings=tuple(warning for resource, _ in resources for warning in resource.warnings),
+        approved=frozenset(key for resource, _ in resources for key in resource.approved),
+        kept={slot: resource.owner for resource, _ in reversed(resources) for slot in resource.kept},
+        typos=tuple(_possible_renames(resources)),
+        autoscaler_mode=mode,
+        only_cluster=tagged == {Owner.CLUSTER},
+        unread=frozenset(Owner) - owners - ({Owner.HOST} if Owner.CLUSTER in owners else set()),
+        wait_ready=next((each.wait for each, _ in resources if each.wait is not None), "") == "ready",
+        at_birth=tuple(filter(_may_copy, at_birth)),
+    )
+
+
+def _applies(resource: Resource, tags: Mapping[str, str], answers: tuple[Answer, ...]) -> bool:
+    """Whether the source has a tag of ours.
+
+    Many machines share the cluster, so there the tag must be for this one.
+    """
+    if resource.owner is Owner.HOST:
+        return any(
+            a is not None and rule.conditions.name_hosts
+            for rule, a in zip(resource.rules, answers, strict=True)
+        )
+    return sum(map(is_ours, tags)) > (answers.count(None) if resource.owner is Owner.CLUSTER else 0)
+
+
+def _may_copy(entry: Entry) -> bool:
+    """Whether the labeler may write one of a managed node group's own labels or taints.
+
+    The rest are left to EKS.
+    """
+    if key_problem(entry.key) or value_problem(entry.value) or protection_problem(entry, frozenset()):
+        return False
+    return entry.kind == "taint" or kubelet_may_set(entry.key)
 
 
 def _autoscaler_mode(resources: _Resources) -> str:

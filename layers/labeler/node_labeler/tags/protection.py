@@ -3,6 +3,7 @@
 from collections.abc import Set
 from fnmatch import fnmatchcase
 
+from node_labeler.ledger import LEDGER
 from node_labeler.markers import FACT_PREFIX, FACTS, GATE, MARKER_PREFIX, PAUSE, PAUSED
 from node_labeler.model import Entry
 from node_labeler.syntax import ROLE_PREFIX
@@ -43,6 +44,26 @@ _PROTECTED = {
         "ignore-taint.cluster-autoscaler.kubernetes.io/*",
     ),
 }
+_AGENTS_ANNOTATIONS = frozenset(
+    {
+        "alpha.kubernetes.io",
+        "cluster.x-k8s.io",
+        "csi.volume.kubernetes.io",
+        "flannel.alpha.coreos.com",
+        "k3s.io",
+        "karpenter.k8s.aws",
+        "karpenter.sh",
+        "kubeadm.alpha.kubernetes.io",
+        "network.cilium.io",
+        "node.alpha.kubernetes.io",
+        "projectcalico.org",
+        "rke2.io",
+        "storage.alpha.kubernetes.io",
+        "volumes.kubernetes.io",
+    }
+)
+"""The prefixes of the annotations that Kubernetes or a node agent maintains."""
+_USERS_ANNOTATIONS = frozenset({"karpenter.sh/do-not-disrupt"})
 
 
 def role_of(entry: Entry) -> str | None:
@@ -57,6 +78,8 @@ def is_reserved(key: str) -> bool:
 
 
 def protection_problem(entry: Entry, allowed: Set[str]) -> str | None:
+    if entry.annotation:
+        return _annotation_problem(entry.key, allowed)
     if is_reserved(entry.key) or (entry.key, entry.value.lower()) == (PAUSE, PAUSED):
         hint = (
             "ask for it with node-labeler:facts"
@@ -72,9 +95,19 @@ def protection_problem(entry: Entry, allowed: Set[str]) -> str | None:
         why = "it marks the control plane, and can take Nodes out of load balancers"
     else:
         why = _why_protected(entry.key.lower())
-    if not why:
+    return _protected(entry.key, why) if why else None
+
+
+def _annotation_problem(key: str, allowed: Set[str]) -> str | None:
+    if key == LEDGER:
+        return f"{key} is the labeler's own key, which no tag can set; remove it"
+    if key.rpartition("/")[0] not in _AGENTS_ANNOTATIONS or key in _USERS_ANNOTATIONS or key in allowed:
         return None
-    return f"{entry.key} is protected: {why}; remove it, or list it in the stack's AllowProtected"
+    return _protected(key, "Kubernetes or a node agent maintains it")
+
+
+def _protected(key: str, why: str) -> str:
+    return f"{key} is protected: {why}; remove it, or list it in the stack's AllowProtected"
 
 
 def _why_protected(key: str) -> str:

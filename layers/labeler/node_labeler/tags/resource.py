@@ -1,26 +1,33 @@
-"""Read the tags of one group or one instance."""
+"""Read the tags of one resource: the cluster, an instance, a managed node group or an Auto Scaling group."""
 
-from collections.abc import Mapping, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from node_labeler.model import Entry, Owner, Slot
 from node_labeler.reasons import Failure, Reason
 from node_labeler.tags import autoscaler
-from node_labeler.tags.entries import parse_approval, parse_label, parse_role, parse_taint
+from node_labeler.tags.entries import parse_annotation, parse_approval, parse_label, parse_role, parse_taint
 from node_labeler.tags.facts import parse_fact
-from node_labeler.tags.items import BadItem, split_items
+from node_labeler.tags.items import BadItem, split_items, unquote
 from node_labeler.tags.protection import protection_problem
+from node_labeler.tags.references import Conditions, Facts, Item, parse_item, split_conditions
 from node_labeler.tags.typos import resembled_tag
 
 PREFIX = "node-labeler:"
 FACTS_TAG = PREFIX + "facts"
 AUTOSCALER_TAG = PREFIX + "autoscaler-tags"
 APPROVE_TAG = PREFIX + "approve"
+ANNOTATIONS_TAG = PREFIX + "annotations"
+WAIT_TAG = PREFIX + "wait"
 
 _PARSERS = {PREFIX + "roles": parse_role, PREFIX + "labels": parse_label, PREFIX + "taints": parse_taint}
-TAGS = (*_PARSERS, FACTS_TAG, AUTOSCALER_TAG, APPROVE_TAG)
+TAGS = (*_PARSERS, FACTS_TAG, AUTOSCALER_TAG, APPROVE_TAG, ANNOTATIONS_TAG, WAIT_TAG)
+_TAKE_A_SUFFIX = (*_PARSERS, APPROVE_TAG, ANNOTATIONS_TAG)
+_TITLES = {Owner.NODEGROUP: "Node group", Owner.HOST: "Cluster"}
 
 
 @lru_cache(maxsize=4096)
@@ -66,9 +73,30 @@ class Wish:
         return self.tag.startswith(autoscaler.PREFIX)
 
 
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """The part of one tag that depends on the instance or host: it has conditions, references or both."""
+
+    key: str
+    kind: str
+    conditions: Conditions
+    items: tuple[Item, ...] = ()
+    words: tuple[str, ...] = ()
+    """The value of a tag that names no entry, such as node-labeler:wait."""
+
+    def look_up(self, facts: Facts) -> "Answer":
+        if not self.conditions.hold_for(facts):
+            return None
+        return tuple(item.look_up(facts) for item in self.items if item.has_reference)
+
+
+Answer = tuple[tuple[str, str], ...] | None
+"""The values of a rule's references, or None if its conditions do not hold."""
+
+
 @dataclass(slots=True)
 class Resource:
-    """What one resource's tags ask for."""
+    """What one resource's tags ask for. Whatever depends on the instance waits in `rules` until `resolve`."""
 
     owner: Owner
     name: str
@@ -83,18 +111,27 @@ class Resource:
     """What its skipped node-template tags may have given before."""
     typos: dict[str, str] = field(default_factory=dict)
     """For each tag of ours that one of its keys nearly spells, the warning about that key."""
+    wait: str | None = None
+    rules: list[Rule] = field(default_factory=list)
 
     def read(self, tags: Mapping[str, str]) -> None:
         """Take in the `node-labeler:` tags. Raises `Failure` at the first that is wrong."""
-        for key in sorted(filter(is_ours, tags)):
-            try:
-                self._read_tag(key, tags[key])
-            except BadItem as bad:
-                raise self._invalid(key, f", item {bad.item!a}: {bad.problem}") from None
         for key in sorted(tags):
-            if meant := mistyped_as(key):
+            if is_ours(key):
+                with self._blaming(key):
+                    self._read_tag(key, tags[key])
+            elif meant := mistyped_as(key):
                 self.typos[meant] = f"{self._where(key)}: the labeler does not read it; did you mean {meant}?"
                 self.warnings.append(self.typos[meant])
+
+    def resolve(self, answers: Sequence[Answer]) -> "Resource":
+        """Return a copy with its rules applied, given what each rule's `look_up` said."""
+        resolved = Resource(**{each.name: copy(getattr(self, each.name)) for each in fields(self)})
+        for rule, answer in zip(self.rules, answers, strict=True):
+            if answer is not None:
+                with self._blaming(rule.key):
+                    resolved._apply(rule, iter(answer))
+        return resolved
 
     def read_autoscaler_tags(self, tags: Mapping[str, str], mode: str) -> None:
         for key in sorted(key for key in tags if key.startswith(autoscaler.PREFIX)):
@@ -109,32 +146,50 @@ class Resource:
     def _read_tag(self, key: str, value: str) -> None:
         name = canonical(key)
         stem = ":".join(name.split(":")[:2])
-        if stem in _PARSERS:
-            for item in split_items(value, bare_keys=_PARSERS[stem] is parse_role):
-                entry = _PARSERS[stem](item)
-                if problem := protection_problem(entry, self.allowed):
-                    raise BadItem(item, problem)
-                self._add(entry, key, any_value=_PARSERS[stem] is parse_role and "=" not in item)
-        elif stem == APPROVE_TAG:
-            self._read_approval(key, value)
-        elif name == FACTS_TAG:
-            self.facts.update(map(parse_fact, split_items(value, bare_keys=True)))
-        elif name == AUTOSCALER_TAG:
-            mode = autoscaler.parse_mode(value)
-            if self.autoscaler_mode not in {"", mode}:
-                raise BadItem(value, "another spelling of this tag disagrees; keep one")
-            self.autoscaler_mode = mode
-        else:
+        kind = stem if stem in _TAKE_A_SUFFIX else name
+        if kind not in TAGS:
             near = near_miss(key)
             fix = f"did you mean {near}?" if near else f"use one of {', '.join(TAGS)}."
             raise Failure(Reason.INVALID_TAGS, f"{self._where(key)}: there is no such tag; {fix}")
+        bare_keys = kind not in {PREFIX + "labels", PREFIX + "taints", ANNOTATIONS_TAG}
+        conditions, texts = split_conditions(split_items(value, bare_keys=bare_keys))
+        if conditions.name_hosts and self.owner not in {Owner.CLUSTER, Owner.HOST}:
+            raise BadItem(value, "a host condition works only in the cluster's tags; move the tag there")
+        rule = _parse_rule(key, kind, conditions, texts, verbatim=unquote(value).startswith("{"))
+        for item in rule.items:
+            # A key that is protected whatever its references come to is refused for every instance.
+            if not item.name_fact and (problem := protection_problem(item.entry, self.allowed)):
+                raise BadItem(item.text, problem)
 
-    def _read_approval(self, key: str, value: str) -> None:
-        # A wrong approval allows nothing, which is safe. So it need not stop any other work.
-        try:
-            self.approved.update([parse_approval(item) for item in split_items(value, bare_keys=True)])
-        except BadItem as bad:
-            self.warnings.append(f"{self._where(key)}: it approves nothing; in {bad.item!a}, {bad.problem}.")
+        if self.owner is Owner.HOST and not conditions.name_hosts and kind != APPROVE_TAG:
+            return
+        if conditions:
+            self.rules.append(rule)
+            return
+        self._apply(
+            replace(rule, items=tuple(item for item in rule.items if not item.has_reference)), iter(())
+        )
+        if later := tuple(item for item in rule.items if item.has_reference):
+            self.rules.append(replace(rule, items=later))
+
+    def _apply(self, rule: Rule, values: Iterator[tuple[str, str]]) -> None:
+        for item in rule.items:
+            entry = item.resolve(*next(values)) if item.has_reference else item.entry
+            if entry and item.has_reference and (problem := protection_problem(entry, self.allowed)):
+                raise BadItem(item.text, problem)
+            if entry:
+                self._add(entry, rule.key, any_value=item.any_value)
+        word = "".join(rule.words)
+        if rule.kind == FACTS_TAG:
+            self.facts.update(rule.words)
+        elif rule.kind == APPROVE_TAG:
+            self.approved.update(rule.words)
+        elif rule.kind == WAIT_TAG:
+            self.wait = self.wait or word
+        elif rule.kind == AUTOSCALER_TAG:
+            if self.autoscaler_mode not in {"", word}:
+                raise BadItem(word, "another spelling of this tag disagrees; keep one")
+            self.autoscaler_mode = word
 
     def _add(self, entry: Entry, tag: str, *, any_value: bool = False) -> None:
         wish = Wish(entry, self.owner, tag, any_value)
@@ -145,8 +200,38 @@ class Resource:
             problem = f"it disagrees with {str(first.entry)!a} in tag {first.tag!a}; keep one"
             raise self._invalid(tag, f", item {str(entry)!a}: {problem}")
 
+    @contextmanager
+    def _blaming(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except BadItem as bad:
+            if not canonical(key).startswith(APPROVE_TAG):
+                raise self._invalid(key, f", item {bad.item!a}: {bad.problem}") from None
+            # A wrong approval allows nothing, which is safe. So it need not stop any other work.
+            self.warnings.append(f"{self._where(key)}: it approves nothing; in {bad.item!a}, {bad.problem}.")
+
     def _invalid(self, key: str, detail: str) -> Failure:
         return Failure(Reason.INVALID_TAGS, f"{self._where(key)}{detail}.")
 
     def _where(self, key: str) -> str:
-        return f"{self.owner.capitalize()} {self.name}, tag {key!a}" if self.name else f"Tag {key!a}"
+        title = _TITLES.get(self.owner, self.owner.capitalize())
+        return f"{title} {self.name}, tag {key!a}" if self.name else f"Tag {key!a}"
+
+
+def _parse_rule(key: str, kind: str, conditions: Conditions, texts: list[str], *, verbatim: bool) -> Rule:
+    if kind in _PARSERS:
+        return Rule(key, kind, conditions, tuple(parse_item(text, _PARSERS[kind]) for text in texts))
+    if kind == ANNOTATIONS_TAG:
+        parse = partial(parse_annotation, verbatim=verbatim)
+        return Rule(key, kind, conditions, tuple(parse_item(text, parse, has_effect=False) for text in texts))
+    if kind in {FACTS_TAG, APPROVE_TAG}:
+        parse_word: Callable[[str], str] = parse_fact if kind == FACTS_TAG else parse_approval
+        return Rule(key, kind, conditions, words=tuple(map(parse_word, texts)))
+    parse_word = autoscaler.parse_mode if kind == AUTOSCALER_TAG else _parse_wait
+    return Rule(key, kind, conditions, words=(parse_word(" ".join(texts)),))
+
+
+def _parse_wait(value: str) -> str:
+    if value.lower() not in {"", "ready"}:
+        raise BadItem(value, "it is not something to wait for; use ready, or leave it empty")
+    return value.lower()

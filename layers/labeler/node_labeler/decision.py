@@ -1,0 +1,98 @@
+"""What should happen to one instance, and how it ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from node_labeler.losses import Loss
+from node_labeler.model import Node
+from node_labeler.plan import Change, Plan
+from node_labeler.reasons import Failure, HookState, Reason
+from node_labeler.subject import Host, Subject, Unread
+from node_labeler.tags.policy import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How the work on one instance or event ended."""
+
+    instance: str | None
+    reason: Reason
+    message: str
+    node: str | None = None
+    group: str | None = None
+    plans: tuple[Plan, ...] = ()
+    warnings: tuple[str, ...] = ()
+    hook: HookState | None = None
+    """None if the instance was not waiting on our hook."""
+    tagged: bool = True
+    """False where the instance and its group are known to have no tag of ours."""
+    failure: Failure | None = field(default=None, compare=False)
+    """The fault behind the message, if there was one."""
+
+    @classmethod
+    def of(cls, failure: Failure, instance: str | None = None, group: str | None = None) -> "Outcome":
+        return cls(instance, failure.reason, failure.message, group=group, failure=failure)
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for plan in self.plans for change in plan.changes]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What should happen to one instance. Nothing has been written yet."""
+
+    found: Subject | Host | Unread
+    reason: Reason
+    why: str = ""
+    """What the message says besides listing the changes."""
+    nodes: tuple[Node, ...] = ()
+    """The Nodes that are the instance, newest first."""
+    plans: tuple[Plan, ...] = ()
+    desired: Policy | None = None
+    """What the tags ask for, if they were read and are valid."""
+    failure: Failure | None = None
+    held: tuple[Loss, ...] = ()
+    """The losses that wait for approval. They are not in the plans."""
+
+    @property
+    def instance_id(self) -> str | None:
+        if isinstance(self.found, Unread):
+            return self.found.instance_id
+        return self.found.instance.id if isinstance(self.found, Subject) else None
+
+    @property
+    def group(self) -> str | None:
+        if isinstance(self.found, Unread):
+            return self.found.group
+        return self.found.group.name if isinstance(self.found, Subject) and self.found.group else None
+
+    @property
+    def claims(self) -> tuple[Node, ...]:
+        return () if isinstance(self.found, Unread) else self.found.claims
+
+    def failed(self, failure: Failure) -> "Decision":
+        """Return the decision that is left when a fault stops this one from being carried out."""
+        return replace(self, reason=failure.reason, why=failure.message, plans=(), failure=failure)
+
+    def outcome(self, *, dry_run: bool = False, earlier: Sequence[Plan] = ()) -> Outcome:
+        """Say how it ends once its plans are written. `earlier` is what the same run has already written."""
+        plans = (*earlier, *self.plans)
+        reason = Reason.LABELED if plans and self.reason is Reason.UP_TO_DATE else self.reason
+        said = [self.why]
+        if (reason.continues or self.held or reason is Reason.NODE_NOT_READY) and (
+            changes := [str(change) for plan in plans for change in plan.changes]
+        ):
+            listed = f"{'Dry run, would' if dry_run else 'Changes'}: {'; '.join(changes)}."
+            said.insert(0 if reason is Reason.NEEDS_EVICTION else 1, listed)
+        return Outcome(
+            self.instance_id,
+            reason,
+            " ".join(filter(None, said)) or "The Node has what its tags ask for.",
+            node=self.nodes[0].name if self.nodes else None,
+            group=self.group,
+            plans=plans,
+            warnings=self.desired.warnings if self.desired else (),
+            tagged=self.desired.tagged if self.desired else True,
+            failure=self.failure,
+        )

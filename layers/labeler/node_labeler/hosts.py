@@ -1,0 +1,18 @@
+"""Which Nodes are hosts: machines outside EC2, which only their name and the cluster's tags describe."""
+
+from node_labeler.identity import address_in_name, ids_to_try
+from node_labeler.ledger import ledger_on
+from node_labeler.markers import is_marked_as_host, markers_on
+from node_labeler.model import Node, Owner
+
+
+def may_be_host(node: Node) -> bool:
+    """Whether nothing on the Node itself ties it to an instance.
+
+    Markers come first, since a kubelet could otherwise choose how it is judged by changing what it claims.
+    """
+    if is_marked_as_host(node):
+        return True
+    # A terminated instance has no address left to be found by, so its Node is known only by these signs.
+    other_source = markers_on(node) or set(ledger_on(node).values()) - {Owner.HOST}
+    return not (other_source or ids_to_try(node) or address_in_name(node))

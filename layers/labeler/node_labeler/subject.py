@@ -1,0 +1,101 @@
+"""What has been read about one instance or host, and how far it can be trusted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from node_labeler.markers import holdings
+from node_labeler.model import Group, Instance, Node, NodeGroup
+from node_labeler.plan import Plan
+from node_labeler.reasons import Failure
+
+TAG_LAG = timedelta(minutes=2)
+"""For this long after an instance's creation, EC2 may still leave its tags out."""
+NAME_LAG = timedelta(minutes=10)
+"""For this long, EC2 may still leave out its private DNS name. After that, nothing more will show."""
+FRESH = timedelta(seconds=10)
+"""Tags that were read before a Node appeared are trusted for this long."""
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """All that has been read about one instance."""
+
+    instance: Instance
+    group: Group | None = None
+    claims: tuple[Node, ...] = ()
+    """The Nodes that claim to be the instance."""
+    in_pool: bool = False
+    group_unread: bool = False
+    """It is said to be in a group that Auto Scaling did not return."""
+    read_at: datetime | None = None
+    """When the tags were read. None means just now."""
+    seen_before_tags: tuple[Node, ...] = ()
+    """The claims as they stood before the tags were read."""
+    cluster_tags: Mapping[str, str] | None = None
+    """None if this run does not read them."""
+    node_group: NodeGroup | None = None
+    failure: Failure | None = None
+    """The failed read of its group, pool, node group or cluster, if there was one."""
+    on_hook: bool = False
+    """Whether it is thought to wait on our hook."""
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    """A Node that has no instance, with the cluster's tags."""
+
+    name: str
+    cluster_tags: Mapping[str, str]
+    claims: tuple[Node, ...]
+    """The Node itself, unless it has gone."""
+    read_at: datetime
+    seen_before_tags: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """A read that gave nothing to decide on. It has no instance if it failed for the whole sweep."""
+
+    failure: Failure | None
+    """None if the call worked, but EC2 does not show the instance."""
+    instance_id: str | None = None
+    group: str | None = None
+
+
+def age_when_read(subject: Subject, now: datetime) -> timedelta:
+    """Time that has passed since the read does not make its data any more complete."""
+    return (subject.read_at or now) - subject.instance.created
+
+
+def missing_data(subject: Subject, now: datetime) -> str | None:
+    """What AWS has yet to show of a new instance. A decision made without it could remove or release."""
+    instance = subject.instance
+    if instance.gone:
+        return None
+    if not instance.dns_name and age_when_read(subject, now) < NAME_LAG:
+        return "its private DNS name"
+    if subject.group_unread:
+        return "its Auto Scaling group"
+    if subject.group and not instance.group_name:
+        return f"the tag that puts it in the group {subject.group.name}"
+    return None
+
+
+def has_fresh_tags(subject: Subject | Host, nodes: Sequence[Node], now: datetime) -> bool:
+    """Whether the tags may lift a gate or complete a hook.
+
+    They may have been edited while the Node booted.
+    """
+    seen = {node.uid for node in subject.seen_before_tags}
+    return now - (subject.read_at or now) <= FRESH or all(node.uid in seen for node in nodes)
+
+
+def may_undo_newer_work(subject: Subject | Host, plans: Sequence[Plan]) -> bool:
+    """Whether another run has written one of these Nodes since our tags were read. Its tags may be newer."""
+    seen = {node.name: node for node in subject.seen_before_tags}
+    return any(
+        before is not plan.node and holdings(plan.node) != (holdings(before) if before else frozenset())
+        for plan in plans
+        for before in [seen.get(plan.node.name)]
+    )

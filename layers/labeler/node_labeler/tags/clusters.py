@@ -1,0 +1,26 @@
+"""The tags by which other tools say which cluster an instance or a group belongs to."""
+
+import re
+from collections.abc import Mapping
+
+CAPA_PREFIX = "sigs.k8s.io/cluster-api-provider-aws/"
+EKS_CLUSTER_TAG = "eks:cluster-name"
+
+_IN_VALUE = (
+    EKS_CLUSTER_TAG,
+    "eks:eks-cluster-name",
+    "aws:eks:cluster-name",
+    "alpha.eksctl.io/cluster-name",
+    "KubernetesCluster",
+)
+_IN_KEY = re.compile(rf"(?:kubernetes\.io/|{re.escape(CAPA_PREFIX)})cluster/(.+)")
+
+
+def stack_spelling(cluster: str) -> str:
+    """kOps names clusters as DNS does, but neither a hook's name nor ClusterName may have dots."""
+    return cluster.replace(".", "-")
+
+
+def clusters_named_by(tags: Mapping[str, str]) -> set[str]:
+    in_keys = (found[1] for key in tags if (found := _IN_KEY.fullmatch(key)))
+    return set(map(stack_spelling, [*in_keys, *(tags[key] for key in _IN_VALUE if key in tags)]))
