@@ -19,7 +19,7 @@ from node_labeler.flow.sweep import run_sweep
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.nodes import Listing
 from node_labeler.markers import GATE, MARKER_PREFIX
-from node_labeler.model import GROUP_TAG, Action, Entry, Group, Hook, Instance, Launch, Node
+from node_labeler.model import GROUP_TAG, Action, Entry, Group, Hook, Instance, Launch, Node, NodeGroup
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline, Timer
 
@@ -78,6 +78,7 @@ class Simulation:
         self.timer = SimulatedTimer()
         self.tags, self.timeouts, self.pooled = {}, {}, set()
         self.machines, self.states, self.cluster = {}, {}, {}
+        self.tags_of_cluster, self.node_groups = {}, {}
         self.calls = []
         """The second, name and argument of every call."""
         self.faults = {}
@@ -128,6 +129,17 @@ class Simulation:
         """A value of None deletes the tag."""
         ours = {f"node-labeler:{kind.replace('_', '-')}": value for kind, value in ours.items()}
         self.tags[group] = _merged(self.tags[group], {**(tags or {}), **ours})
+
+    def tag_cluster(self, **ours):
+        self.tags_of_cluster = _merged(
+            self.tags_of_cluster, {f"node-labeler:{k}": v for k, v in ours.items()}
+        )
+
+    def manage(self, group, *entries, **ours):
+        """Make the group a managed node group's, with these labels, taints and tags of its own."""
+        self.tag(group, {"eks:nodegroup-name": f"managed-{group}"})
+        tags = {f"node-labeler:{kind}": value for kind, value in ours.items()}
+        self.node_groups[f"managed-{group}"] = NodeGroup(f"managed-{group}", tags, entries)
 
     def edit(self, instance, labels=None, annotations=None, add_taints=(), remove_taints=()):
         """Write the Node as someone else. A value of None removes the label or annotation."""
@@ -227,6 +239,14 @@ class Simulation:
         for name, tags in self.tags.items():
             self._call("each_group", name, deadline)
             yield Group(name, dict(tags), members[name], name in self.pooled)
+
+    def cluster_tags(self, deadline, *, cached=False):
+        self._call("cluster_tags", cached, deadline)
+        return dict(self.tags_of_cluster)
+
+    def node_group(self, name, deadline, *, cached=False):
+        self._call("node_group", name, deadline)
+        return self.node_groups[name]
 
     def warm_pool(self, group, deadline):
         self._call("warm_pool", group.name, deadline)

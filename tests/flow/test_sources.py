@@ -1,0 +1,207 @@
+"""The cluster's tags, managed node groups, hosts and waiting for Ready, through the whole flow.
+
+No server runs.
+"""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from node_labeler.markers import GATE, is_gated
+from node_labeler.model import Entry, Node
+from node_labeler.reasons import Failure, Reason
+from spellings import ROLE
+
+ON = {"read_cluster_tags": True}
+
+
+def board(world, name="board-0", **fields):
+    world.store(Node(name, world.clock(), f"uid-{name}", **{"provider_id": f"k3s://{name}", **fields}))
+    return SimpleNamespace(dns_name=name)
+
+
+def denied(*_):
+    raise Failure(Reason.AWS_ERROR, "It was denied.")
+
+
+def test_a_new_instance_that_shows_no_tags_stays_gated_whatever_the_cluster_says(world):
+    world.tag_cluster(roles="@pool worker")
+    (instance,) = world.joined(None, gated=True)
+    world.sweep(**ON)
+    assert (world.roles(instance), is_gated(world.node(instance))) == (set(), True)
+    world.machines[instance.id] = replace(instance, tags={"karpenter.sh/nodepool": "gpu"})
+    world.sweep(**ON)
+    assert (world.roles(instance), world.taints(instance)) == ({"gpu", "worker"}, set())
+
+
+@pytest.mark.parametrize(
+    ("cluster", "reason", "waited"), [("prod", "NodeNotFound", 300), ("other", "NoTags", 0)]
+)
+def test_a_state_change_waits_for_the_clusters_tags_only_if_the_instance_names_it(
+    world, cluster, reason, waited
+):
+    world.tag_cluster(roles="@pool")
+    instance = world.start(None)
+    world.machines[instance.id] = replace(instance, tags={f"kubernetes.io/cluster/{cluster}": "owned"})
+    assert ([each.reason for each in world.launch(instance, **ON)], world.timer.seconds) == ([reason], waited)
+
+
+def test_a_node_groups_own_keys_go_on_with_the_gate_and_stay_its_own(world):
+    own = [Entry("team", "ml"), Entry("t", "1", "NoExecute"), Entry("dedicated", "gpu", "NoSchedule")]
+    left_to_eks = [
+        Entry(ROLE + "admin"),
+        Entry(GATE, "", "NoSchedule"),
+        Entry("x/agent-not-ready", "", "NoSchedule"),
+    ]
+    world.manage("gpu", *own, *left_to_eks)
+    (gated,), (ungated,) = world.joined("gpu", gated=True), world.joined("gpu")
+    world.sweep(**ON)
+    assert (world.labels(gated), world.labels(ungated)) == (
+        {"team": "ml", ROLE + "gpu": ""},
+        {ROLE + "gpu": ""},
+    )
+    assert world.taints(gated) == {"t=1:NoExecute", "dedicated=gpu:NoSchedule"}
+
+    world.edit(gated, remove_taints=["t=1:NoExecute"])
+    world.tag("gpu", roles=None, taints=None)
+    world.sweep(**ON)
+    assert (world.labels(gated), world.taints(gated)) == ({"team": "ml"}, {"dedicated=gpu:NoSchedule"})
+
+
+def test_a_node_groups_noexecute_is_left_to_eks_on_a_node_that_may_be_serving(world):
+    world.manage("gpu", Entry("t", "1", "NoExecute"))
+    instance = world.register(world.start("gpu", "InService", age=3600), gated=True)
+    world.sweep(**ON)
+    assert world.taints(instance) == {"dedicated=gpu:NoSchedule"}
+
+
+def test_a_run_that_does_not_read_a_source_keeps_what_it_gave(world):
+    world.tag_cluster(labels="a=1", annotations="b=2", **{"roles:hosts": "if:host=board-0 runner"})
+    world.manage("gpu", **{"labels:2": "team=new", "roles:2": "managed"})
+    (instance,), host = world.joined("gpu"), board(world)
+    world.machines[instance.id] = replace(
+        instance, tags={**instance.tags, "node-labeler:labels:2": "team=old"}
+    )
+    world.sweep(**ON)
+    assert (world.roles(instance), world.labels(instance)["team"], world.roles(host)) == (
+        {"gpu", "managed"},
+        "new",
+        {"runner"},
+    )
+    world.sweep()
+    assert world.called("patch", "cluster_tags", "node_group") == []
+
+
+def test_a_mistyped_condition_keeps_the_taint(world):
+    world.tag("gpu", taints="if:capacity-type=on-demand t:NoSchedule")
+    (instance,) = world.serving("gpu")
+    world.tag("gpu", taints="if:capacity-type=ondemand t:NoSchedule")
+    world.sweep()
+    assert (world.reasons, world.taints(instance)) == ({instance.id: "InvalidTags"}, {"t:NoSchedule"})
+
+
+def test_launch_passes_by_its_cache_when_another_run_has_labelled_the_node(world):
+    world.tag_cluster(labels="a=1")
+    (instance,) = world.joined("gpu", 1, "Pending:Wait")
+    world.sweep(**ON)
+    world.tag_cluster(labels="a=2")
+    world.calls.clear()
+    world.launch(instance, **ON)
+    assert world.called("cluster_tags") == [True, False]
+
+
+def test_a_host_gets_only_the_tags_whose_host_condition_matches(world):
+    world.tag_cluster(
+        labels="all=1", roles="if:host-prefix=board- runner", taints="if:host=board-1 t:NoExecute"
+    )
+    gate = (Entry(GATE, "", "NoSchedule"),)
+    first, second, other = (
+        board(world, taints=gate),
+        board(world, "board-1"),
+        board(world, "nas", taints=gate),
+    )
+    world.sweep(**ON)
+    assert (world.labels(first), world.taints(first)) == ({ROLE + "runner": ""}, set())
+    assert world.taints(second) == {"t:NoSchedule"}
+    assert (world.labels(other), is_gated(world.node(other))) == ({}, True)
+    assert sorted((each.node, each.reason) for each in world.outcomes) == [
+        ("board-0", "Labeled"),
+        ("board-1", "NeedsEviction"),
+    ]
+
+
+@pytest.mark.parametrize("identity", ["name", "address"])
+def test_a_host_that_claims_an_instance_still_loses_a_revoked_role_and_gains_none(world, identity):
+    world.tag_cluster(roles="if:host=board-0 runner")
+    host, instance = board(world, provider_id=""), world.start("gpu")
+    world.sweep(**ON)
+    world.store(replace(world.node(host), provider_id=instance.id, addresses=(instance.address,)))
+    world.tag_cluster(roles=None)
+    world.at_any_address = world.at_addresses
+    world.sweep(node_identity=identity, **ON)
+    assert world.roles(host) == set()
+
+
+def test_an_instances_node_cannot_become_a_host_by_hiding_its_address(world):
+    world.at_any_address = world.at_addresses
+    instance = world.start("gpu")
+    node = board(world, provider_id="", addresses=(instance.address,))
+    world.sweep(node_identity="address", **ON)
+    world.store(replace(world.node(node), addresses=("192.0.2.1",)))
+    world.tag_cluster(roles="if:host-prefix=board- runner")
+    world.sweep(node_identity="address", **ON)
+    assert (world.roles(node), world.taints(node)) == ({"gpu"}, {"dedicated=gpu:NoSchedule"})
+
+
+def test_a_node_whose_instance_is_unread_or_gone_is_no_host(world):
+    world.tag_cluster(roles="if:host-prefix=board- if:host-prefix=ip- runner")
+    nodes = [
+        board(world, provider_id="i-0aaa"),
+        board(world, "ip-10-0-9-9"),
+        board(world, "board-1", addresses=("10.0.9.8",)),
+    ]
+    world.faults["at_addresses"] = denied
+    world.sweep(**ON)
+    assert [world.roles(each) for each in nodes] == [set()] * 3
+
+
+def test_the_brake_covers_hosts(world):
+    world.tag_cluster(roles="if:host-prefix=board- runner")
+    hosts = [board(world, f"board-{n}") for n in range(2)]
+    world.sweep(**ON)
+    world.tag_cluster(roles=None)
+    assert world.sweep(max_removals=1, **ON).blocked == 2
+    world.tag_cluster(approve="runner")
+    world.sweep(max_removals=1, **ON)
+    assert [world.roles(each) for each in hosts] == [set()] * 2
+
+
+def test_a_misspelled_tag_removes_no_annotation(world):
+    world.tag("gpu", annotations="a=1")
+    (instance,) = world.serving("gpu")
+    world.tag("gpu", {"node_labeler:annotations": "a=1"}, annotations=None)
+    world.sweep()
+    assert (world.reasons, world.node(instance).annotations["a"]) == ({instance.id: "InvalidTags"}, "1")
+
+
+def test_wait_ready_labels_at_once_and_completes_the_hook_when_the_node_is_ready(world):
+    world.tag("gpu", wait="ready")
+    (instance,) = world.joined("gpu", 1, "Pending:Wait", gated=True)
+    world.timer.at(40, lambda: world.store(replace(world.node(instance), ready=True)))
+    assert [(each.reason, each.hook) for each in world.launch(instance)] == [("Labeled", "continued")]
+    assert [(second, name) for second, name, _ in world.calls if name in {"patch", "proceed"}] == [
+        (0, "patch"),
+        (40, "proceed"),
+    ]
+
+
+def test_a_node_that_never_gets_ready_is_left_to_its_hooks_timeout(world):
+    world.tag("gpu", wait="ready")
+    (instance,), (serving,) = world.joined("gpu", 1, "Pending:Wait"), world.joined("gpu")
+    assert [(each.reason, each.hook) for each in world.launch(instance)] == [("NodeNotReady", "waiting")]
+    world.sweep()
+    assert (world.reasons, world.called("hold", "proceed")) == (
+        {instance.id: "NodeNotReady", serving.id: "Labeled"},
+        [],
+    )
