@@ -1,5 +1,6 @@
 """moto behind one endpoint, with the calls that it lacks filled in."""
 
+import json
 import os
 import re
 import threading
@@ -8,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 from unittest import mock
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 
 import boto3
 from botocore.config import Config
@@ -39,6 +40,9 @@ _REST_ACTIONS = {
     r"GET /clusters/[^/]+/access-entries/.+": "DescribeAccessEntry",
     r"GET /clusters/[^/]+/node-groups": "ListNodegroups",
     r"GET /clusters/[^/]+/node-groups/[^/]+": "DescribeNodegroup",
+    r"GET /tags/.+": "ListTagsForResource",
+    r"POST /tags/.+": "TagResource",
+    r"DELETE /tags/.+": "UntagResource",
     r"GET /[\d-]+/account-settings/?": "GetAccountSettings",
     r"POST /[\d-]+/functions/[^/]+/invocations": "InvokeFunction",
 }
@@ -56,6 +60,9 @@ class Cloud(Boundary):
             "autoscaling:CompleteLifecycleAction": self._answer_hook,
             "autoscaling:RecordLifecycleActionHeartbeat": self._answer_hook,
             "autoscaling:DescribeWarmPool": self._describe_warm_pool,
+            "eks:ListTagsForResource": self._eks_tags,
+            "eks:TagResource": self._eks_tags,
+            "eks:UntagResource": self._eks_tags,
         }
         # moto counts only InService instances, and would launch more in place of those that wait.
         stack.enter_context(mock.patch.object(FakeAutoScalingGroup, "active_instances", _not_standing_by))
@@ -138,6 +145,26 @@ class Cloud(Boundary):
         token = call.params.get("LifecycleActionToken")
         which = f"token {token}" if token else f"instance ID {call.params.get('InstanceId')}"
         return aws_error_reply(call, "ValidationError", f"No active Lifecycle Action found with {which}")
+
+    def _eks_tags(self, call: Call) -> Reply:
+        """moto cannot tag a node group, and accepts characters that EKS refuses."""
+        url = urlsplit(call.request.target)
+        arn = unquote(url.path.removeprefix("/tags/"))
+        added = json.loads(call.request.body or "{}").get("tags", {})
+        if not all(re.fullmatch(r"[\w\s+=.:/@-]*", key + value) for key, value in added.items()):
+            return aws_error_reply(call, "BadRequestException", "A tag has a character that is not allowed.")
+        with self.backend():
+            clusters = self.eks_backend.clusters.values()
+            resources: list[Any] = [
+                *clusters,
+                *(each for one in clusters for each in one.nodegroups.values()),
+            ]
+            found = next((each for each in resources if each.arn == arn), None)
+            if found is None:
+                return aws_error_reply(call, "NotFoundException", "Resource was not found", 404)
+            removed = parse_qs(url.query).get("tagKeys", [])
+            found.tags = {k: v for k, v in {**(found.tags or {}), **added}.items() if k not in removed}
+            return Reply(200, json.dumps({"tags": found.tags}).encode())
 
     def _describe_warm_pool(self, call: Call) -> Reply:
         with self.backend():

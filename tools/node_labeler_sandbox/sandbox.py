@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,10 +25,12 @@ from node_labeler_sandbox.control_plane import ControlPlane, kubeconfig
 from node_labeler_sandbox.errors import wait_for
 from node_labeler_sandbox.fleet import Group, Instance, run_instance, spell_tags
 from node_labeler_sandbox.functions import LocalFunction, ProcessFunction
+from node_labeler_sandbox.node_group import NodeGroup
 from node_labeler_sandbox.proxy import Proxy
 from node_labeler_sandbox.stack import Deployment, Stacks
 from node_labeler_sandbox.webhook import mutating_webhook
 
+SECRET = "kubeconfig"
 GATED_LABELS = {"eks.amazonaws.com/nodegroup": "gpu"}
 """What the shipped admission policy selects."""
 
@@ -105,6 +107,37 @@ class Sandbox:
             group.hook()
         return group
 
+    def node_group(
+        self,
+        name: str,
+        tags: Mapping[str, str] | None = None,
+        *,
+        labels: Mapping[str, str] | None = None,
+        taints: Sequence[str] = (),
+        hooked: bool = True,
+        **ours: str,
+    ) -> NodeGroup:
+        """An empty managed node group with a custom AMI, so nothing puts its labels and taints on a Node."""
+        node_group = NodeGroup(self.aws, self.cluster, name, labels or {}, taints)
+        node_group.tag(tags, **ours)
+        if hooked:
+            node_group.group.hook()
+        return node_group
+
+    def tag_cluster(self, tags: Mapping[str, str] | None = None, **ours: str) -> None:
+        self.aws.client("eks").tag_resource(resourceArn=self.aws.eks.arn, tags=spell_tags(tags, ours))
+
+    def untag_cluster(self, *keys: str) -> None:
+        self.aws.client("eks").untag_resource(resourceArn=self.aws.eks.arn, tagKeys=keys)
+
+    def tag_secret(self, tags: Mapping[str, str] | None = None, **ours: str) -> None:
+        """Tag the secret that `off_eks` has stored."""
+        pairs = [{"Key": key, "Value": value} for key, value in spell_tags(tags, ours).items()]
+        self.aws.client("secretsmanager").tag_resource(SecretId=SECRET, Tags=pairs)
+
+    def untag_secret(self, *keys: str) -> None:
+        self.aws.client("secretsmanager").untag_resource(SecretId=SECRET, TagKeys=keys)
+
     def instance(self, tags: Mapping[str, str] | None = None, **options: Any) -> Instance:
         """An instance in no group, such as Karpenter and Cluster API launch."""
         return run_instance(self.aws, self.cluster, tags or {}, **options)
@@ -129,7 +162,7 @@ class Sandbox:
         content = content or kubeconfig(
             plane.url, plane.authority.certificate, {"token": plane.labeler_token}
         )
-        secret = self.aws.client("secretsmanager").create_secret(Name="kubeconfig", SecretString=content)
+        secret = self.aws.client("secretsmanager").create_secret(Name=SECRET, SecretString=content)
         return {"KubeconfigSecret": secret["Name"], "VpcId": self.aws.vpc_id}
 
     @contextmanager
