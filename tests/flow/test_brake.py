@@ -216,3 +216,15 @@ def test_launch_may_correct_its_own_write(world):
     world.launch(instance, max_removals=0)
     assert len(world.called("patch")) == 2
     assert (world.roles(instance), world.states[instance.id]) == ({"other"}, "InService")
+
+
+def test_a_found_taint_that_someone_erases_is_put_back_while_a_loss_waits_and_still_outlives_its_tag(world):
+    taint = "dedicated=gpu:NoSchedule"
+    instance, _ = world.serving("gpu", 2, taints=[taint])
+    world.tag("gpu", roles=None)
+    world.edit(instance, remove_taints=[taint])
+    world.sweep(max_removals=1)
+    assert (world.roles(instance), world.taints(instance)) == ({"gpu"}, {taint})
+    world.tag("gpu", taints=None)
+    world.sweep()
+    assert world.taints(instance) == {taint}

@@ -15,6 +15,5 @@ def test_a_node_that_registers_with_a_forged_ledger_still_gets_its_noexecute_tai
 
 def test_two_nodes_with_no_hook_cannot_keep_their_own_value_of_a_taint(world):
     instances = world.joined("gpu", 2, taints=["dedicated=mine:NoSchedule"])
-    world.launch(*instances, max_removals=1)
     world.sweep(max_removals=1)
     assert [world.taints(each) for each in instances] == [{"dedicated=gpu:NoSchedule"}] * 2

@@ -11,7 +11,7 @@ import pytest
 from node_labeler.markers import GATE, is_gated
 from node_labeler.model import Entry, Node
 from node_labeler.reasons import Failure, Reason
-from spellings import ROLE
+from spellings import LEDGER, ROLE, ledger
 
 ON = {"read_cluster_tags": True}
 
@@ -69,11 +69,34 @@ def test_a_node_groups_own_keys_go_on_with_the_gate_and_stay_its_own(world):
     assert (world.labels(gated), world.taints(gated)) == ({"team": "ml"}, {"dedicated=gpu:NoSchedule"})
 
 
-def test_a_node_groups_noexecute_is_left_to_eks_on_a_node_that_may_be_serving(world):
+def test_a_node_groups_noexecute_is_left_to_eks_behind_the_gate_on_a_node_that_may_be_serving(world):
     world.manage("gpu", Entry("t", "1", "NoExecute"))
     instance = world.register(world.start("gpu", "InService", age=3600), gated=True)
     world.sweep(**ON)
-    assert world.taints(instance) == {"dedicated=gpu:NoSchedule"}
+    assert world.taints(instance) == {"dedicated=gpu:NoSchedule", f"{GATE}:NoSchedule"}
+    world.edit(instance, add_taints=["t=1:NoExecute"])
+    world.sweep(**ON)
+    assert world.taints(instance) == {"dedicated=gpu:NoSchedule", "t=1:NoExecute"}
+
+
+def test_a_ledger_that_names_a_node_group_does_not_stop_the_repair_of_a_label(world):
+    world.tag_cluster(labels="team=ml")
+    (instance,) = world.joined(
+        "gpu", labels={"team": "mine"}, annotations={LEDGER: ledger("team", source="nodegroup")}
+    )
+    world.sweep(**ON)
+    assert world.labels(instance)["team"] == "ml"
+
+
+def test_pointing_at_an_unread_instance_does_not_pull_the_brake(world):
+    world.group("other", roles="other")
+    (instance,), (unread,) = world.serving("gpu"), world.serving("other")
+    world.manage("other")
+    world.faults["node_group"] = denied
+    world.store(replace(world.node(instance), addresses=(unread.address,)))
+    world.tag("gpu", roles=None)
+    world.sweep(max_removals=1, **ON)
+    assert world.roles(instance) == set()
 
 
 def test_a_run_that_does_not_read_a_source_keeps_what_it_gave(world):

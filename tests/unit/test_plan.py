@@ -113,3 +113,9 @@ def test_an_instance_that_left_its_group_keeps_only_what_the_group_gave():
 def test_markers_keep_their_spelling_because_nodes_store_them():
     assert marker(("node-role.kubernetes.io/gpu", "")) == f"{MARKER_PREFIX}6ae75baae2abfca9116a03730377c0c7"
     assert marker(("dedicated", "NoSchedule")) == f"{MARKER_PREFIX}2dd84518417ead042e35f2e915bf6542"
+
+
+def test_a_topology_label_that_the_release_took_over_stays_when_the_tags_go():
+    zone = "topology.ebs.csi.aws.com/zone"
+    node = replace(OLD, labels={zone: "us-east-1a", marker((zone, "")): "group"})
+    assert apply(node, policy({})).labels == {zone: "us-east-1a"}

@@ -11,6 +11,7 @@ from node_labeler.markers import is_gated, owner_of
 from node_labeler.model import Node, Slot
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
+from node_labeler.subject import Subject
 from node_labeler.tags.resource import APPROVE_TAG
 
 MOST_NAMED = 20
@@ -21,12 +22,13 @@ def losses_of(decision: Decision, settings: Settings) -> list[Loss]:
     if not decision.desired:
         return []
     plans = [plan for plan in decision.plans if plan.node in decision.nodes and not is_gated(plan.node)]
+    on_hook = isinstance(decision.found, Subject) and decision.found.on_hook
     return [
         loss
         for plan in plans
         for loss in losses_in(plan, decision.desired, settings)
-        # Otherwise kubelets could keep their own value of a taint, by registering with it.
-        if not (plan.first_labelling and loss.entry.kind == "taint")
+        # With no hook for the sweep to go by, kubelets could otherwise keep their own value of a taint.
+        if not (plan.first_labelling and loss.entry.kind == "taint" and not on_hook)
     ]
 
 

@@ -2,7 +2,7 @@
 
 from node_labeler.identity import address_in_name, ids_to_try
 from node_labeler.ledger import ledger_on
-from node_labeler.markers import is_marked_as_host, markers_on
+from node_labeler.markers import FOUND, is_marked_as_host, markers_on
 from node_labeler.model import Node, Owner
 
 
@@ -14,5 +14,5 @@ def may_be_host(node: Node) -> bool:
     if is_marked_as_host(node):
         return True
     # A terminated instance has no address left to be found by, so its Node is known only by these signs.
-    other_source = markers_on(node) or set(ledger_on(node).values()) - {Owner.HOST}
+    other_source = {*markers_on(node).values(), *ledger_on(node).values()} - {Owner.HOST, FOUND}
     return not (other_source or ids_to_try(node) or address_in_name(node))

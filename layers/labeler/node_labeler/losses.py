@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from node_labeler.ledger import belongs_in_ledger
-from node_labeler.markers import owner_of
+from node_labeler.markers import is_recorded, owner_of
 from node_labeler.model import Entry, Node, Owner
 from node_labeler.plan import Change, Plan
 from node_labeler.settings import Settings
@@ -66,5 +66,5 @@ def hold_back(plan: Plan, held: Collection[Loss]) -> Plan:
     if plan.first_labelling or all(loss.forgeable for loss in held):
         return plan.only(lambda slot: slot not in slots)
     # Half an edit could open a dedicated Node to the wrong pods. What someone erased is no part of the edit.
-    erased = {c.entry.slot for c in plan.changes if c.before is None and owner_of(plan.node, c.entry.slot)}
+    erased = {c.entry.slot for c in plan.changes if c.before is None and is_recorded(plan.node, c.entry.slot)}
     return plan.only(erased.__contains__)

@@ -17,7 +17,7 @@ GATE = "startup-taint.cluster-autoscaler.kubernetes.io/node-labeler"
 PAUSE = FACT_PREFIX + "node-labeler"
 PAUSED = "paused"
 FOUND = "found"
-"""As a marker's value, this says that the taint was on the Node before a node-template tag named it."""
+"""As a marker's value, this says that the taint was on the Node before a tag named it."""
 
 
 @lru_cache(maxsize=4096)
@@ -35,6 +35,11 @@ def owner_of(node: Node, slot: Slot) -> str | None:
     """Name the source that gave the Node this key, or return None if the key is not ours."""
     owner = node.labels.get(marker(slot), ledger_on(node).get(slot))
     return None if owner == FOUND else owner
+
+
+def is_recorded(node: Node, slot: Slot) -> bool:
+    """Whether the labeler has given the Node this key, or found it there."""
+    return marker(slot) in node.labels or slot in ledger_on(node)
 
 
 def is_marked_as_host(node: Node) -> bool:

@@ -141,35 +141,25 @@ def make_plan(
 ) -> Plan:
     """Plan the write. `evict` is consent to new NoExecute taints, and `launched` is the instance's launch."""
     present, marked, ledger = node.all_entries, markers_on(node), ledger_on(node)
-    # Its agent has lifted such a taint, and putting it back would strand the Node.
-    lifted = {
-        slot
-        for slot, wish in policy.wishes.items()
-        if wish.from_template and slot not in present and marked.get(marker(slot)) == FOUND
-    }
-    # Only the node group's tags could say that its value no longer beats a weaker source's.
-    outranked = {
-        slot
-        for slot, wish in policy.wishes.items()
-        if Owner.NODEGROUP in policy.unread and wish.owner is not Owner.GROUP and slot in present
-        if owner_of(node, slot) == Owner.NODEGROUP
-    }
-    wishes = {
-        slot: wish for slot, wish in policy.wishes.items() if slot not in lifted and slot not in outranked
-    }
+    passed_over = {slot for slot, wish in policy.wishes.items() if _is_passed_over(wish, node, policy)}
+    wishes = {slot: wish for slot, wish in policy.wishes.items() if slot not in passed_over}
     first = is_first_labelling(node, launched, now, on_hook=on_hook)
     deferred = () if evict or first else _defer_evictions(wishes, node)
-    births = {
-        entry.slot: entry
-        for entry in (policy.at_birth if lift_gate and is_gated(node) else ())
-        if (evict or first or entry.effect != Effect.NO_EXECUTE) and not owner_of(node, entry.slot)
-    }
 
+    at_birth = policy.at_birth if lift_gate and is_gated(node) else ()
+    births = {entry.slot: entry for entry in at_birth if not owner_of(node, entry.slot)}
+    evicting = [
+        each for each in births.values() if each.effect == Effect.NO_EXECUTE and each not in node.taints
+    ]
+    if evicting and not (evict or first):
+        # The gate stands in for the node group's own taint until EKS has added it.
+        deferred, births, lift_gate = (*deferred, *evicting), {}, False
     changes = [
         Change(present.get(slot), entry, "the node group's own")
         for slot, entry in births.items()
         if slot not in wishes and present.get(slot) != entry
     ]
+
     owners: dict[Slot, str] = {}
     for slot, wish in wishes.items():
         before = present.get(slot)
@@ -179,18 +169,10 @@ def make_plan(
         if owner:
             owners[slot] = owner
 
-    # A key stays in the record that it is in, so an upgrade from markers alone writes nothing.
-    in_ledger = {slot for slot in owners if belongs_in_ledger(slot) and marker(slot) not in marked}
-    untouched = {*lifted, *(entry.slot for entry in deferred), *_kept(node, policy)}
-    new_ledger = {
-        slot: owner for slot, owner in ledger.items() if slot in untouched or _outlives(owner, policy)
-    }
-    new_ledger |= {slot: owners[slot] for slot in in_ledger}
-    untouched_markers = set(map(marker, untouched))
-    new_markers = {
-        key: owner for key, owner in marked.items() if key in untouched_markers or _outlives(owner, policy)
-    }
-    new_markers |= {marker(slot): owner for slot, owner in owners.items() if slot not in in_ledger}
+    kept = {slot for slot, owner in policy.kept.items() if owner_of(node, slot) in {None, owner}}
+    new_markers, new_ledger = _records(
+        node, policy, owners, {*kept, *passed_over, *(each.slot for each in deferred)}
+    )
     if deferred and was_labelled(node) and not (new_markers or new_ledger):
         # With no record left, the next plan would take this for a first labelling, and evict.
         new_markers = {marker((deferred[0].key, Effect.NO_SCHEDULE.value)): FOUND}
@@ -199,12 +181,46 @@ def make_plan(
         Change(entry, None, "no tag asks for it")
         for slot, entry in present.items()
         if owner_of(node, slot) and marker(slot) not in new_markers and slot not in new_ledger
+        if not _is_released_topology(entry, node)
     ]
     if lift_gate:
         changes += [Change(taint, None, "the gate") for taint in node.taints if taint.key == GATE]
     return Plan(
         node, tuple(changes), _edits(marked, new_markers), deferred, first, _edits(ledger, new_ledger)
     )
+
+
+def _is_passed_over(wish: Wish, node: Node, policy: Policy) -> bool:
+    slot = wish.entry.slot
+    if wish.from_template and node.labels.get(marker(slot)) == FOUND:
+        # If its agent has lifted the taint, putting it back would strand the Node.
+        return all(taint.slot != slot for taint in node.taints)
+    # Only the node group's tags could say that its value no longer beats a weaker source's.
+    return (
+        policy.skips_node_group and wish.owner is not Owner.GROUP and owner_of(node, slot) == Owner.NODEGROUP
+    )
+
+
+def _records(
+    node: Node, policy: Policy, owners: Mapping[Slot, str], untouched: set[Slot]
+) -> tuple[dict[str, str], dict[Slot, str]]:
+    """Work out the Node's markers and ledger.
+
+    A key stays in the record that it is in, so an upgrade writes nothing.
+    """
+    marked, spared = markers_on(node), set(map(marker, untouched))
+    markers = {key: owner for key, owner in marked.items() if key in spared or _outlives(owner, policy)}
+    ledger = {
+        slot: owner
+        for slot, owner in ledger_on(node).items()
+        if slot in untouched or _outlives(owner, policy)
+    }
+    for slot, owner in owners.items():
+        if belongs_in_ledger(slot) and marker(slot) not in marked:
+            ledger[slot] = owner
+        else:
+            markers[marker(slot)] = owner
+    return markers, ledger
 
 
 def _grant(wish: Wish, before: Entry | None, recorded: str | None) -> tuple[Entry, str | None]:
@@ -214,14 +230,12 @@ def _grant(wish: Wish, before: Entry | None, recorded: str | None) -> tuple[Entr
     """
     entry = before if before and wish.any_value else wish.entry
     if before is None or recorded not in {None, FOUND}:
-        return entry, wish.owner.value
-    if wish.from_template and entry.kind == "taint":
-        return entry, FOUND
-    if wish.from_template and before != entry:
-        return before, None
+        return entry, FOUND if recorded == FOUND else wish.owner.value
     # A key that was already there stays when its tag goes. A role cannot, or it could never be revoked.
-    if before == entry and (entry.kind == "taint" or belongs_in_ledger(entry.slot)):
-        return entry, recorded
+    if entry.kind == "taint" and (wish.from_template or before == entry):
+        return entry, FOUND
+    if (wish.from_template and before != entry) or (before == entry and belongs_in_ledger(entry.slot)):
+        return before, None
     return entry, wish.owner.value
 
 
@@ -231,14 +245,11 @@ def _outlives(owner: str, policy: Policy) -> bool:
     return owner in policy.unread or (owner == Owner.GROUP and not policy.in_group)
 
 
-def _kept(node: Node, policy: Policy) -> list[Slot]:
-    """List the keys that no tag asks for now, but that a node-template tag must not remove."""
-    kept = [slot for slot, owner in policy.kept.items() if owner_of(node, slot) in {None, owner}]
-    if policy.autoscaler_mode == "all":
-        # Only release 0.1.0 gave such a label a marker, and it may have come from a node-template tag.
-        zones = [(key, "") for key in node.labels if key.startswith(TOPOLOGY)]
-        kept += [slot for slot in zones if belongs_in_ledger(slot) and marker(slot) in node.labels]
-    return kept
+def _is_released_topology(entry: Entry, node: Node) -> bool:
+    """Only release 0.1.0 gave such a label a marker, and it may have taken it over from a storage driver."""
+    return (
+        entry.key.startswith(TOPOLOGY) and belongs_in_ledger(entry.slot) and marker(entry.slot) in node.labels
+    )
 
 
 def _edits(old: Mapping[K, str], new: Mapping[K, str]) -> dict[K, str | None]:

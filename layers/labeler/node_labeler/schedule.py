@@ -126,11 +126,13 @@ def _with_brake(work: list[Work], snapshot: Snapshot, settings: Settings, approv
 
 def _unknown_nodes(work: Sequence[Work], snapshot: Snapshot) -> list[Node]:
     """List the Nodes that could not be decided about, because a read failed or the time ran out."""
-    decided = {each.instance_id for each in work if each.decision.reason is not Reason.AWS_ERROR}
+    decided = [each for each in work if each.decision.reason is not Reason.AWS_ERROR]
+    undecided = [
+        snapshot.instances[key] for key in set(snapshot.joined) - {each.instance_id for each in decided}
+    ]
+    # A mere claim does not count, or a node could pull the brake by pointing at an unread instance.
     hidden = {
-        node.name
-        for key in set(snapshot.joined) - decided
-        for node in snapshot.claims.on(snapshot.instances[key])
+        node.name for each in undecided for node in snapshot.rule.match(each, snapshot.claims.on(each)).nodes
     }
     known = {node.name for each in work for node in each.decision.claims}
     return [

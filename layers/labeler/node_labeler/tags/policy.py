@@ -13,7 +13,7 @@ from node_labeler.syntax import key_problem, kubelet_may_set, value_problem
 from node_labeler.tags import autoscaler
 from node_labeler.tags.facts import fact_label
 from node_labeler.tags.protection import protection_problem
-from node_labeler.tags.references import Facts
+from node_labeler.tags.references import NODE_GROUP_TAG, Facts
 from node_labeler.tags.resource import FACTS_TAG, Answer, Resource, Wish, canonical, is_ours, mistyped_as
 
 _ANY_INSTANCE = "<id>"
@@ -53,6 +53,8 @@ class Policy:
     """Whether the cluster is the only source that has a tag of ours."""
     unread: frozenset[str] = frozenset()
     """The sources that this run did not read. Whatever they gave stays."""
+    skips_node_group: bool = False
+    """Whether the instance has a managed node group that this run did not read."""
     wait_ready: bool = False
     at_birth: tuple[Entry, ...] = ()
     """A managed node group's own labels and taints. They go on as the gate lifts, and stay EKS's."""
@@ -66,11 +68,7 @@ class Policy:
             labels={entry.key: entry.value for entry in entries if entry.kind == "label"},
             taints=taints,
             annotations={entry.key: entry.value for entry in entries if entry.kind == "annotation"},
-            required_markers=frozenset(
-                marker(slot)
-                for slot, wish in self.wishes.items()
-                if not belongs_in_ledger(slot) and (wish.entry.kind == "label" or wish.from_template)
-            ),
+            required_markers=frozenset(marker(slot) for slot in owners if not belongs_in_ledger(slot)),
             allowed_markers=frozenset((marker(slot), owner) for slot, owner in owners.items())
             | {(marker(taint.slot), FOUND) for taint in taints},
             allowed_in_ledger=owners,
@@ -130,6 +128,7 @@ def read_policy(
         settings,
         fact_labels=tuple(fact_label(fact, instance, group_name) for fact in FACTS),
         at_birth=node_group.entries if node_group else (),
+        managed=group is not None and NODE_GROUP_TAG in group.tags,
     )
 
     def named(message: str) -> str:
@@ -164,13 +163,14 @@ def _join(
     settings: Settings,
     fact_labels: tuple[Entry | None, ...] = (),
     at_birth: tuple[Entry, ...] = (),
+    managed: bool = False,
 ) -> Policy | Failure:
     """Like instances share both steps. A failure is returned rather than raised, so that it is cached too."""
     parsed = _parse(sources, settings)
     if isinstance(parsed, Failure):
         return parsed
     answers = tuple(tuple(rule.look_up(facts) for rule in resource.rules) for resource, _ in parsed.resources)
-    return _resolve(parsed, answers, fact_labels, at_birth)
+    return _resolve(parsed, answers, fact_labels, at_birth, managed)
 
 
 @lru_cache(maxsize=1024)
@@ -202,6 +202,7 @@ def _resolve(
     answers: tuple[tuple[Answer, ...], ...],
     fact_labels: tuple[Entry | None, ...],
     at_birth: tuple[Entry, ...],
+    managed: bool,
 ) -> Policy | Failure:
     try:
         resources = [
@@ -236,6 +237,7 @@ def _resolve(
         autoscaler_mode=mode,
         only_cluster=tagged == {Owner.CLUSTER},
         unread=frozenset(Owner) - owners - ({Owner.HOST} if Owner.CLUSTER in owners else set()),
+        skips_node_group=managed and Owner.NODEGROUP not in owners,
         wait_ready=next((each.wait for each, _ in resources if each.wait is not None), "") == "ready",
         at_birth=tuple(filter(_may_copy, at_birth)),
     )
