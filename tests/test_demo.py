@@ -32,6 +32,9 @@ def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path):
         "use NoSchedule",
         "Ready gpu,inference",
         "NeedsApproval: 3 Nodes would lose",
+        "Ready system",
+        "Ready ingress",
+        "Ready burst",
     ]
     assert story.partition("NeedsApproval")[2].count("Ready gpu,inference") >= 3
     assert all(beat in story for beat in beats)

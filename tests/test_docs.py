@@ -119,6 +119,21 @@ def test_the_readmes_aws_commands_enrol_a_group(sandbox, shell, launch):
     assert (launch(instance.event).reason, instance.node.roles) == ("Labeled", {"web"})
 
 
+def test_the_readmes_one_tag_gives_every_kind_of_pool_its_role(sandbox, shell, sweep):
+    instances = {
+        "managed": sandbox.node_group("managed", hooked=False).launch(),
+        "eksctl": sandbox.group("a", {"alpha.eksctl.io/nodegroup-name": "eksctl"}, hooked=False).launch(),
+        "kops": sandbox.group("b", {"kops.k8s.io/instancegroup": "kops"}, hooked=False).launch(),
+        "karpenter": sandbox.instance({"karpenter.sh/nodepool": "karpenter"}),
+        "plain": sandbox.group("plain", hooked=False).launch(),
+    }
+    for instance in instances.values():
+        instance.register()
+    shell(scripts("README.md", "One tag for the whole cluster")[0])
+    sweep(MaxRemovals=1, ReadClusterTags="true")
+    assert [each.node.roles for each in instances.values()] == [{pool} for pool in instances]
+
+
 def test_the_plain_way_out_releases_every_instance_and_lifts_every_gate(sandbox, shell, sweep):
     group = sandbox.group("web", roles="web")
     serving = group.launch()
@@ -148,6 +163,7 @@ def test_the_playground_walk_through_works_as_written(tmp_path):
                     break
             assert "AWS_ENDPOINT_URL=http://127.0.0.1" in pasted
             (script,) = scripts("docs/commands.md", "Playground")
+            script += "aws eks describe-cluster --name sandbox --query '{cluster_tags: cluster.tags}'\n"
             done = subprocess.run(["sh"], input=pasted + script, env=clean, capture_output=True, text=True)
         finally:
             demo.send_signal(signal.SIGTERM)
@@ -155,4 +171,7 @@ def test_the_playground_walk_through_works_as_written(tmp_path):
     assert all(
         beat in told for beat in ["Enrolled web", "FAIL Tags are valid", "Ready web", "Unenrolled web"]
     ), told
+    # The doctor finds both the walk-through's typo and the one that the playground starts with.
+    assert all(beat in told for beat in ["NoShedule", "team:finance", '"cluster_tags": {}']), told
+    assert ("Ready system" in told, "NeedsApproval" in told) == (False, False), told
     assert "Error" not in done.stderr

@@ -16,6 +16,14 @@ def test_behind_the_gate_only_the_pods_that_select_the_role_land(sandbox, gate):
     assert (landed.strays, landed.wanted) == (0, 4)
 
 
+def test_no_stray_pod_lands_on_a_node_group_whose_own_taint_eks_has_yet_to_add(sandbox, cluster):
+    launch = sandbox.function("launch", ReadClusterTags="true")
+    landed = race(sandbox, launch, "kubelet", nodes=50, managed=True)
+    assert (landed.strays, landed.wanted) == (0, 50)
+    nodes = [node for node in cluster.nodes() if node.name != "canary"]
+    assert [(node.taints, node.markers) for node in nodes] == [({"dedicated=gpu:NoSchedule"}, {})] * 50
+
+
 def test_the_policy_gates_selected_nodes_once_and_no_others(sandbox, cluster):
     with sandbox.gate_policy():
         twice = cluster.register("both-forms", labels=GATED_LABELS, taints=[GATE_TAINT, "own:NoSchedule"])

@@ -64,3 +64,21 @@ def test_old_tags_that_cannot_be_read_again_lift_no_gate_and_complete_no_hook(sa
     instance.register(gated=True)
 
     assert (run.result().reason, instance.node.gated, instance.state) == ("AwsError", True, "Pending:Wait")
+
+
+def test_a_warm_launch_reads_the_cluster_and_its_node_group_only_once_a_minute(sandbox):
+    sandbox.tag_cluster(roles="@pool")
+    pool, function = sandbox.node_group("gpu"), sandbox.function("launch", ReadClusterTags="true")
+
+    def launch_one():
+        instance = pool.launch()
+        instance.register(gated=True)
+        sandbox.aws.calls.clear()
+        function(instance.event)
+        return instance.node.roles, sandbox.aws.count("eks:*"), sandbox.aws.count()
+
+    launch_one()
+    assert launch_one() == ({"gpu"}, 0, 3)
+    pool.tag(roles="edited")
+    sandbox.clock.advance(seconds=61)
+    assert launch_one() == ({"edited"}, 2, 5)

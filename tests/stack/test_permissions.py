@@ -15,13 +15,18 @@ def granted_verbs():
     }
 
 
+@pytest.mark.parametrize("read_cluster_tags", ["true", "false"])
 @pytest.mark.parametrize("on_eks", [True, False])
-def test_the_functions_use_every_right_they_have_and_no_other(sandbox, cluster, gpu, launch, sweep, on_eks):
+def test_the_functions_use_every_right_they_have_and_no_other(
+    sandbox, cluster, gpu, launch, sweep, on_eks, read_cluster_tags
+):
     proxy, parameters = sandbox.proxy(), {}
     if not on_eks:
         parameters = sandbox.off_eks(
             kubeconfig(proxy.url, proxy.authority.certificate, {"token": sandbox.plane.labeler_token})
         )
+    parameters["ReadClusterTags"] = read_cluster_tags
+    sandbox.node_group("managed").launch().register()
     instance = gpu.launch()
     proxy.intercept("watch nodes", faults.first(instance.register), times=1)
     proxy.intercept(
@@ -34,6 +39,32 @@ def test_the_functions_use_every_right_they_have_and_no_other(sandbox, cluster, 
 
     assert {call.action for call in sandbox.aws.calls} == Stack(**parameters).actions("labeler")
     assert set(cluster.audit()) == granted_verbs()
+
+
+EKS = "arn:aws:eks:us-east-1:123456789012"
+SECRET = "arn:aws:secretsmanager:us-east-1:123456789012:secret:kubeconfig"
+
+
+@pytest.mark.parametrize(
+    ("secret", "added"),
+    [
+        ("", ("eks:DescribeNodegroup", f"{EKS}:nodegroup/sandbox/*/*")),
+        ("kubeconfig", ("secretsmanager:DescribeSecret", f"{SECRET}-??????")),
+        (f"{SECRET}-a1B2c3", ("secretsmanager:DescribeSecret", f"{SECRET}-a1B2c3")),
+    ],
+)
+def test_reading_the_clusters_tags_adds_one_right_on_this_clusters_resources_alone(secret, added):
+    def grants(**parameters):
+        policies = Stack(KubeconfigSecret=secret, **parameters).resources["Role"]["Policies"]
+        return {
+            (action, str(each["Resource"]))
+            for policy in policies
+            for each in policy["PolicyDocument"]["Statement"]
+            for action in ([each["Action"]] if isinstance(each["Action"], str) else each["Action"])
+        }
+
+    assert grants(ReadClusterTags="true") - grants() == {added}
+    assert grants() < grants(ReadClusterTags="true")
 
 
 def test_the_other_policy_holds_only_what_lambda_itself_needs():

@@ -1,5 +1,10 @@
 """The cluster's tags and managed node groups, through the handlers."""
 
+from collections import Counter
+
+import pytest
+
+from node_labeler_sandbox import faults
 from spellings import ROLE
 
 ON = {"ReadClusterTags": "true"}
@@ -35,3 +40,129 @@ def test_off_eks_the_secrets_tags_are_the_clusters(sandbox, sweep):
     sandbox.untag_secret("node-labeler:roles")
     sweep(**parameters)
     assert instance.node.roles == set()
+
+
+FAULTS = {
+    "denied": faults.aws_error("AccessDeniedException", status=403),
+    "throttled": faults.throttle,
+    "hung": faults.hang,
+    "not found": faults.aws_error("ResourceNotFoundException", status=404),
+}
+
+
+def joined(pool, **registration):
+    """An instance with a Node, and old enough that missing tags would be believed."""
+    instance = pool.launch()
+    instance.age(minutes=5)
+    instance.register(**registration)
+    return instance
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("call", ["eks:DescribeCluster", "secretsmanager:DescribeSecret"])
+def test_unread_cluster_tags_remove_nothing_and_lift_no_gate(sandbox, cluster, quick_retries, call, fault):
+    on_eks = call.startswith("eks")
+    sweep = sandbox.function("sweep", **ON, **({} if on_eks else sandbox.off_eks()))
+    tags = {"node-labeler:roles:boards": "if:host-prefix=board- runner"}
+    (sandbox.tag_cluster if on_eks else sandbox.tag_secret)(tags, roles="@pool", taints=TAINT)
+    group = sandbox.group("gpu")
+    serving = joined(group)
+    cluster.register("board-0")
+    sweep()
+    assert (serving.node.roles, cluster.node("board-0").roles) == ({"gpu"}, {"runner"})
+    new = joined(group, gated=True)
+    before = cluster.nodes()
+
+    sandbox.aws.intercept(call, FAULTS[fault])
+    response = sweep(seconds=10 if fault == "hung" else None)
+
+    assert (cluster.nodes(), new.state, response.reasons[new.id]) == (before, "Pending:Wait", "AwsError")
+    assert sandbox.aws.count("autoscaling:RecordLifecycleActionHeartbeat") == 1
+    sandbox.aws.heal()
+    sweep()
+    assert (new.node.taints, new.state) == ({TAINT}, "InService")
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_an_unread_node_group_blocks_only_its_own_instances(sandbox, launch, sweep, quick_retries, fault):
+    def fail_for_gpu(call, forward):
+        return FAULTS[fault](call, forward) if call.request.target.endswith("/gpu") else forward()
+
+    broken = sandbox.node_group("gpu", roles="gpu", taints=[TAINT])
+    serving = joined(broken, gated=True)
+    sweep(**ON)
+    assert serving.node.roles == {"gpu"}
+    new = joined(broken, gated=True)
+    pools = [sandbox.node_group("web", roles="web"), sandbox.group("plain", roles="web")]
+    others = [joined(pool, gated=True) for pool in pools]
+    before = serving.node, new.node
+
+    sandbox.aws.intercept("eks:DescribeNodegroup", fail_for_gpu)
+    response = sandbox.function("sweep", **ON)(seconds=12 if fault == "hung" else None)
+
+    assert (response.reasons[new.id], new.state) == ("AwsError", "Pending:Wait")
+    assert [(x.node.roles, x.node.gated, x.state) for x in others] == [({"web"}, False, "InService")] * 2
+    if fault != "hung":
+        assert launch(new.event, **ON).reason == "AwsError"
+    assert (serving.node, new.node) == before
+
+
+def test_a_node_group_that_has_no_resources_yet_still_gives_its_tags_and_taints(sandbox, sweep):
+    pool = sandbox.node_group("gpu", roles="gpu", taints=[TAINT])
+    first = joined(pool, gated=True)
+    sweep(**ON)
+    pool.still_creating()
+    second = joined(pool, gated=True)
+    sweep(**ON)
+    assert [(each.node.roles, each.node.taints) for each in (first, second)] == [({"gpu"}, {TAINT})] * 2
+
+
+def test_the_brake_counts_a_cluster_tags_losses_across_pools(sandbox, cluster, sweep):
+    sandbox.tag_cluster(roles="worker")
+    instances = [joined(sandbox.node_group(name)) for name in ("a", "b", "c")]
+    sweep(MaxRemovals=1, **ON)
+    before = cluster.nodes()
+    sandbox.untag_cluster("node-labeler:roles")
+
+    assert sweep(MaxRemovals=1, **ON).reasons == {each.id: "NeedsApproval" for each in instances}
+    assert cluster.nodes() == before
+
+    sandbox.tag_cluster(approve="worker")
+    sweep(MaxRemovals=1, **ON)
+    assert [each.node.roles for each in instances] == [set()] * 3
+
+
+def test_an_upgrade_writes_nothing_where_the_node_group_already_has_our_tags(sandbox, cluster, sweep):
+    tags = {"node-labeler:roles": "gpu", "node-labeler:labels": "team=ml", "node-labeler:taints": TAINT}
+    copied = sandbox.node_group("gpu", tags, labels={"own": "1"}, taints=["own:NoSchedule"])
+    copied.group.tag(tags)
+    labelled, bare = joined(copied), joined(sandbox.node_group("web", roles="web"))
+    sweep()
+    before = labelled.node
+    assert (before.roles, bare.node.roles) == ({"gpu"}, set())
+
+    cluster.clear_audit()
+    sweep()
+    assert cluster.audit() == ["list nodes"]
+
+    sweep(**ON)
+    assert (labelled.node, bare.node.roles) == (before, {"web"})
+
+
+def test_a_quiet_sweep_adds_one_call_for_the_cluster_and_one_for_each_node_group(sandbox, cluster):
+    def calls_when_quiet(**parameters):
+        sweep = sandbox.function("sweep", **parameters)
+        sweep()
+        sandbox.aws.calls.clear()
+        cluster.clear_audit()
+        sweep()
+        assert cluster.audit() == ["list nodes"]
+        return Counter(call.action for call in sandbox.aws.calls)
+
+    sandbox.tag_cluster(roles="@pool")
+    for pool in (sandbox.node_group("a"), sandbox.node_group("b"), sandbox.group("plain")):
+        joined(pool)
+        joined(pool)
+    sandbox.node_group("empty")
+    added = calls_when_quiet(**ON) - calls_when_quiet()
+    assert added == {"eks:DescribeCluster": 1, "eks:DescribeNodegroup": 2}

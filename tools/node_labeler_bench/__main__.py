@@ -9,6 +9,7 @@ from node_labeler_bench.chaos import Chaos
 from node_labeler_bench.checker import checker
 from node_labeler_bench.fleet import fleet
 from node_labeler_bench.load import launch_load, sweep_load
+from node_labeler_bench.node_groups import node_groups
 from node_labeler_bench.race import GATES, race
 from node_labeler_bench.rig import Rig, Row
 from node_labeler_bench.speed import cold_start, late, latency
@@ -50,6 +51,7 @@ PARTS: dict[str, Callable[[Rig], list[Row]]] = {
         launch_load,
         sweep_load,
         fleet,
+        node_groups,
         gate,
         faults,
         checker,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from node_labeler_sandbox import Sandbox
-from node_labeler_sandbox.account import ACCOUNT, REGION
+from node_labeler_sandbox.account import ACCOUNT, CLUSTER, REGION
 from node_labeler_sandbox.boundary import Call
 from node_labeler_sandbox.cloud import query_reply
 from node_labeler_sandbox.server import Reply
@@ -42,6 +42,8 @@ class CannedFleet:
         self.role = "first"
         self.tags: dict[str, str] | None = None
         """If set, every group has these tags of ours in place of its role, taint and two labels."""
+        self.managed = False
+        """If set, every group has EKS's tags for a managed node group, and none of ours."""
         self._cloud.intercept("ec2:DescribeInstances", lambda call, _: self._describe_instances(call))
         self._cloud.intercept(
             "autoscaling:DescribeAutoScalingGroups", lambda call, _: self._describe_groups(call)
@@ -80,7 +82,8 @@ class CannedFleet:
     def _group_xml(self, name: str) -> str:
         tags = {"node-labeler:roles": self.role, "node-labeler:taints": f"dedicated={name}:NoSchedule"}
         tags |= {"node-labeler:labels": f"team={name} tier=gold"}
-        tags = (self.tags or tags) | _USUAL_TAGS
+        from_eks = {"eks:cluster-name": CLUSTER, "eks:nodegroup-name": f"managed-{name}"}
+        tags = (from_eks if self.managed else self.tags or tags) | _USUAL_TAGS
         template = _xml(LaunchTemplateId="lt-0123456789abcdef0", LaunchTemplateName=name, Version="1")
         members = [
             _xml(

@@ -12,6 +12,7 @@ from node_labeler_sandbox.sandbox import GATED_LABELS
 
 GATES = ("none", "kubelet", "policy")
 LATE_SECONDS = 2
+TAINT = "dedicated=gpu:NoSchedule"
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,18 @@ class Landed:
     wanted: int
 
 
-def race(sandbox: Sandbox, launch: Function, gate: str, nodes: int) -> Landed:
-    """For each Node, one pod waits that selects the role and one that does not tolerate the taint."""
+def race(sandbox: Sandbox, launch: Function, gate: str, nodes: int, *, managed: bool = False) -> Landed:
+    """For each Node, one pod waits that selects the role and one that does not tolerate the taint.
+
+    With `managed`, the taint and a label in place of the role are a managed node group's own. Its AMI is
+    custom, and the race ends before EKS would add them.
+    """
     cluster = sandbox.cluster
-    instances = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule").launch_many(nodes)
+    selector = {"team": "ml"} if managed else {"node-role.kubernetes.io/gpu": ""}
+    if managed:
+        instances = sandbox.node_group("gpu", labels=selector, taints=[TAINT]).launch_many(nodes)
+    else:
+        instances = sandbox.group("gpu", roles="gpu", taints=TAINT).launch_many(nodes)
 
     def landed(kind: str) -> int:
         return sum(bool(node) for pod, node in cluster.placements().items() if pod.startswith(kind))
@@ -34,7 +43,6 @@ def race(sandbox: Sandbox, launch: Function, gate: str, nodes: int) -> Landed:
     with sandbox.plane.scheduling(), sandbox.gate_policy() if gate == "policy" else nullcontext():
         for index in range(nodes):
             cluster.create_pod(f"stray-{index}")
-            selector = {"node-role.kubernetes.io/gpu": ""}
             tolerations = [{"key": "dedicated", "operator": "Exists"}]
             cluster.create_pod(f"wanted-{index}", nodeSelector=selector, tolerations=tolerations)
         cluster.register("canary", taints=["canary:NoSchedule"])

@@ -3,7 +3,7 @@
 import shlex
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
@@ -14,13 +14,15 @@ from node_labeler_sandbox.fleet import Instance
 from node_labeler_sandbox.sandbox import Sandbox
 
 SWEEP_SECONDS = 10
-PARAMETERS = {"MaxRemovals": 1}
+PARAMETERS = {"MaxRemovals": 1, "ReadClusterTags": "true"}
 
 _BANNER = f"""
 The sandbox stays up until Ctrl-C. It has a stack with the README's parameters,
 an empty group called web, and a serving group called shop that is not enrolled.
-The mistyped tag has been mended. New instances join by themselves, and a sweep
-runs every {SWEEP_SECONDS} s. In another terminal, paste this:
+The demo's pools are still there, and burst has gained a spot instance. The
+cluster's tag is gone, and the tag on batch has been mended. Another mistyped tag
+holds an instance of the group reports. New instances join by themselves, and a
+sweep runs every {SWEEP_SECONDS} s. In another terminal, paste this:
 
 """
 
@@ -32,6 +34,12 @@ def play(sandbox: Sandbox) -> None:
     sandbox.aws.client("autoscaling").create_or_update_tags(Tags=[mended])
     sandbox.group("web", hooked=False)
     _add_serving_group(sandbox)
+    _add_spot_instance(sandbox)
+    sandbox.group("reports", labels="team:finance").launch()
+    sandbox.untag_cluster("node-labeler:roles")
+    # This sweep has no brake, so the roles that the demo's tag gave do not wait for approval.
+    with closing(sandbox.process("sweep", ReadClusterTags="true")) as unbraked:
+        unbraked()
     launch = sandbox.process("launch", WaitSeconds=5, **PARAMETERS)
     sweep = sandbox.process("sweep", **PARAMETERS)
     delivered, next_sweep = len(sandbox.aws.lifecycle.events), 0.0
@@ -71,6 +79,11 @@ def _add_serving_group(sandbox: Sandbox) -> None:
     for instance in sandbox.group("shop", tags, hooked=False).launch_many(3):
         node = instance.register(labels={"team": "shop"}, taints=["dedicated=shop:NoSchedule"])
         sandbox.cluster.taint(node.name, remove=NOT_READY)
+
+
+def _add_spot_instance(sandbox: Sandbox) -> None:
+    tags = {f"kubernetes.io/cluster/{CLUSTER}": "owned", "karpenter.sh/nodepool": "burst"}
+    sandbox.cluster.taint(sandbox.instance(tags, spot=True).register().name, remove=NOT_READY)
 
 
 def _environment(sandbox: Sandbox) -> str:
