@@ -24,6 +24,16 @@ def test_no_stray_pod_lands_on_a_node_group_whose_own_taint_eks_has_yet_to_add(s
     assert [(node.taints, node.markers) for node in nodes] == [({"dedicated=gpu:NoSchedule"}, {})] * 50
 
 
+def test_with_no_tag_of_ours_a_young_instances_gate_stays_until_its_tags_must_have_shown(sandbox, sweep):
+    instance = sandbox.node_group("gpu", taints=["dedicated=gpu:NoSchedule"]).launch()
+    instance.register(gated=True)
+    sweep(ReadClusterTags="true")
+    assert (instance.node.taints, instance.state) == ({GATE_TAINT}, "InService")
+    sandbox.clock.advance(minutes=2)
+    sweep(ReadClusterTags="true")
+    assert instance.node.taints == {"dedicated=gpu:NoSchedule"}
+
+
 def test_the_policy_gates_selected_nodes_once_and_no_others(sandbox, cluster):
     with sandbox.gate_policy():
         twice = cluster.register("both-forms", labels=GATED_LABELS, taints=[GATE_TAINT, "own:NoSchedule"])

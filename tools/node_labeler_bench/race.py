@@ -4,6 +4,7 @@ import time
 from contextlib import nullcontext
 from dataclasses import dataclass
 
+from node_labeler.subject import TAG_LAG
 from node_labeler_sandbox import Sandbox
 from node_labeler_sandbox.cluster import NOT_READY, PODS
 from node_labeler_sandbox.errors import wait_for
@@ -31,6 +32,9 @@ def race(sandbox: Sandbox, launch: Function, gate: str, nodes: int, *, managed: 
     selector = {"team": "ml"} if managed else {"node-role.kubernetes.io/gpu": ""}
     if managed:
         instances = sandbox.node_group("gpu", labels=selector, taints=[TAINT]).launch_many(nodes)
+        for instance in instances:
+            # With no tag of ours, the gate stays until EC2 has had time to show the instance's tags.
+            instance.age(minutes=TAG_LAG.total_seconds() / 60)
     else:
         instances = sandbox.group("gpu", roles="gpu", taints=TAINT).launch_many(nodes)
 
