@@ -57,3 +57,22 @@ def test_pasting_every_fix_gives_the_node_every_label_that_was_wanted(sandbox, l
 def test_a_label_that_a_plain_tag_cannot_give_gets_its_own_advice(label, advice):
     (finding,) = check_content(f"kubelet --node-labels={label}".encode()).findings
     assert advice in finding.fix
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        'resource "aws_eks_node_group" "a" {\n  labels = { "node-role.kubernetes.io/batch" = "yes" }\n}',
+        (
+            "Resources:\n  G:\n    Type: AWS::EKS::Nodegroup\n"
+            "    Properties: {Labels: {node-role.kubernetes.io/batch: 'yes'}}"
+        ),
+    ],
+)
+def test_a_managed_node_groups_label_moves_to_its_own_tags(sandbox, launch, config):
+    (finding,) = check_content(config.encode()).findings
+    assert all(told in finding.advice for told in ("node group's own tags", "ReadClusterTags=true"))
+    instance = sandbox.node_group("batch", as_tags(finding.snippet)).launch()
+    instance.register()
+    launch(instance.event, ReadClusterTags="true")
+    assert instance.node.labels == {finding.label: "yes"}

@@ -9,9 +9,11 @@ from node_labeler.aws.hooks import LAUNCHING, Hook
 from node_labeler.model import Owner
 from node_labeler.settings import Settings
 from node_labeler.tags.resource import Resource, is_ours
+from node_labeler_cli.enrolment.advice import node_group_advice
 from node_labeler_cli.enrolment.edit import plan_enrolment, plan_unenrolment
 from node_labeler_cli.enrolment.hook_choice import choose_hook
 from node_labeler_cli.enrolment.snippets import render, render_all
+from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups import GroupRecord
 from node_labeler_cli.options import Snippet, Where
 
@@ -135,3 +137,71 @@ def test_several_groups_get_their_own_resources_and_documents():
     )
     assert len({row for row in terraform.splitlines() if row.startswith("resource")}) == 2
     assert len(list(yaml.safe_load_all(capa))) == 2
+
+
+def test_references_and_conditions_stay_as_typed_and_only_plain_items_are_copied():
+    spot, spaced = "if:capacity-type=spot spot:PreferNoSchedule", '{"cost": "@tag:Cost Center"}'
+    note = {"node-labeler:annotations": "owner=ml"}
+    tags = enrolled(
+        note, roles=["@pool", "a="], labels=["t=@tag:Team", spaced], taints=[spot, "b:NoSchedule"]
+    )
+    assert tags == note | {
+        "node-labeler:roles": "@pool a=",
+        "node-labeler:labels": "t=@tag:Team",
+        "node-labeler:labels:2": spaced,
+        "node-labeler:taints": "b:NoSchedule",
+        "node-labeler:taints:2": spot,
+        f"{CA}label/node-role.kubernetes.io/a": "",
+        f"{CA}taint/b": ":NoSchedule",
+    }
+    assert unenrolled(tags) == {}
+
+
+def test_a_node_template_tag_that_resembles_an_annotation_is_the_groups_own():
+    own = {f"{CA}label/owner": "ml"}
+    assert unenrolled(own | {"node-labeler:annotations": "owner=ml"}) == own
+
+
+@pytest.mark.parametrize(
+    ("roles", "problem"),
+    [
+        (["if:zone=a", "web"], "in one --role"),
+        (["if:host=a web"], "only in the cluster's tags"),
+        (["@poool"], "--role, item '@poool'"),
+        (["a=1", "if:zone=z a=2"], "disagrees"),
+        (["if:zone=a" + " web" * 70], "Split it"),
+    ],
+)
+def test_a_wrong_reference_or_condition_is_refused(roles, problem):
+    with pytest.raises(CannotRun, match=problem):
+        enrolled({}, roles=roles)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warned"),
+    [
+        ("old", ["old", "new"], False),
+        ("@pool", ["new", "@pool"], False),
+        ("if:zone=a old", ["new", "if:zone=a old"], False),
+        ("old", ["new"], True),
+        ("old", ["if:zone=a old"], True),
+        ("@pool", ["@group"], True),
+        ("a/b", ["new"], True),
+    ],
+)
+def test_a_tag_is_said_to_be_replaced_only_if_something_in_it_goes(old, new, warned):
+    edit = plan_enrolment(group({"node-labeler:roles": old}), None, {"roles": new}, set())
+    assert any("replaces the tag" in warning for warning in edit.warnings) == warned
+
+
+def test_a_node_groups_own_tags_are_advised_only_where_they_would_work():
+    def advice(tags, role="a"):
+        edit = plan_enrolment(group(tags), None, {"roles": [role]}, set())
+        return node_group_advice(edit, Settings.read({"CLUSTER_NAME": "prod"}))
+
+    managed = {"eks:nodegroup-name": "web"}
+    assert all(
+        told in advice(managed) for told in ("node-labeler:roles=a", "ReadClusterTags=true", "not set")
+    )
+    assert advice({}) is advice(managed | {"node-labeler:roles": "b"}) is None
+    assert advice(managed, "if:zone=z,a") is None

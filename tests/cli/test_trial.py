@@ -129,6 +129,7 @@ def test_a_script_is_told_of_a_loss_and_not_asked(cli, web, serving):
 
 
 def test_a_terminal_is_asked_only_before_a_loss(cli, web, serving, terminal):
+    web.hook()
     assert cli("enroll", "web", "--role", "old", "--role", "new", "--apply").code == 0
     before = web.tags
     assert (cli("enroll", "web", "--role", "new", "--apply", stdin="n\n").code, web.tags) == (1, before)
@@ -151,3 +152,38 @@ def test_a_cluster_that_cannot_be_read_is_only_a_warning(sandbox, cli, web, hook
     run = cli("enroll", "web", "--role", "a", "--apply")
     assert (run.code, web.tags["node-labeler:roles"], hooks_of(web)) == (0, "a", {HOOK: (900, "CONTINUE")})
     assert "losses were not counted" in run.err
+
+
+@pytest.mark.parametrize("roles", [["--role", "new"], ["--role", "old", "--role", "new"]])
+def test_a_trial_gets_no_hook_without_a_question_that_names_it(cli, web, serving, terminal, hooks_of, roles):
+    run = cli("enroll", "web", *roles, "--apply", stdin="n\n")
+    assert (run.code, hooks_of(web)) == (1, {})
+    assert all(told in run.err for told in ("This adds the hook", "add a hook (ABANDON) to web? [y/N]"))
+    run = cli("enroll", "web", *roles, "--no-hook", "--apply", stdin="y\n")
+    assert (run.code, hooks_of(web), "hook" in run.err, "no hook" in run.out) == (0, {}, False, True)
+
+
+def test_no_hook_reports_the_hook_that_stays(cli, web):
+    web.hook()
+    out = cli("enroll", "web", "--role", "a", "--no-hook", "--apply").out
+    assert (HOOK in out, "no hook" in out) == (True, False)
+
+
+def test_the_command_that_enroll_prints_finishes_a_loss_under_the_brake(sandbox, cli, sweep):
+    sandbox.deploy(MaxRemovals=1)
+    web = sandbox.group("web", hooked=False)
+    instances = [web.launch(), web.launch()]
+    for instance in instances:
+        instance.register()
+    assert "node-labeler apply" not in cli("enroll", "web", "--role", "old", "--no-hook", "--apply").out
+    sweep(MaxRemovals=1)
+    finish = shlex.split(cli("enroll", "web", "--role", "@pool", "--no-hook", "--apply").out.splitlines()[-1])
+    assert cli(*finish[1:], stdin="y\n").code == 0
+    assert [each.node.roles for each in instances] == [{"web"}, {"web"}]
+
+
+def test_both_commands_point_to_a_managed_node_groups_own_tags(sandbox, cli):
+    sandbox.deploy()
+    sandbox.node_group("batch", facts="group")
+    assert "ReadClusterTags=true" in cli("enroll", "batch", "--role", "a").err
+    assert "node-labeler:facts" in cli("unenroll", "batch").err

@@ -1,12 +1,15 @@
 """Read the examples in docs/platforms, so that the tests run what the pages show."""
 
 import re
+import shlex
 
 import yaml
 
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.settings import default_name
 from node_labeler_assets import ROOT
+from node_labeler_sandbox.account import CLUSTER
+from node_labeler_sandbox.sandbox import SECRET
 
 
 class Page:
@@ -26,10 +29,31 @@ class Page:
         return dict(re.findall(r'Key=([^,]+),Value=([^"]*)"', self._commands))
 
     @property
+    def source_tags(self):
+        """What its tag-resource command sets on a cluster, a node group or a secret."""
+        (words,) = map(shlex.split, re.findall(r"tag-resource .* --tags (.*)", self._commands))
+        if words[0].startswith("Key="):
+            return dict(word.removeprefix("Key=").split(",Value=") for word in words)
+        return dict(pair.split("=", 1) for pair in words[0].split(","))
+
+    @property
+    def tagging_script(self):
+        """Its tag-resource command and the look-up before it, with the sandbox's names for things."""
+        lines = re.findall(
+            r"^(?:(?:CLUSTER|NODE_GROUP)=|aws \w+ tag-resource ).*\n", self._commands, re.MULTILINE
+        )
+        return "".join(lines).replace("node-labeler-prod", SECRET).replace(" prod ", f" {CLUSTER} ")
+
+    @property
     def parameters(self):
         """What its sam deploy command sets, less the cluster's name."""
         (overrides,) = re.findall(r"--parameter-overrides ClusterName=prod (.*)", self._commands)
         return dict(pair.split("=") for pair in overrides.split())
+
+    @property
+    def settings(self):
+        """Those of its parameters that the functions read. WatchInstances only subscribes one to events."""
+        return {name: value for name, value in self.parameters.items() if name != "WatchInstances"}
 
     def hook(self, group):
         """Do as its put-lifecycle-hook command does."""

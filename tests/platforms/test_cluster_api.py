@@ -1,16 +1,20 @@
 import pytest
 
+from node_labeler_sandbox.account import CLUSTER
 from platforms.pages import Page, add_hook
 
 PAGE = Page("cluster-api")
 POOL, POD = PAGE.documents
 PROFILE = POOL["spec"]["awsLaunchTemplate"]["iamInstanceProfile"]
+OWNED = {f"sigs.k8s.io/cluster-api-provider-aws/cluster/{CLUSTER}": "owned"}
 FACT = "node-restriction.kubernetes.io/instance-profile"
 
 
 @pytest.fixture
 def parameters(sandbox):
-    return sandbox.off_eks() | PAGE.parameters
+    stack = sandbox.off_eks() | PAGE.parameters
+    sandbox.tag_secret(PAGE.source_tags)
+    return stack
 
 
 @pytest.fixture
@@ -49,10 +53,7 @@ def test_the_pods_selector_matches_only_nodes_with_the_profile(cluster, payments
 )
 @pytest.mark.parametrize("pooled", [True, False])
 def test_a_node_that_retags_itself_gains_nothing(sandbox, payments, sweep, parameters, tags, pooled):
-    if pooled:
-        instance = payments.launch(profile="nodes")
-    else:
-        instance = sandbox.instance({"node-labeler:facts": "instance-profile"}, profile="nodes")
+    instance = payments.launch(profile="nodes") if pooled else sandbox.instance(OWNED, profile="nodes")
     instance.register()
     sweep(**parameters)
     before = instance.node.labels
@@ -74,7 +75,16 @@ def test_the_same_retagging_wins_a_role_where_instance_tags_are_trusted(sandbox,
 
 
 def test_a_machine_in_no_group_gets_its_facts_but_no_role(sandbox, launch, parameters):
-    instance = sandbox.instance(POOL["spec"]["additionalTags"], profile=PROFILE)
+    instance = sandbox.instance(OWNED | POOL["spec"]["additionalTags"], profile=PROFILE)
     instance.register()
     assert launch(instance.running_event, **parameters).reason == "Labeled"
     assert instance.node.labels == POD["nodeSelector"]
+
+
+def test_a_condition_on_the_cluster_gives_a_machine_in_no_group_its_role(sandbox, sweep, parameters):
+    sandbox.tag_secret(roles=f"if:instance-profile={PROFILE} payments")
+    right, wrong = sandbox.instance(OWNED, profile=PROFILE), sandbox.instance(OWNED, profile="nodes")
+    for instance in (right, wrong):
+        instance.register()
+    sweep(**parameters)
+    assert (right.node.roles, wrong.node.roles) == ({"payments"}, set())

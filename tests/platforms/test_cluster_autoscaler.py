@@ -42,3 +42,12 @@ def test_template_tags_do_nothing_until_the_group_opts_in_and_then_reach_running
     ci.tag(PAGE.tags)
     assert sweep().reasons == {instance.id: "Labeled"}
     assert (instance.node.roles, instance.node.taints) == ({"ci"}, {"dedicated=ci:NoSchedule"})
+
+
+def test_one_tag_on_the_cluster_opts_the_group_in(sandbox, ci, sweep):
+    ci.untag("node-labeler:autoscaler-tags")
+    sandbox.tag_cluster(autoscaler_tags="all")
+    instance = ci.launch()
+    instance.register()
+    sweep(ReadClusterTags="true")
+    assert (instance.node.roles, instance.node.taints) == ({"ci"}, {"dedicated=ci:NoSchedule"})

@@ -58,12 +58,26 @@ def test_the_pages_commands_make_a_kubeconfig_that_labels_and_posts_events(
     sandbox, cluster, gpu, launch, page_kubeconfig
 ):
     parameters = sandbox.off_eks(page_kubeconfig)
-    assert parameters.keys() == PAGE.parameters.keys()
+    assert PAGE.parameters.keys() == {*parameters, "ReadClusterTags"}
+    parameters = PAGE.parameters | parameters
     instance = gpu.launch()
     join_as_k3s(instance)
 
     assert (launch(instance.event, **parameters).reason, instance.state) == ("Labeled", "InService")
     assert len(cluster.events(instance.node_name)) == 1
+
+
+def test_the_secrets_tags_give_roles_to_a_group_and_to_hosts(sandbox, cluster, sweep):
+    parameters = PAGE.parameters | sandbox.off_eks()
+    sandbox.tag_secret(PAGE.source_tags)
+    worker = join_as_k3s(sandbox.group("workers", hooked=False).launch())
+    for name in ("board-0", "laptop"):
+        cluster.register(name, provider_id=f"k3s://{name}")
+
+    sweep(**parameters)
+
+    roles = {node.name: node.roles for node in cluster.nodes()}
+    assert roles == {worker.name: {"workers"}, "board-0": {"gha-runner"}, "laptop": set()}
 
 
 @pytest.mark.parametrize("provider_id", ["k3s://{}", "rke2://{}", ""])

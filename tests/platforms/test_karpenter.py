@@ -1,14 +1,20 @@
 import pytest
 
 from node_labeler_assets import ROOT
+from node_labeler_sandbox.account import CLUSTER
 from node_labeler_sandbox.cluster import GATE_TAINT
 from platforms.pages import Page
 
 PAGE = Page("karpenter")
-KARPENTER_TAGS = {"karpenter.sh/nodepool": "gpu", "kubernetes.io/cluster/prod": "owned"}
+TAGS = {"karpenter.sh/nodepool": "gpu", f"kubernetes.io/cluster/{CLUSTER}": "owned"}
 UNREGISTERED = "karpenter.sh/unregistered:NoExecute"
-NODE_CLASS, NODE_POOL = PAGE.documents
-TAGS = KARPENTER_TAGS | NODE_CLASS["spec"]["tags"]
+(NODE_POOL,) = PAGE.documents
+STACK = PAGE.settings
+
+
+@pytest.fixture(autouse=True)
+def tagged(sandbox):
+    sandbox.tag_cluster(PAGE.source_tags)
 
 
 @pytest.fixture
@@ -24,12 +30,13 @@ def join(instance):
 
 
 def test_the_page_sets_the_parameter_that_subscribes_to_state_changes():
-    ((name, value),) = PAGE.parameters.items()
+    name = "WatchInstances"
+    value = PAGE.parameters[name]
     assert f'WatchesInstances: !Equals [!Ref {name}, "{value}"]' in (ROOT / "template.yaml").read_text()
 
 
 def test_a_running_event_sets_the_role_lifts_the_gate_and_keeps_what_karpenter_set(sandbox, instance):
-    run = sandbox.function("launch").start(instance.running_event)
+    run = sandbox.function("launch", **STACK).start(instance.running_event)
     sandbox.wait_for_watch()
     join(instance)
 
@@ -41,29 +48,29 @@ def test_a_running_event_sets_the_role_lifts_the_gate_and_keeps_what_karpenter_s
 
 def test_the_sweep_covers_a_lost_event(instance, sweep):
     join(instance)
-    assert sweep().reasons == {instance.id: "Labeled"}
+    assert sweep(**STACK).reasons == {instance.id: "Labeled"}
     assert (instance.node.roles, instance.node.gated) == ({"gpu"}, False)
 
 
 def test_the_sweep_lifts_a_gate_that_karpenter_put_back(cluster, instance, launch, sweep):
     join(instance)
-    launch(instance.running_event)
+    launch(instance.running_event, **STACK)
     cluster.taint(instance.node_name, add=GATE_TAINT, remove=UNREGISTERED)
 
-    assert sweep().reasons == {instance.id: "Labeled"}
+    assert sweep(**STACK).reasons == {instance.id: "Labeled"}
     assert instance.node.taints == {"dedicated=gpu:NoSchedule"}
 
 
-def test_an_untagged_instance_costs_no_kubernetes_request(sandbox, cluster, launch):
-    instance = sandbox.instance(KARPENTER_TAGS)
-    assert launch(instance.running_event, WaitSeconds=30).reason == "NoTags"
+def test_another_clusters_instance_costs_no_kubernetes_request(sandbox, cluster, launch):
+    instance = sandbox.instance({"karpenter.sh/nodepool": "gpu", "kubernetes.io/cluster/other": "owned"})
+    assert launch(instance.running_event, WaitSeconds=30, **STACK).reason == "NoTags"
     assert cluster.audit() == []
 
 
 def test_an_instance_in_another_vpc_is_ignored(sandbox, cluster, launch):
     _, subnet_id = sandbox.aws.network()
     instance = sandbox.instance(TAGS, subnet_id=subnet_id)
-    assert launch(instance.running_event, WaitSeconds=30).reason == "Ignored"
+    assert launch(instance.running_event, WaitSeconds=30, **STACK).reason == "Ignored"
     assert cluster.audit() == []
 
 

@@ -5,12 +5,12 @@ from platforms.pages import Page
 
 PAGE = Page("managed-node-groups")
 EKS_HOOK = "Launch-LC-Hook"
-EKS_TAGS = {"eks:cluster-name": "prod", "eks:nodegroup-name": "gpu", "kubernetes.io/cluster/prod": "owned"}
+STACK = PAGE.parameters
 
 
-def managed_group(sandbox, tags=None, template_tags=None):
-    group = sandbox.group("eks-gpu-1", tags, template_tags=template_tags, hooked=False)
-    group.tag(EKS_TAGS, propagate=True)
+def managed_group(sandbox, tags=PAGE.source_tags):
+    """The taint is the node group's own, and no tag repeats it."""
+    group = sandbox.node_group("gpu", tags, taints=["dedicated=gpu:NoSchedule"], hooked=False).group
     group.hook(EKS_HOOK, timeout=1800, default="CONTINUE")
     return group
 
@@ -29,17 +29,16 @@ def hooks_answered(sandbox):
     }
 
 
-@pytest.mark.parametrize("place", ["tags", "template_tags"])
 @pytest.mark.parametrize("by", ["launch", "sweep"])
-def test_the_taint_replaces_the_gate_and_the_hook_of_eks_is_left_alone(sandbox, launch, sweep, place, by):
-    group = managed_group(sandbox, **{place: PAGE.tags})
+def test_the_taint_replaces_the_gate_and_the_hook_of_eks_is_left_alone(sandbox, launch, sweep, by):
+    group = managed_group(sandbox)
     PAGE.hook(group)
     instance = boot(group)
 
     if by == "launch":
-        assert sorted(launch(event).reason for event in instance.events) == ["Ignored", "Labeled"]
+        assert sorted(launch(event, **STACK).reason for event in instance.events) == ["Ignored", "Labeled"]
     else:
-        assert sweep().reasons == {instance.id: "Labeled"}
+        assert sweep(**STACK).reasons == {instance.id: "Labeled"}
 
     assert (instance.node.roles, instance.node.taints) == ({"gpu"}, {"dedicated=gpu:NoSchedule"})
     assert sandbox.cluster.audit().count("patch nodes") == 2  # The first is the dry run.
@@ -59,13 +58,13 @@ def test_a_held_instance_gets_heartbeats_on_our_hook_only(sandbox, sweep):
     PAGE.hook(group)
     instance = boot(group)
 
-    assert sweep().reasons == {instance.id: "InvalidTags"}
+    assert sweep(**STACK).reasons == {instance.id: "InvalidTags"}
     assert (hooks_answered(sandbox), instance.node.gated) == ({HOOK}, True)
 
 
 def test_without_our_hook_the_sweep_lifts_the_gate_and_answers_no_hook(sandbox, sweep):
-    instance = boot(managed_group(sandbox, PAGE.tags))
+    instance = boot(managed_group(sandbox))
 
-    assert sweep().reasons == {instance.id: "Labeled"}
+    assert sweep(**STACK).reasons == {instance.id: "Labeled"}
     assert instance.node.taints == {"dedicated=gpu:NoSchedule"}
     assert (hooks_answered(sandbox), instance.state) == (set(), "Pending:Wait")

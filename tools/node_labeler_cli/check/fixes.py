@@ -12,7 +12,7 @@ from node_labeler.syntax import ROLE_PREFIX, value_problem
 from node_labeler.tags.protection import is_reserved, protection_problem
 from node_labeler.tags.resource import FACTS_TAG, numbered_tag
 from node_labeler_cli.check.judge import Refused
-from node_labeler_cli.check.places import Platform
+from node_labeler_cli.check.places import Effect, Platform
 from node_labeler_cli.check.rule import is_dynamic
 
 _NATIVE = {
@@ -45,7 +45,11 @@ class Fixer:
             return "Remove it: this key is the labeler's own.", ""
         else:
             tag, caveats = self._tag(label), self._caveats(label)
-        home, snippet = self._snippet(label.platform, *tag)
+        if label.effect is Effect.MANAGED and label.platform in {Platform.TERRAFORM, Platform.CLOUDFORMATION}:
+            home, snippet = "add this to the node group's own tags", self._map_entry(label.platform, *tag)
+            caveats.append("they need ReadClusterTags=true on the stack")
+        else:
+            home, snippet = self._snippet(label.platform, *tag)
         start = "Remove"
         if label.platform in _NATIVE and label.key.startswith((ROLE_PREFIX, FACT_PREFIX)):
             start = f"{_NATIVE[label.platform]} Or remove"
@@ -71,8 +75,13 @@ class Fixer:
             caveats.append(problem)
         return caveats
 
+    def _map_entry(self, platform: Platform | None, key: str, value: str) -> str:
+        if platform is Platform.CLOUDFORMATION:
+            return f'"{key}": {json.dumps({"Fn::Sub": value} if "${" in value else value)}'
+        return f'"{key}"{":" if self._in_json else " ="} {json.dumps(value)}'
+
     def _snippet(self, platform: Platform | None, key: str, value: str) -> tuple[str, str]:
-        """Where the tag goes, and how it is written there. A managed node group's own tags reach nothing."""
+        """Where the tag goes, and how it is written there."""
         quoted = json.dumps(value)
         if platform is None:
             tag = shlex.quote(
@@ -101,4 +110,4 @@ class Fixer:
             block = f'tag {{\n  key = "{key}"\n  value = {quoted}\n  propagate_at_launch = false\n}}'
             return "add this to the aws_autoscaling_group", block
         home = "the launch template's instance tags (launch_template_tags, in the EKS module)"
-        return f"add this to {home}", f'"{key}"{":" if self._in_json else " ="} {quoted}'
+        return f"add this to {home}", self._map_entry(platform, key, value)

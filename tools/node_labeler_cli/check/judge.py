@@ -57,8 +57,11 @@ class Judge:
                     self._item(tree, offset, written, effect, scope, depth)
 
     def tags(self, pairs: Sequence[tuple[Text, Tree]]) -> None:
-        """One resource's `node-labeler:` tags, read by the functions' own parser."""
-        together = Resource(Owner.GROUP, "", self.allowed)
+        """One resource's `node-labeler:` tags, read by the functions' own parser.
+
+        A file does not say which resource that is, so they are read as the cluster's, which may name hosts.
+        """
+        together = Resource(Owner.CLUSTER, "", self.allowed)
         for key, tree in pairs:
             self.tags_seen.add(canonical(key.value))
             values = _tag_values(tree)
@@ -66,7 +69,7 @@ class Judge:
             if len(known) < len(values) or is_dynamic(key.value):
                 self.cannot_judge(key, f"the value of {key.value} is filled in later")
             for value in [] if is_dynamic(key.value) else known or [""]:
-                resource = together if len(values) == 1 else Resource(Owner.GROUP, "", self.allowed)
+                resource = together if len(values) == 1 else Resource(Owner.CLUSTER, "", self.allowed)
                 if problem := _tag_problem(resource, key.value, value):
                     self._count()
                     self.wrong_tags[key.line_of(key.value), key.value] = problem

@@ -39,14 +39,15 @@ def enroll(
     default_result: Annotated[
         DefaultResult | None, Option(case_sensitive=False, help="What happens when the hook times out.")
     ] = None,
-    yes: Annotated[bool, Option("--yes", help="Do not ask before Nodes lose a label or taint.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask before a loss or a new hook.")] = False,
     kubeconfig: opt.Kubeconfig = None,
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
 ) -> None:
     """Print the tags and hook of one or more groups, or write them.
 
-    The roles, labels or taints that you give replace those of the same kind on the group.
+    The roles, labels or taints that you give replace those of the same kind on the group. Each may
+    hold references, such as @pool, and conditions, which limit only the option that they stand in.
 
     \b
     Examples:
@@ -54,6 +55,8 @@ def enroll(
       node-labeler enroll gpu --cluster prod --role gpu --format terraform
       node-labeler enroll gpu --cluster prod --role gpu --apply
       node-labeler enroll web api --cluster prod --role app --no-hook --apply
+      node-labeler enroll web api --cluster prod --role @pool
+      node-labeler enroll web --taint 'if:capacity-type=spot spot:NoSchedule'
     """
     from node_labeler_cli.enrolment.enroll import run_enroll
 

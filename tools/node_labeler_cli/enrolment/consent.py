@@ -1,32 +1,38 @@
-"""Show what an enrolment would take from serving Nodes, and ask before it does."""
+"""Show what an enrolment would take from serving Nodes, and ask before it does that or ends a trial."""
 
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
 from node_labeler.reasons import Failure
+from node_labeler.tags.resource import is_ours
 from node_labeler_cli.enrolment.edit import Edit
 from node_labeler_cli.enrolment.target import Target
 from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.groups import find_group
 from node_labeler_cli.output import console, warn
-from node_labeler_cli.preview import TagEdit, preview_losses, show_losses
+from node_labeler_cli.preview import Losses, TagEdit, preview_losses, show_losses
 
 
-def confirm_losses(target: Target, edits: Sequence[Edit], *, yes: bool) -> bool:
-    """Return whether to go on. Only a terminal is asked, so that a script never waits."""
+def count_losses(target: Target, edits: Sequence[Edit]) -> Losses:
     where = replace(target.account.where, cluster=target.settings.cluster_name)
     try:
-        losses = preview_losses(where, {each.group.name: TagEdit(each.tags, each.removed) for each in edits})
+        return preview_losses(where, {each.group.name: TagEdit(each.tags, each.removed) for each in edits})
     except (CannotRun, Failure) as error:
         warn(f"Could not read the cluster, so any losses were not counted. {explain(error)}")
-        return True
-    if not losses:
-        return True
+        return Losses()
+
+
+def confirm(target: Target, edits: Sequence[Edit], losses: Losses, *, yes: bool) -> bool:
+    """Return whether to go on. Only a terminal is asked, so that a script never waits."""
     show_losses(console(stderr=True), losses)
-    if yes or not _on_terminal():
+    new_hooks = {edit.group.name: edit.hook for edit in edits if edit.hook and not edit.old_hook}
+    # Whoever edits the tags of a group that is on a trial may only have forgotten --no-hook.
+    ends_trial = any(edit.group.name in new_hooks and any(map(is_ours, edit.group.tags)) for edit in edits)
+    if yes or not (losses or ends_trial) or not _on_terminal():
         return True
-    print("Write these tags? [y/N] ", end="", file=sys.stderr, flush=True)
+    hooks = "".join(f", and add a hook ({hook.default_result}) to {name}" for name, hook in new_hooks.items())
+    print(f"Write these tags{hooks}? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in {"y", "yes"}:
         return False
     # The question may have stood for hours, and each edit was made from the tags as they were then.

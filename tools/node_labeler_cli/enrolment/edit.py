@@ -6,13 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from node_labeler.aws.hooks import Hook
-from node_labeler.model import Owner
-from node_labeler.reasons import Failure
-from node_labeler.syntax import ROLE_PREFIX
 from node_labeler.tags.autoscaler import template_tag
-from node_labeler.tags.resource import PREFIX, Resource, Wish, canonical, is_ours, numbered_tag
+from node_labeler.tags.resource import ANNOTATIONS_TAG, Resource, Wish, canonical, is_ours
 from node_labeler_cli.enrolment.kept import MAX_VALUE as MAX_VALUE
 from node_labeler_cli.enrolment.kept import TemplateTags, can_record, read_record, record_keys, spell_record
+from node_labeler_cli.enrolment.spelling import read_tags, spell_tags, still_said
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups import CAPA_PREFIX, GroupRecord
 from node_labeler_cli.options import Snippet
@@ -32,6 +30,8 @@ class Edit:
     warnings: Sequence[str] = ()
     propagated: Set[str] = frozenset()
     """The keys of the group's own tags that propagate at launch, and must go on doing so."""
+    old_hook: Hook | None = None
+    """The hook that the group has before the edit."""
 
     @property
     def tag_count(self) -> int:
@@ -50,18 +50,16 @@ def plan_enrolment(
     """`asked` has the items of each kind given: roles, labels or taints. Each replaces that kind."""
     tags: dict[str, str] = {}
     for kind, values in asked.items():
-        tags |= _spread(
-            kind, _read("", {f"{PREFIX}{kind}:{n}": v for n, v in enumerate(values)}, allowed, kind)
-        )
+        tags |= spell_tags(kind, values, allowed)
     replaced = {k: v for k, v in group.tags.items() if is_ours(k) and canonical(k).split(":")[1] in asked}
     # The tags that stay are given too: pasted over an earlier snippet, a shorter one would delete them.
     tags |= {key: value for key, value in group.tags.items() if is_ours(key) and key not in replaced}
-    wishes = _read(group.name, tags, allowed)
+    resource = read_tags(group.name, tags, allowed)
     if not tags:
         raise CannotRun("Give at least one --role, --label or --taint.")
 
     before = _template_tags(group, allowed)
-    mirrors, warnings = _mirrors(wishes, before)
+    mirrors, warnings = _mirrors(resource, before)
     if autoscaler_tags:
         written = {key: value for key, value in mirrors.items() if before.theirs.get(key) != value}
     else:
@@ -77,7 +75,7 @@ def plan_enrolment(
     warnings += [
         f"This replaces the tag {key}={value}."
         for key, value in group.tags.items()
-        if (key in replaced or key in written) and tags.get(key) != value
+        if (key in replaced and not still_said(key, value, resource)) or written.get(key, value) != value
     ]
     if is_control_plane(group.name, group.tags):
         hook = None
@@ -123,40 +121,23 @@ def is_control_plane(name: str, tags: Mapping[str, str]) -> bool:
     return any(_CONTROL_PLANE.search(text.lower()) for text in (name, *roles))
 
 
-def _read(name: str, tags: Mapping[str, str], allowed: Set[str], kind: str = "") -> list[Wish]:
-    resource = Resource(Owner.GROUP, name, allowed)
-    try:
-        resource.read(tags)
-    except Failure as failure:
-        flag = f"--{kind.removesuffix('s')}"
-        message = re.sub(r"[Tt]ag 'node-labeler:\w+:\d+'", flag, failure.message) if kind else failure.message
-        raise CannotRun(message) from None
-    return list(resource.wishes.values())
+def _copyable(resource: Resource) -> list[Wish]:
+    """The labels and taints that every Node of the group gets. A node-template tag can say nothing else."""
+    return [wish for wish in resource.wishes.values() if wish.entry.kind != "annotation"]
 
 
-def _spread(kind: str, wishes: Sequence[Wish]) -> dict[str, str]:
-    items = [str(wish.entry) for wish in wishes]
-    if kind == "roles":
-        items = [
-            item.removeprefix(ROLE_PREFIX).removesuffix("=" if wish.any_value else "")
-            for item, wish in zip(items, wishes, strict=True)
-        ]
-        # `worker= gpu` has two readings, so a role with an empty value comes after the others.
-        items.sort(key=lambda item: item.endswith("="))
-    values = [""]
-    for item in items:
-        if len(item) > MAX_VALUE:
-            raise CannotRun(f"{item} is longer than the {MAX_VALUE} characters of a tag. Shorten its prefix.")
-        joined = f"{values[-1]} {item}".lstrip()
-        values[-1:] = [joined] if len(joined) <= MAX_VALUE else [values[-1], item]
-    return {numbered_tag(kind, n): value for n, value in enumerate(values, 1)}
-
-
-def _mirrors(wishes: Sequence[Wish], found: TemplateTags) -> tuple[dict[str, str], list[str]]:
-    """Return the node-template tags that describe these wishes, and a warning for each that has none."""
+def _mirrors(resource: Resource, found: TemplateTags) -> tuple[dict[str, str], list[str]]:
+    """Return the node-template tags that describe our tags, and a warning for what they cannot describe."""
     mirrors: dict[str, str] = {}
     warnings = []
-    for wish in wishes:
+    if varying := [
+        item.text for rule in resource.rules if rule.kind != ANNOTATIONS_TAG for item in rule.items
+    ]:
+        warnings.append(
+            "No node-template tag can hold a reference or a condition, so Cluster Autoscaler will not "
+            f"foresee {', '.join(varying)}."
+        )
+    for wish in _copyable(resource):
         key, value = template_tag(wish.entry)
         if len(key) > MAX_KEY or key in mirrors:
             warnings.append(
@@ -177,7 +158,8 @@ def _template_tags(group: GroupRecord, allowed: Set[str]) -> TemplateTags:
     copies: list[tuple[str, str]] = []
     for key in filter(is_ours, tags):
         with suppress(CannotRun):  # A wrong tag never had a mirror.
-            copies += [template_tag(wish.entry) for wish in _read(group.name, {key: tags[key]}, allowed)]
+            resource = read_tags(group.name, {key: tags[key]}, allowed)
+            copies += [template_tag(wish.entry) for wish in _copyable(resource)]
     return read_record(tags, {key for key, value in copies if tags.get(key) == value})
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from node_labeler.reasons import Failure
 from node_labeler_cli.account import NO_DEADLINE, Account
 from node_labeler_cli.enrolment import steps
-from node_labeler_cli.enrolment.consent import confirm_losses
+from node_labeler_cli.enrolment.advice import apply_command, new_hook_notice, node_group_advice
+from node_labeler_cli.enrolment.consent import confirm, count_losses
 from node_labeler_cli.enrolment.edit import MAX_TAGS, Edit, is_control_plane, owning_tool, plan_enrolment
 from node_labeler_cli.enrolment.hook_choice import HOOK_TIMEOUT as HOOK_TIMEOUT
 from node_labeler_cli.enrolment.hook_choice import choose_hook
@@ -15,7 +16,7 @@ from node_labeler_cli.enrolment.snippets import render, render_all
 from node_labeler_cli.enrolment.target import Target, find_targets
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.options import Snippet, Where
-from node_labeler_cli.output import console, count, note, prose, warn
+from node_labeler_cli.output import console, count, line, note, prose, warn
 
 
 def run_enroll(
@@ -42,16 +43,28 @@ def run_enroll(
         )
         for each in targets
     ]
-    edits = _with_hooks(targets, edits, default_result) if hook else _without_hooks(targets, edits)
+    edits = [
+        replace(edit, old_hook=target.hooks.ours(target.group.name, NO_DEADLINE))
+        for target, edit in zip(targets, edits, strict=True)
+    ]
+    edits = _with_hooks(targets, edits, default_result) if hook else _without_hooks(edits)
     for edit in edits:
         _show_warnings(edit, output, write=write, prefix=f"{edit.group.name}: " if several else "")
+        if advice := node_group_advice(edit, first.settings):
+            note(advice)
 
     if write:
         _check_tag_limit(edits)
-        if not confirm_losses(first, edits, yes=yes):
+        losses = count_losses(first, edits)
+        if not confirm(first, edits, losses, yes=yes):
             note("Nothing was changed.")
             return 1
         _write_all(first.account, edits, quiet=output is Snippet.JSON)
+        if any(each.waiting for each in losses.keys):
+            out = console(stderr=output is Snippet.JSON)
+            prose(out, "The loss waits for approval. To finish, run this. It shows each loss, and asks:")
+            for edit in edits:
+                out.print(line(f"  {apply_command(where, first.settings.cluster_name, edit.group.name)}"))
     if not write or output is Snippet.JSON:
         kinds = [output or owning_tool(edit.group) for edit in edits]
         place = where, first.settings.cluster_name, first.account.region
@@ -67,7 +80,7 @@ def _with_hooks(targets: Sequence[Target], edits: Sequence[Edit], default_result
         name = target.group.name
         hook, warnings = choose_hook(
             target.settings,
-            target.hooks.ours(name, NO_DEADLINE),
+            by_name[name].old_hook,
             default_result,
             answered=target.stack is not None and target.stack.works,
             in_cluster=name in members,
@@ -76,17 +89,14 @@ def _with_hooks(targets: Sequence[Target], edits: Sequence[Edit], default_result
     return list(by_name.values())
 
 
-def _without_hooks(targets: Sequence[Target], edits: Sequence[Edit]) -> list[Edit]:
+def _without_hooks(edits: Sequence[Edit]) -> list[Edit]:
     stays = "The group already has the hook, which stays. To remove only the hook, run unenroll --keep-tags."
-    return [
-        replace(edit, warnings=[stays, *edit.warnings])
-        if target.hooks.ours(target.group.name, NO_DEADLINE)
-        else edit
-        for target, edit in zip(targets, edits, strict=True)
-    ]
+    return [replace(edit, warnings=[stays, *edit.warnings]) if edit.old_hook else edit for edit in edits]
 
 
 def _show_warnings(edit: Edit, output: Snippet | None, *, write: bool, prefix: str) -> None:
+    if notice := new_hook_notice(edit):
+        note(prefix + notice)
     for warning in edit.warnings:
         warn(prefix + warning)
     if (tool := owning_tool(edit.group)) is Snippet.AWS_CLI:
@@ -121,10 +131,16 @@ def _write_all(account: Account, edits: Sequence[Edit], *, quiet: bool) -> None:
                 f"{edit.group.name}: {error} Enrolled: {enrolled}. Not enrolled: {left}."
             ) from None
         if not quiet:
-            hook = f"the hook {edit.hook.name} ({edit.hook.default_result})" if edit.hook else "no hook"
-            prose(
-                console(), f"Enrolled {edit.group.name}: {count(len(edit.tags), 'tag')} and {hook}.", "green"
-            )
+            tags = count(len(edit.tags), "tag")
+            prose(console(), f"Enrolled {edit.group.name}: {tags} and {_hook_after(edit)}.", "green")
+
+
+def _hook_after(edit: Edit) -> str:
+    if hook := edit.hook or edit.old_hook:
+        return f"the hook {hook.name} ({hook.default_result})" + (
+            "" if edit.hook else ", which it already had"
+        )
+    return "no hook"
 
 
 def _write(account: Account, edit: Edit) -> None:

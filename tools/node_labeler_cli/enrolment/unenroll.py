@@ -1,9 +1,11 @@
 """`node-labeler unenroll`."""
 
 from node_labeler.markers import GATE
+from node_labeler.tags.resource import is_ours
 from node_labeler_cli.account import NO_DEADLINE
 from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.enrolment import steps, unhook
+from node_labeler_cli.enrolment.advice import apply_command
 from node_labeler_cli.enrolment.edit import Edit, owning_tool, plan_unenrolment
 from node_labeler_cli.enrolment.target import Target, find_target
 from node_labeler_cli.groups import user_data
@@ -28,7 +30,7 @@ def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_t
     hook = target.hooks.ours(group.name, NO_DEADLINE)
     edit = Edit(group, None) if keep_tags else plan_unenrolment(group, target.settings.allow_protected)
     tags = list(edit.removed)
-    finish = _apply_command(target) if tags else None
+    finish = apply_command(where, target.settings.cluster_name, group.name) if tags else None
     _cautions(target, tags)
     released = [] if hook is None else unhook.remove_hook(target, hook) if write else unhook.waiting(target)
     untag = [*steps.write_tags(edit), *steps.delete_tags(group.name, tags)]
@@ -58,22 +60,9 @@ def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_t
     if finish and output is not Format.JSON:
         # Without --apply, standard output is a script, and this command asks a question.
         out = console(stderr=not write)
-        prose(out, "To finish, take the labels and taints off its Nodes. This shows each loss, and asks:")
+        prose(out, "To finish, take what the labeler gave off its Nodes. This shows each loss, and asks:")
         out.print(line(f"  {finish}"))
     return 0
-
-
-def _apply_command(target: Target) -> str:
-    where = target.account.where
-    flags = {
-        "cluster": target.settings.cluster_name,
-        "group": target.group.name,
-        "stack": where.stack,
-        "profile": where.profile,
-        "region": where.region,
-    }
-    words = [f"--{flag} {steps.shell_word(value)}" for flag, value in flags.items() if value]
-    return " ".join(["node-labeler apply", *words])
 
 
 def _cautions(target: Target, tags: list[str]) -> None:
@@ -82,9 +71,11 @@ def _cautions(target: Target, tags: list[str]) -> None:
         warn(f"No stack was found, so the hook is taken to be {hook_name}. If there is one, pass --stack.")
     if tags:
         warn(
-            "Without its tags, a sweep takes the labels and taints off the group's Nodes, unless MaxRemovals "
-            "makes that wait for approval. See --keep-tags."
+            "Without its tags, a sweep takes the labels and taints that the labeler gave off the group's "
+            "Nodes, unless MaxRemovals makes that wait for approval. See --keep-tags."
         )
+    if own := sorted(filter(is_ours, target.group.node_group_tags)):
+        warn(f"The managed node group's own tags stay: {', '.join(own)}. Remove them where you set them.")
     if (tool := owning_tool(target.group)) is not Snippet.AWS_CLI:
         warn(f"{tool} manages this group. Remove the hook {hook_name} and the tags there too.")
     note("If an admission policy gates this group's Nodes, take them out of its selector.")

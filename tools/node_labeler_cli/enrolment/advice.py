@@ -1,0 +1,54 @@
+"""What to tell the operator beside an enrolment. No I/O."""
+
+import re
+
+from node_labeler.settings import Settings
+from node_labeler.tags.resource import is_ours
+from node_labeler_cli.enrolment.edit import Edit
+from node_labeler_cli.enrolment.steps import shell_word
+from node_labeler_cli.options import Where
+
+_EKS_TAG_VALUE = re.compile(r"[\w +=.:/@-]*")
+
+
+def apply_command(where: Where, cluster: str, group: str) -> str:
+    """The command that approves a group's losses, connecting as this one did."""
+    flags = {
+        "cluster": cluster,
+        "group": group,
+        "stack": where.stack,
+        "profile": where.profile,
+        "region": where.region,
+        "kubeconfig": where.kubeconfig,
+        "context": where.context,
+        "vpc-id": where.vpc_id,
+    }
+    words = [f"--{flag} {shell_word(value)}" for flag, value in flags.items() if value]
+    return " ".join(["node-labeler apply", *words])
+
+
+def new_hook_notice(edit: Edit) -> str | None:
+    if not edit.hook or edit.old_hook:
+        return None
+    fate = "terminated" if edit.hook.default_result == "ABANDON" else "let through"
+    return (
+        f"This adds the hook {edit.hook.name} ({edit.hook.default_result}), which the group does not have. "
+        f"Each new instance then waits to be labelled, and is {fate} if the hook times out. "
+        "Pass --no-hook to give only the tags."
+    )
+
+
+def node_group_advice(edit: Edit, settings: Settings) -> str | None:
+    """Suggest a managed node group's own tags, unless the Auto Scaling group has ours, which would win."""
+    group = edit.group
+    ours = {key: value for key, value in edit.tags.items() if is_ours(key)}
+    if not group.node_group or any(map(is_ours, group.tags)):
+        return None
+    if not all(map(_EKS_TAG_VALUE.fullmatch, ours.values())):
+        return None
+    listed = ", ".join(shell_word(f"{key}={value}") for key, value in ours.items())
+    state = "which is set" if settings.read_cluster_tags else "which is not set yet"
+    return (
+        f"{group.node_group} is a managed node group, so it is simpler to add {listed} to its own tags "
+        f"instead. That needs ReadClusterTags=true on the stack, {state}."
+    )
