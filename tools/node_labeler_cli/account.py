@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from boto3 import Session
@@ -103,13 +103,18 @@ class Account:
             )
         stack = self._stack(self.where.stack or stack_name(cluster))
         if stack is None:
-            return settings, None
+            return replace(settings, read_cluster_tags=self.where.read_cluster_tags), None
         served = stack.parameters.get("ClusterName")
         if not served:
             raise CannotRun(f"The stack {stack.name} is not node-labeler's. Name the right one with --stack.")
         if cluster and served != cluster:
             raise CannotRun(
                 f"The stack {stack.name} serves the cluster {served}, not {cluster}. Check --stack."
+            )
+        if self.where.read_cluster_tags and not stack.settings.read_cluster_tags:
+            raise CannotRun(
+                f"--read-cluster-tags is for a cluster with no stack, and {stack.name} does not read them. "
+                "Deploy it with ReadClusterTags=true, or leave the flag out."
             )
         return stack.settings, stack
 

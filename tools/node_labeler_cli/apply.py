@@ -21,7 +21,7 @@ from node_labeler_cli.options import Format, Where
 from node_labeler_cli.output import console, count, line, note, print_json
 from node_labeler_cli.plan import Selection, open_cluster, select
 from node_labeler_cli.plan_json import row_json
-from node_labeler_cli.plan_view import show_plan, show_problems
+from node_labeler_cli.plan_view import count_rows, show_plan, show_problems
 
 
 def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) -> int:
@@ -51,10 +51,10 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
             note("Nothing was changed.")
             return 1
         # The question may have stood for hours, and consent covers only what was shown.
-        shown = {row.instance: row.outcome.changes for row in rows if row.to_do}
+        shown = {row.key: row.outcome.changes for row in rows if row.to_do}
         inventory = Inventory(labeler)
         rows = select(account, inventory, selection, approve=True)
-        changed = any(row.to_do and shown.get(row.instance) != row.outcome.changes for row in rows)
+        changed = any(row.to_do and shown.get(row.key) != row.outcome.changes for row in rows)
         more_pods = find_losses(labeler.api, rows).daemon_sets.keys() - losses.daemon_sets.keys()
         if changed or more_pods or not set(would_go(rows)) <= set(doomed):
             raise CannotRun("The plan changed while you were deciding, so nothing was applied. Run it again.")
@@ -75,13 +75,13 @@ def _carry_out(inventory: Inventory, rows: list[Row], out: Console, *, evict: bo
     pending = [row for row in rows if row.to_do]
     if not pending:
         return rows
-    note(f"Applying to {count(len(pending), 'instance')}...")
+    note(f"Applying to {count_rows(pending)}...")
     work, budget = [row.work for row in pending if row.work], SweepBudget.until(NO_DEADLINE)
     with Workers() as workers:
         results = run_work(inventory.labeler, workers, inventory.survey.snapshot, work, budget, evict=evict)
         done = {result.work.instance_id: _reworded(result.outcome) for result in results}
-    rows = [replace(row, outcome=done.get(row.instance, row.outcome)) for row in rows]
-    show_problems(out, [row for row in rows if row.instance in done and not row.outcome.reason.continues])
+    rows = [replace(row, outcome=done.get(row.key, row.outcome)) for row in rows]
+    show_problems(out, [row for row in rows if row.key in done and not row.outcome.reason.continues])
     written = count(sum(len(outcome.plans) for outcome in done.values()), "Node")
     released = count(sum(outcome.hook is HookState.CONTINUED for outcome in done.values()), "instance")
     out.print(line((f"Changed {written} and released {released}.", "bold")))

@@ -80,6 +80,11 @@ def connect(account: Account, settings: Settings) -> Labeler:
             settings = replace(
                 settings, vpc_id=settings.vpc_id or cluster["resourcesVpcConfig"].get("vpcId", "")
             )
+        elif local and settings.read_cluster_tags:
+            raise CannotRun(
+                f"{name} is not on EKS, so its tags are those of a stack's KubeconfigSecret. "
+                "Name that stack with --stack, or leave out --read-cluster-tags."
+            )
         elif local:
             settings = replace(
                 settings, unknown_to_eks=True, vpc_id=settings.vpc_id or _only_vpc(account, local)

@@ -1,5 +1,6 @@
 """Edits to tags that exist only in memory, so that their effect can be shown before they are made."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -31,6 +32,16 @@ def parse_edit(tags: Sequence[str], untags: Sequence[str]) -> TagEdit:
         if key in untags or values.setdefault(key, value) != value:
             raise CannotRun(f"The tag {key!a} is edited in two ways. Keep one of them.")
     return TagEdit(values, tuple(untags))
+
+
+def check_cluster_edit(edit: TagEdit) -> None:
+    """Refuse to preview a tag that could never be set."""
+    for key, value in edit.set.items():
+        if bad := re.search(r"[^\w\s+=.:/@-]", key + value):
+            raise CannotRun(
+                f"The tag {key!a} holds {bad[0]!a}, which EKS and Secrets Manager refuse. "
+                "Use letters, digits, spaces and + - = . _ : / @, and separate items with spaces."
+            )
 
 
 def with_group_edits(snapshot: Snapshot, edits: Mapping[str, TagEdit]) -> Snapshot:

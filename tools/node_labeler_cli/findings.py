@@ -20,7 +20,7 @@ class Findings:
     stranded: Sequence[Node] = ()
     alarms: Sequence[Alarm] = ()
     errors: Sequence[str] = ()
-    """The wrong tags that no row tells of, because their group has no instance."""
+    """The wrong tags that no row tells of, because no instance reads them yet."""
     warnings: Sequence[str] = ()
 
     @property
@@ -29,7 +29,7 @@ class Findings:
         totals = {
             f"{count(len(self.stranded), 'gated Node')} with no instance": self.stranded,
             f"{count(len(self.alarms), 'alarm')} firing": self.alarms,
-            f"{count(len(self.errors), 'empty group')} with a wrong tag": self.errors,
+            f"{count(len(self.errors), 'source')} with a wrong tag": self.errors,
         }
         return [text for text, found in totals.items() if found]
 

@@ -16,7 +16,7 @@ from node_labeler.reasons import Reason
 from node_labeler.schedule import Work, plan_work
 from node_labeler.settings import default_name
 from node_labeler.snapshot import Snapshot
-from node_labeler.subject import Subject
+from node_labeler.subject import Host, Subject
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.account import NO_DEADLINE
 from node_labeler_cli.errors import CannotRun, for_operator
@@ -48,6 +48,15 @@ class Row:
     @property
     def instance(self) -> str:
         return self.outcome.instance or ""
+
+    @property
+    def is_host(self) -> bool:
+        return self.work is not None and isinstance(self.work.decision.found, Host)
+
+    @property
+    def key(self) -> str:
+        """What tells this row from every other, even if it has no instance."""
+        return self.work.instance_id if self.work else self.instance
 
     @property
     def to_release(self) -> bool:
@@ -97,7 +106,7 @@ class Inventory:
             self.labeler.settings,
             self.labeler.clock(),
         )
-        ids = [case.instance_id for case in self.cases]
+        ids = [*(case.instance_id for case in self.cases), *snapshot.hosts]
         work = plan_work(snapshot, ids, settings, now, evict=evict, approve=approve)
         held = [each.instance_id for each in work if each.decision.held]
         unbraked = plan_work(snapshot, held, settings, now, evict=evict, approve=True)
@@ -112,6 +121,10 @@ class Inventory:
                 () if each.action else tuple(losses_of(approved[each.instance_id], settings)),
             )
             for each in work
+        ]
+        # Most Nodes without an instance, such as Fargate's, ask nothing of us.
+        rows = [
+            row for row in rows if row.to_do or not (row.is_host and row.outcome.reason is Reason.NO_TAGS)
         ]
         return sorted(rows, key=lambda row: (row.outcome.group or "", row.outcome.node or "", row.instance))
 
@@ -140,8 +153,7 @@ class Inventory:
             self.hooks[group.name] = hooks
 
     def _checked(self, cases: list[Case]) -> list[Case]:
-        unread = [case.found for case in cases if isinstance(case.found, Outcome)]
-        for outcome in [*self.survey.failures, *unread]:
-            if outcome.failure:
-                raise CannotRun(for_operator(outcome.failure))
+        for found in [*self.survey.failures, *(case.found for case in cases)]:
+            if found.failure:
+                raise CannotRun(for_operator(found.failure))
         return cases

@@ -73,11 +73,18 @@ def plan(
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
     tag: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="Preview setting this tag on --group. Repeatable.")
+        list[str] | None,
+        Option(
+            metavar="KEY=VALUE", help="Preview setting this tag on --group, or else the cluster. Repeatable."
+        ),
     ] = None,
     untag: Annotated[
-        list[str] | None, Option(metavar="KEY", help="Preview deleting this tag from --group. Repeatable.")
+        list[str] | None,
+        Option(
+            metavar="KEY", help="Preview deleting this tag from --group, or else the cluster. Repeatable."
+        ),
     ] = None,
+    read_cluster_tags: opt.ReadClusterTags = False,
 ) -> None:
     """Show each instance, its Node, and what would change.
 
@@ -88,11 +95,12 @@ def plan(
       node-labeler plan --cluster prod
       node-labeler plan --cluster prod --group gpu --format json
       node-labeler plan --cluster prod --group gpu --untag node-labeler:taints
+      node-labeler plan --cluster prod --read-cluster-tags --tag node-labeler:roles=@pool
     """
     from node_labeler_cli.edits import parse_edit
     from node_labeler_cli.plan import Selection, run_plan
 
-    where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id)
+    where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
         selection, edit = Selection(group or [], instance or [], evict), parse_edit(tag or [], untag or [])
         code = run_plan(where, selection, output, unfold=unfold, edit=edit)
@@ -113,6 +121,7 @@ def apply(
     kubeconfig: opt.Kubeconfig = None,
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
+    read_cluster_tags: opt.ReadClusterTags = False,
 ) -> None:
     """Show the plan, ask, and make it so.
 
@@ -127,7 +136,7 @@ def apply(
     from node_labeler_cli.apply import run_apply
     from node_labeler_cli.plan import Selection
 
-    where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id)
+    where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
         code = run_apply(where, Selection(group or [], instance or [], evict), output, yes=yes)
     raise typer.Exit(code)
@@ -171,6 +180,7 @@ def doctor(
     kubeconfig: opt.Kubeconfig = None,
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
+    read_cluster_tags: opt.ReadClusterTags = False,
 ) -> None:
     """Find what is wrong with an installation, and say how to fix it.
 
@@ -183,7 +193,9 @@ def doctor(
     from node_labeler_cli.doctor.run import run_doctor
 
     with plain_errors():
-        code = run_doctor(Where(cluster, stack, profile, region, kubeconfig, context, vpc_id), output)
+        code = run_doctor(
+            Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags), output
+        )
     raise typer.Exit(code)
 
 

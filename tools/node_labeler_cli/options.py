@@ -43,6 +43,7 @@ class Where:
     kubeconfig: str | None = None
     context: str | None = None
     vpc_id: str | None = None
+    read_cluster_tags: bool = False
 
 
 GROUP_HELP = "An Auto Scaling group's name, or a managed node group's."
@@ -54,6 +55,9 @@ Region = Annotated[str | None, Option(metavar="NAME", help="The AWS region.")]
 Kubeconfig = Annotated[str | None, Option(metavar="FILE", help="Connect with this, not as the functions do.")]
 Context = Annotated[str | None, Option(metavar="NAME", help="Connect with this kubeconfig context.")]
 VpcId = Annotated[str | None, Option(metavar="ID", help="The nodes' VPC, off EKS and with no stack.")]
+ReadClusterTags = Annotated[
+    bool, Option("--read-cluster-tags", help="With no stack, read the cluster's and node groups' tags too.")
+]
 Output = Annotated[Format, Option("--format", help="How to print the result.")]
 Groups = Annotated[list[str] | None, Option(metavar="NAME", help="Only this group. Repeatable.")]
 Instances = Annotated[list[str] | None, Option(metavar="ID", help="Only this instance or Node. Repeatable.")]

@@ -1,16 +1,17 @@
 """`node-labeler plan`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from node_labeler.flow.labeler import Labeler
 from node_labeler.model import INSTANCE_ID
 from node_labeler.reasons import Failure
 from node_labeler.snapshot import Snapshot
+from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
 from node_labeler_cli.account import Account, Stack
 from node_labeler_cli.alarms import Alarm, firing_alarms
 from node_labeler_cli.connect import connect
-from node_labeler_cli.edits import TagEdit, with_group_edits
+from node_labeler_cli.edits import TagEdit, check_cluster_edit, with_group_edits
 from node_labeler_cli.errors import CannotRun, for_operator, suggest
 from node_labeler_cli.findings import Findings, findings_json
 from node_labeler_cli.groups import find_group
@@ -21,8 +22,9 @@ from node_labeler_cli.output import console, note, print_json, warn
 from node_labeler_cli.plan_json import row_json
 from node_labeler_cli.plan_view import show_plan
 from node_labeler_cli.refusals import with_refusals
+from node_labeler_cli.sources import how_to_read, look_at_sources
 from node_labeler_cli.stranded import stranded_nodes
-from node_labeler_cli.tag_review import review_groups
+from node_labeler_cli.tag_review import review_sources
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,12 @@ class Selection:
 def run_plan(
     where: Where, selection: Selection, output: Format, *, unfold: bool, edit: TagEdit | None = None
 ) -> int:
-    if edit and not selection.groups:
-        raise CannotRun("--tag and --untag preview an edit to a group's tags. Name the group with --group.")
     account, labeler, stack = open_cluster(where)
     inventory = Inventory(labeler)
     selection = _take_in(account, inventory, selection)
     snapshot = inventory.survey.snapshot
     if edit:
-        snapshot = _edited(snapshot, selection, edit)
+        snapshot = _edited(snapshot, selection, edit, stack)
     everything = inventory.rows(evict=selection.evict, snapshot=snapshot)
     stranded = stranded_nodes(snapshot.nodes, everything)
     rows = _narrow(everything, selection, also_known=[node.name for node in stranded])
@@ -52,21 +52,22 @@ def run_plan(
         rows = with_refusals(labeler.api, rows)
 
     groups = selection.groups or ([] if selection.instances else list(inventory.hooks))
-    review = review_groups(
-        [snapshot.groups[name] for name in groups], everything, labeler.settings.allow_protected
-    )
+    snapshot, unread = look_at_sources(account, labeler, stack, snapshot, groups)
+    # `enroll` keeps the node-template copies in step, so a preview judges them only if it edits them.
+    copies = not edit or any(key.startswith(TEMPLATE_PREFIX) for key in [*edit.set, *edit.remove])
+    review = review_sources(snapshot, groups, everything, labeler.settings, copies=copies)
     told = {text for row in rows for text in (row.outcome.message, *row.outcome.warnings)}
     findings = Findings(
         find_losses(labeler.api, rows),
         stranded,
         _alarms(account, stack),
         [error for error in review.errors if error not in told],
-        [warning for warning in review.warnings if warning not in told],
+        [warning for warning in [*unread, *review.warnings] if warning not in told],
     )
     if output is Format.JSON:
         print_json({"results": [row_json(row) for row in rows], **findings_json(findings)})
     else:
-        show_plan(console(), rows, unfold=unfold, findings=findings)
+        show_plan(console(), rows, unfold=unfold, findings=findings, keys=unfold or bool(selection.instances))
     return int(bool(findings.problems) or any(row.to_do or row.is_problem for row in rows))
 
 
@@ -100,15 +101,26 @@ def _take_in(account: Account, inventory: Inventory, selection: Selection) -> Se
     return replace(selection, groups=sorted(groups))
 
 
-def _edited(snapshot: Snapshot, selection: Selection, edit: TagEdit) -> Snapshot:
+def _edited(snapshot: Snapshot, selection: Selection, edit: TagEdit, stack: Stack | None) -> Snapshot:
+    if selection.groups:
+        keys = {key for name in selection.groups for key in snapshot.groups[name].tags}
+        edited = with_group_edits(snapshot, dict.fromkeys(selection.groups, edit))
+    elif isinstance(tags := snapshot.cluster_tags, Mapping):
+        check_cluster_edit(edit)
+        keys, edited = set(tags), replace(snapshot, cluster_tags=edit.applied_to(tags))
+    else:
+        raise CannotRun(
+            "With no --group, this previews an edit to the cluster's tags, which are not read. "
+            f"{how_to_read(stack)} Did you mean a group's tags? Name the group with --group."
+        )
     # A mistyped key would otherwise give a preview that says all is well.
-    keys = {key for name in selection.groups for key in snapshot.groups[name].tags}
     for key in edit.remove:
         if key not in keys:
             known = ", ".join(sorted(keys)) or "none"
             raise CannotRun(f"There is no tag {key!a} to remove. The tags are: {known}.")
-    note("This previews the edit. No tag and no Node is changed.")
-    return with_group_edits(snapshot, dict.fromkeys(selection.groups, edit))
+    whose = "" if selection.groups else " to the cluster's tags"
+    note(f"This previews the edit{whose}. No tag and no Node is changed.")
+    return edited
 
 
 def _alarms(account: Account, stack: Stack | None) -> list[Alarm]:

@@ -20,15 +20,23 @@ MANY_BLOCKS = 12
 """Past this, like rows are folded across groups too."""
 
 _HEADINGS = ("INSTANCE", "GROUP", "NODE", "HOOK STATE", "REASON")
-_CHANGES = re.compile(r"^Changes: .*?\)\. ")
+_CHANGES = re.compile(r"^Changes: .*?\)\. | Changes: .*\)\.$", re.DOTALL)
+_WAITS = {Reason.NEEDS_APPROVAL: "needing approval", Reason.NODE_NOT_READY: "not Ready yet"}
+"""These wait by design, so they are not counted as trouble."""
 _NAMES = re.compile(r"\bi-[0-9a-f]+|\bip(-\d+){4}")
 
 
 def show_plan(
-    out: Console, rows: Sequence[Row], *, unfold: bool = False, findings: Findings | None = None
+    out: Console,
+    rows: Sequence[Row],
+    *,
+    unfold: bool = False,
+    findings: Findings | None = None,
+    keys: bool = False,
 ) -> None:
+    """`keys` also lists the keys that need no change, each with its source."""
     if rows:
-        _show_rows(out, rows, unfold)
+        _show_rows(out, rows, unfold, keys)
     else:
         out.print("No instance has a Node in this cluster, or waits on its hook.")
     if findings:
@@ -37,21 +45,32 @@ def show_plan(
     totals = {
         "to change": sum(bool(row.outcome.plans) for row in rows),
         "to release": sum(row.to_release for row in rows),
-        "in trouble": sum(row.is_problem for row in rows),
+        **{what: sum(row.outcome.reason is reason for row in rows) for reason, what in _WAITS.items()},
+        "in trouble": sum(row.is_problem and row.outcome.reason not in _WAITS for row in rows),
     }
     pending = ", ".join(f"{number:,} {what}" for what, number in totals.items() if number)
-    summary = [f"{count(len(rows), 'instance')}: {pending or 'nothing to do'}."] if rows else []
+    summary = [f"{count_rows(rows)}: {pending or 'nothing to do'}."] if rows else []
     summary += [f"{problem}." for problem in (findings.problems if findings else ())]
     if summary:
         out.print()
         out.print(line((" ".join(summary), "bold")))
 
 
-def _show_rows(out: Console, rows: Sequence[Row], unfold: bool) -> None:
-    blocks = alike(rows, lambda row: (row.outcome.group, *_cells(row)[3:]))
+def count_rows(rows: Sequence[Row]) -> str:
+    hosts = sum(row.is_host for row in rows)
+    numbers = {"instance": len(rows) - hosts, "host": hosts}
+    return " and ".join(count(number, noun) for noun, number in numbers.items() if number)
+
+
+def _show_rows(out: Console, rows: Sequence[Row], unfold: bool, keys: bool) -> None:
+    blocks = alike(rows, lambda row: (row.outcome.group, row.is_host, *_cells(row)[3:]))
     if len(blocks) > MANY_BLOCKS and not unfold:
         blocks = alike(rows, lambda row: _cells(row)[3:])
     _table(out, blocks, unfold)
+    for same in alike(filter(_in_place, rows), _in_place) if keys else []:
+        out.print()
+        out.print(line((f"{subject_of(same)}, already in place", "bold")))
+        _with_reasons(out, [(f"    {text}", "", why) for text, why in _in_place(same[0])])
     changing = [row for row in rows if row.outcome.changes]
     for same in alike(changing, lambda row: tuple(row.outcome.changes)):
         out.print()
@@ -67,7 +86,11 @@ def _show_rows(out: Console, rows: Sequence[Row], unfold: bool) -> None:
 def show_problems(out: Console, rows: Sequence[Row]) -> None:
     for same in alike_messages(row for row in rows if row.is_problem):
         out.print()
-        prose(out, f"{subject_of(same)}: {same[0].outcome.reason}", "bold red")
+        prose(
+            out,
+            f"{subject_of(same)}: {same[0].outcome.reason}",
+            f"bold {_style(same[0]) if same[0].outcome.reason in _WAITS else 'red'}",
+        )
         prose(out, _CHANGES.sub("", same[0].outcome.message), indent=2)
     warnings = {_NAMES.sub("", warning): warning for row in rows for warning in row.outcome.warnings}
     for warning in warnings.values():
@@ -89,7 +112,9 @@ def alike_messages(rows: Iterable[Row]) -> list[list[Row]]:
 def subject_of(same: Sequence[Row]) -> str:
     first = same[0]
     more = f" and {len(same) - 1:,} more" if len(same) > 1 else ""
-    return f"{first.instance}{more} in {_groups(same)}"
+    if all(row.is_host for row in same):
+        return f"{first.outcome.node}{more} outside EC2"
+    return f"{first.instance or first.outcome.node}{more} in {_groups(same)}"
 
 
 def _groups(rows: Sequence[Row]) -> str:
@@ -131,25 +156,50 @@ def _table(out: Console, blocks: list[list[Row]], unfold: bool) -> None:
 
 def _cells(row: Row) -> tuple[str, ...]:
     reason = row.outcome.reason.value + (" (to do)" if row.to_do and not row.is_problem else "")
-    texts = (row.instance, row.outcome.group, row.outcome.node, row.state, reason)
+    texts = (
+        "(host)" if row.is_host else row.instance,
+        row.outcome.group,
+        row.outcome.node,
+        row.state,
+        reason,
+    )
     return tuple(printable(text or "-") for text in texts)
 
 
 def _style(row: Row) -> str:
     if row.is_problem:
-        return "red"
+        return "yellow" if row.outcome.reason in _WAITS else "red"
     if row.to_do:
         return "yellow"
     return "green" if row.outcome.reason is Reason.UP_TO_DATE else "dim"
+
+
+def _in_place(row: Row) -> tuple[tuple[str, str], ...]:
+    """List each key that the tags ask for and the Node has, beside the tag that asks for it."""
+    decision = row.work.decision if row.work else None
+    if not (decision and decision.desired and decision.nodes):
+        return ()
+    present = decision.nodes[0].all_entries
+    changing = {change.entry.slot for change in [*row.outcome.changes, *row.waiting]}
+    return tuple(
+        (f"{wish.entry.kind} {present[slot]}", f"{wish.owner} tag {wish.tag}")
+        for slot, wish in sorted(decision.desired.wishes.items())
+        if slot not in changing and slot in present and (wish.any_value or present[slot] == wish.entry)
+    )
 
 
 def _diff(out: Console, changes: Sequence[Change]) -> None:
     lines = [
         (f"  {sign} {text}", style, change.why) for change in changes for sign, text, style in _sides(change)
     ]
-    width = max(len(text) for text, _, _ in lines) + 3
+    _with_reasons(out, lines)
+
+
+def _with_reasons(out: Console, lines: Sequence[tuple[str, str, str]]) -> None:
+    # One long annotation must not push every other line's reason out of its column.
+    width = max((len(text) for text, _, why in lines if len(text) + 3 + len(why) <= out.width), default=0) + 3
     for text, style, why in lines:
-        if width + len(why) <= out.width:
+        if len(text) < width and width + len(why) <= out.width:
             out.print(line((text.ljust(width), style), (why, "dim")))
         elif len(text) + 3 + len(why) <= out.width:
             out.print(line((text, style), (f"   {why}", "dim")))

@@ -1,7 +1,8 @@
-"""Gated Nodes that have no instance, so that no sweep will ever lift their gate."""
+"""Gated Nodes that have no instance and match no host condition, so that no sweep lifts their gate."""
 
 from collections.abc import Sequence
 
+from node_labeler.hosts import may_be_host
 from node_labeler.markers import GATE, is_gated
 from node_labeler.model import Node
 from node_labeler.reasons import Reason
@@ -14,6 +15,7 @@ def stranded_nodes(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Node]:
         node.name
         for row in rows
         if row.work and row.outcome.reason is not Reason.INSTANCE_GONE
+        if not (row.is_host and row.outcome.reason is Reason.NO_TAGS)
         for decision in [row.work.decision]
         for node in (decision.nodes or decision.claims)
     }
@@ -21,7 +23,8 @@ def stranded_nodes(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Node]:
 
 
 def way_out(node: Node) -> str:
-    return (
+    host = f"If it is a host outside EC2, give the cluster a tag with if:host={node.name}. "
+    return (host if may_be_host(node) else "") + (
         "Delete the Node if its instance is gone. If it never had one, take it out of the gate's selector "
         f"and run kubectl taint node {node.name} {GATE}-"
     )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from node_labeler.markers import PAUSE, is_paused
-from node_labeler.model import Owner
+from node_labeler.model import NodeGroup, Owner
 from node_labeler.reasons import Reason
 from node_labeler.subject import Subject
 from node_labeler.tags.policy import Policy
@@ -26,14 +26,24 @@ def brake(patient: Patient) -> Iterator[Problem]:
 
 
 def approvals(patient: Patient) -> Iterator[Problem]:
-    groups = patient.inventory.survey.groups
+    snapshot, _ = patient.sources
+    groups = snapshot.groups
+    if isinstance(snapshot.cluster_tags, Mapping):
+        for key, items in _needless(snapshot.cluster_tags, patient.rows).items():
+            yield _no_longer_needed(f"Cluster {patient.settings.cluster_name}", key, items)
     in_group: dict[str | None, list[Row]] = defaultdict(list)
     for row in patient.rows:
         in_group[row.outcome.group].append(row)
     for name in patient.inventory.hooks:
         for key, items in _needless(groups[name].tags, in_group[name]).items():
             yield _no_longer_needed(f"Group {name}", key, items)
+        if isinstance(managed := snapshot.node_groups.get(name), NodeGroup):
+            for key, items in _needless(managed.tags, in_group[name]).items():
+                yield _no_longer_needed(f"Node group {managed.name}", key, items)
+    yield from _instance_approvals(patient)
 
+
+def _instance_approvals(patient: Patient) -> Iterator[Problem]:
     on_instances: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in patient.rows:
         if isinstance(found := row.case.found, Subject) and patient.settings.trust_instance_tags:

@@ -7,12 +7,14 @@ from typing import Any
 
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
+from node_labeler.snapshot import Snapshot
 from node_labeler_cli.account import Account, Stack
 from node_labeler_cli.connect import connect
 from node_labeler_cli.doctor.probe import invoke_probe
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.inventory import Inventory, Row
 from node_labeler_cli.refusals import with_refusals
+from node_labeler_cli.sources import look_at_sources
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,12 @@ class Patient:
     @cached_property
     def rows(self) -> list[Row]:
         return with_refusals(self.inventory.labeler.api, self.inventory.rows())
+
+    @cached_property
+    def sources(self) -> tuple[Snapshot, list[str]]:
+        """The snapshot with even the empty groups' node groups, and the warnings of what is not read."""
+        found = self.inventory
+        return look_at_sources(self.account, found.labeler, self.stack, found.survey.snapshot, found.hooks)
 
     @cached_property
     def probed(self) -> tuple[bool, Any]:

@@ -8,7 +8,7 @@ from node_labeler.reasons import Reason
 from node_labeler.subject import Subject
 from node_labeler_cli.doctor.checks import Patient, Problem
 from node_labeler_cli.enrolment.edit import is_control_plane
-from node_labeler_cli.tag_review import review_groups
+from node_labeler_cli.tag_review import review_sources
 
 SHORTEST_TIMEOUT = 300
 
@@ -50,9 +50,9 @@ def unhooked(patient: Patient) -> Iterator[Problem]:
 
 
 def tags(patient: Patient) -> Iterator[Problem]:
-    groups = [patient.inventory.survey.groups[name] for name in patient.inventory.hooks]
-    review = review_groups(groups, patient.rows, patient.settings.allow_protected)
-    errors, warnings = review.errors, review.warnings
+    snapshot, unread = patient.sources
+    review = review_sources(snapshot, patient.inventory.hooks, patient.rows, patient.settings)
+    errors, warnings = review.errors, [*unread, *review.warnings]
     errors += [row.outcome.message for row in patient.rows if row.outcome.reason is Reason.INVALID_TAGS]
     warnings += [warning for row in patient.rows for warning in row.outcome.warnings]
     yield from map(Problem, dict.fromkeys(errors))

@@ -22,12 +22,7 @@ SLOW = timedelta(minutes=5)
 def gated(patient: Patient) -> Iterator[Problem]:
     inventory = patient.inventory
     cutoff = inventory.labeler.clock() - SLOW
-    rows = {
-        node.name: row
-        for row in patient.rows
-        if isinstance(row.case.found, Subject)
-        for node in row.case.found.claims
-    }
+    rows = {node.name: row for row in patient.rows if row.work for node in row.work.decision.claims}
     stranded = {node.name for node in stranded_nodes(inventory.survey.nodes, patient.rows)}
     for node in inventory.survey.nodes:
         if not is_gated(node) or node.created > cutoff:
@@ -45,6 +40,11 @@ def held(patient: Patient) -> Iterator[Problem]:
     waiting = [row for row in patient.rows if row.case.action]
     for same in alike_messages(row for row in waiting if row.outcome.reason.holds):
         yield Problem(f"{subject_of(same)}: held, {same[0].outcome.reason}. {same[0].outcome.message}")
+    unready = [
+        row for row in waiting if row.outcome.reason is Reason.NODE_NOT_READY and _is_slow(patient, row)
+    ]
+    for same in alike_messages(unready):
+        yield Problem(f"{subject_of(same)}: waiting, {same[0].outcome.reason}. {same[0].outcome.message}")
     ready = [row for row in waiting if row.to_release]
     # The rows were decided with the operator's rights, which the function may lack.
     if ready and _fails_probe(patient):
