@@ -105,6 +105,17 @@ Parameters:
     Default: x86_64
     AllowedValues: [x86_64, arm64]
     Description: The functions' processor. The built layer runs on either.
+  PermissionsBoundary:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:iam::([0-9]{12}|aws):policy/.+)?"
+    ConstraintDescription: must be an IAM policy's ARN
+    Description: The permissions boundary for the functions' role.
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How many days the functions' logs are kept.
 
 Rules:
   SecretNeedsVpc:
@@ -135,6 +146,7 @@ Conditions:
   Batches: !Equals [!Ref BatchLaunches, "true"]
   InvokesDirectly: !Not [!Condition Batches]
   InvokesForInstances: !And [!Condition WatchesInstances, !Condition InvokesDirectly]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundary, ""]]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
 
 Globals:
@@ -174,6 +186,7 @@ Resources:
   Role:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -242,22 +255,20 @@ Resources:
                   Action: [sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ReceiveMessage]
                   Resource: !GetAtt LaunchQueue.Arn
                 - !Ref AWS::NoValue
-              - !If
-                - InVpc
-                - Sid: NetworkInterfaces
-                  Effect: Allow
-                  Action:
-                    - ec2:AssignPrivateIpAddresses
-                    - ec2:CreateNetworkInterface
-                    - ec2:DeleteNetworkInterface
-                    - ec2:DescribeNetworkInterfaces
-                    - ec2:DescribeSubnets
-                    - ec2:UnassignPrivateIpAddresses
-                  Resource: "*"
-                  Condition:
-                    # For the Lambda service alone: the key is set on calls from the function's own code.
-                    "Null": {lambda:SourceFunctionArn: "true"}
-                - !Ref AWS::NoValue
+              - Sid: NetworkInterfaces
+                Effect: Allow
+                Action:
+                  - !If [InVpc, ec2:AssignPrivateIpAddresses, !Ref AWS::NoValue]
+                  - !If [InVpc, ec2:CreateNetworkInterface, !Ref AWS::NoValue]
+                  # Lambda deletes its interfaces with this role, up to 20 minutes after SubnetIds is cleared.
+                  - ec2:DeleteNetworkInterface
+                  - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribeSubnets
+                  - ec2:UnassignPrivateIpAddresses
+                Resource: "*"
+                Condition:
+                  # For the Lambda service alone: the key is set on calls from the function's own code.
+                  "Null": {lambda:SourceFunctionArn: "true"}
 
   AccessEntry:
     Type: AWS::EKS::AccessEntry
@@ -270,7 +281,7 @@ Resources:
   Logs:
     Type: AWS::Logs::LogGroup
     Properties:
-      RetentionInDays: 30
+      RetentionInDays: !Ref LogRetentionDays
 
   LaunchFunction:
     Type: AWS::Serverless::Function
@@ -572,6 +583,9 @@ Resources:
         ]}
 
 Outputs:
+  Version:
+    Description: The release of node-labeler.
+    Value: 0.2.0
   HookName:
     Description: The name to give each group's launch lifecycle hook.
     Value: !If [HasHookName, !Ref HookName, !Sub "node-labeler-${ClusterName}"]

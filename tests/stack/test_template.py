@@ -146,3 +146,16 @@ def test_max_removals_reaches_both_functions_and_is_empty_unless_it_is_set():
     for stack, value in [(Stack(), ""), (Stack(MaxRemovals="1"), "1")]:
         functions = stack.of_type("AWS::Lambda::Function").values()
         assert [each["Environment"]["Variables"]["MAX_REMOVALS"] for each in functions] == [value] * 2
+
+
+def test_the_role_may_still_delete_its_network_interfaces_once_the_subnets_are_cleared():
+    actions = Stack().actions("lambda")
+    assert {"ec2:DeleteNetworkInterface", "ec2:DescribeNetworkInterfaces"} <= actions
+    assert "ec2:CreateNetworkInterface" not in actions
+
+
+def test_a_permissions_boundary_and_a_retention_reach_their_resources():
+    boundary = "arn:aws:iam::123456789012:policy/limit"
+    resources = Stack(PermissionsBoundary=boundary, LogRetentionDays=7).resources
+    assert (resources["Role"]["PermissionsBoundary"], resources["Logs"]["RetentionInDays"]) == (boundary, 7)
+    assert "PermissionsBoundary" not in Stack().resources["Role"]

@@ -1,11 +1,11 @@
 """The command line. Each command imports what it needs, so that --help loads neither boto3 nor kubernetes."""
 
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from node_labeler import __version__
 from node_labeler_cli import options as opt
 from node_labeler_cli.enrolment.commands import enroll as enroll
 from node_labeler_cli.enrolment.commands import unenroll as unenroll
@@ -22,7 +22,7 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"node-labeler {version('node-labeler')}")
+        typer.echo(f"node-labeler {__version__}")
         raise typer.Exit
 
 
