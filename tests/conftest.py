@@ -1,6 +1,7 @@
 import gc
 import os
 import subprocess
+from datetime import timedelta
 from unittest import mock
 
 import pytest
@@ -68,6 +69,13 @@ def launch(sandbox):
 def sweep(sandbox):
     """Run one sweep, cold."""
     return lambda **parameters: sandbox.function("sweep", **parameters)()
+
+
+@pytest.fixture
+def tags_stay_fresh(monkeypatch):
+    """For tests that count reads: however slow the machine is, tags never grow old enough to be read again.
+    """
+    monkeypatch.setattr("node_labeler.subject.FRESH", timedelta.max)
 
 
 @pytest.fixture

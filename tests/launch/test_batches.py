@@ -2,11 +2,14 @@ import random
 import re
 import threading
 
+import pytest
+
 from node_labeler_sandbox import faults
 from node_labeler_sandbox.errors import wait_for
 from node_labeler_sandbox.functions import sqs_batch
 
 
+@pytest.mark.usefixtures("tags_stay_fresh")
 def test_a_batch_shares_its_reads_and_one_watch_and_no_instance_waits_for_the_slowest(sandbox, cluster, gpu):
     *quick, slow = instances = gpu.launch_many(4) + sandbox.group("web", roles="web").launch_many(4)
     run = sandbox.function("launch").start(sqs_batch(each.event for each in instances))
@@ -70,6 +73,7 @@ def test_a_batch_is_not_delivered_again_when_the_cluster_refuses_it(sandbox, gpu
     assert (set(response.reasons.values()), response.raw["batchItemFailures"]) == ({"Forbidden"}, [])
 
 
+@pytest.mark.usefixtures("tags_stay_fresh")
 def test_200_launches_with_one_aws_call_in_five_throttled_are_all_labelled(sandbox, gpu):
     instances, dice = gpu.launch_many(200), random.Random(0)
     sandbox.aws.intercept("*", lambda call, go: faults.throttle(call, go) if dice.random() < 0.2 else go())

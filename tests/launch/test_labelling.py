@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from node_labeler_sandbox import faults
@@ -114,8 +116,12 @@ def test_a_launch_that_waited_does_not_undo_newer_tags(sandbox, gpu, launch):
         gpu.tag(roles="new")
         instance.register()
         launch(instance.event)
+        overtaken.set()
 
-    sandbox.proxy().intercept("watch nodes", faults.first(another_run_gets_there_first), times=1)
+    # There is a watch for each name, and neither may show the Node before the other run is done.
+    proxy, overtaken = sandbox.proxy(), threading.Event()
+    proxy.intercept("watch nodes", faults.first(another_run_gets_there_first), times=1)
+    proxy.intercept("watch nodes", faults.first(lambda: overtaken.wait(120)))
 
     assert launch(instance.event, WaitSeconds=60).reason == "UpToDate"
     assert instance.node.roles == {"new"}

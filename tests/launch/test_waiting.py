@@ -18,6 +18,7 @@ def test_a_node_that_registers_while_the_watch_is_broken_is_found(sandbox, gpu, 
     assert launch(instance.event, WaitSeconds=60).reason == "Labeled"
 
 
+@pytest.mark.usefixtures("tags_stay_fresh")
 def test_waiting_is_one_watch_with_no_polling(sandbox, cluster, gpu):
     instance = gpu.launch()
     run = sandbox.function("launch").start(instance.event)

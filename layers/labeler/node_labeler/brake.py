@@ -91,8 +91,12 @@ def _explain(decision: Decision, settings: Settings, counts: Mapping[str, int] |
             f"The Node would lose the {', '.join(names)}. MaxRemovals is set, so that is left to the next "
             "sweep."
         )
-    lost = ", and ".join(
-        f"{counts[name]:,} Node{'s' * (counts[name] != 1)} would lose the {name}" for name in names
+    by_count = {
+        count: [name for name in names if counts[name] == count] for count in map(counts.__getitem__, names)
+    }
+    lost = ". ".join(
+        f"{count:,} Node{'s' * (count != 1)} would lose the {' and the '.join(same)}"
+        for count, same in by_count.items()
     )
     unsure = min(counts[name] for name in names) <= (settings.max_removals or 0)
     more = " More may lose it whose instances could not be read." if unsure else ""
