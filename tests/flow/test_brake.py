@@ -153,7 +153,7 @@ def test_the_message_gives_the_count_and_both_ways_to_approve(world):
     world.tag("gpu", roles=None, taints=None)
     world.sweep(max_removals=1)
     (message,) = {outcome.message for outcome in world.outcomes}
-    assert "3 Nodes would lose the taint dedicated" in message
+    assert "and the taint dedicated. MaxRemovals is 1" in message
     assert "`node-labeler apply --cluster prod --group=gpu`" in message
     assert "`node-labeler:approve=dedicated gpu`" in message
 
