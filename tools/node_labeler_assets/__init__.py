@@ -1,4 +1,4 @@
-"""Where the functions, manifests and template are: inside this package in a wheel, else in the checkout."""
+"""Where the shipped files are: inside this package in a wheel, and otherwise in the checkout."""
 
 from pathlib import Path
 
@@ -6,5 +6,6 @@ _HERE = Path(__file__).resolve().parent
 
 ROOT = _HERE if (_HERE / "manifests").is_dir() else _HERE.parents[1]
 FUNCTIONS = ROOT / "functions"
+LAYER_BUILD = ROOT / "layers" / "labeler" / "build.py"
 MANIFESTS = ROOT / "manifests"
 TEMPLATE = ROOT / "template.yaml"

@@ -171,6 +171,25 @@ def manifests(
 
 
 @app.command()
+def package(
+    output: Annotated[str, Option(metavar="DIR", help="The folder to write to. It is made if need be.")],
+) -> None:
+    """Build the zips and the template that Terraform or sam deploy takes.
+
+    Writes layer.zip, launch.zip, sweep.zip and template.yaml. Needs a Python package index, and no AWS
+    account. It replaces only files that it made.
+
+    \b
+    Examples:
+      node-labeler package --output node-labeler-package
+    """
+    from node_labeler_cli.package.run import run_package
+
+    with plain_errors():
+        run_package(output)
+
+
+@app.command()
 def doctor(
     cluster: opt.Cluster = None,
     output: opt.Output = Format.TEXT,

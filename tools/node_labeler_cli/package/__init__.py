@@ -1,0 +1,1 @@
+"""`node-labeler package`: the deployable files, built from the installed command alone."""
