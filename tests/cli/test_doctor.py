@@ -50,15 +50,26 @@ def test_a_healthy_installation_passes_every_check_and_nothing_is_written(sandbo
     assert (run.code, [line.split()[0] for line in run.out.splitlines()]) == (0, ["ok"] * len(CHECKS))
     assert set(cluster.audit()) == {"create selfsubjectaccessreviews"}
     assert all(
-        call.action.partition(":")[2].startswith(("Describe", "Get", "Invoke")) for call in sandbox.aws.calls
+        call.action.partition(":")[2].startswith(("Describe", "Get", "GET ", "Invoke"))
+        for call in sandbox.aws.calls
     )
 
 
 def test_a_missing_stack_is_named_with_the_relaunch_loop_it_causes(sandbox, diagnose):
     sandbox.stacks.deployed = None
     found = diagnose()
-    assert "sam deploy" in found["stack"]
+    assert (
+        "sam deploy --stack-name node-labeler-sandbox --parameter-overrides ClusterName=sandbox"
+        in found["stack"]
+    )
     assert "relaunch loop" in found["hooks"]
+
+
+def test_a_stack_with_no_version_output_is_the_first_release(stack, diagnose):
+    stack.version = None
+    found = diagnose()
+    assert status(found, "version") == "warn"
+    assert "the stack node-labeler-sandbox is 0.1.0" in found["version"]
 
 
 def test_a_failed_stack(stack, diagnose):

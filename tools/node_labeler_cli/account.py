@@ -1,6 +1,7 @@
-"""The operator's AWS account, and the stack in it."""
+"""The operator's AWS account, and the installation in it."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +13,10 @@ from node_labeler.aws.calls import CONFIG, AwsFailure, call
 from node_labeler.settings import ENVIRONMENT, Settings, stack_name
 from node_labeler.tags.clusters import stack_spelling as stack_spelling
 from node_labeler.timing import Deadline
+from node_labeler_cli import terraform
 from node_labeler_cli.errors import CannotRun, suggest
 from node_labeler_cli.options import Where
+from node_labeler_cli.output import warn
 
 NO_DEADLINE = Deadline()
 """An operator can press Ctrl-C, and each call still has its own timeout."""
@@ -21,10 +24,13 @@ NO_DEADLINE = Deadline()
 
 @dataclass(frozen=True)
 class Stack:
+    """An installation. One that Terraform made is described in the terms of a stack."""
+
     name: str
     status: str
     parameters: Mapping[str, str]
     outputs: Mapping[str, str]
+    by_terraform: bool = False
 
     @classmethod
     def of(cls, raw: Mapping[str, Any]) -> "Stack":
@@ -36,6 +42,25 @@ class Stack:
         )
 
     @property
+    def title(self) -> str:
+        """What a message calls it, after "the"."""
+        return f"{'Terraform installation' if self.by_terraform else 'stack'} {self.name}"
+
+    @property
+    def version(self) -> str:
+        """Empty if it could not be read. The first release had no Version output."""
+        return self.outputs.get("Version", "0.1.0")
+
+    def spelling(self, parameter: str) -> str:
+        return re.sub(r"(?<=.)(?=[A-Z])", "_", parameter).lower() if self.by_terraform else parameter
+
+    def how_to_set(self, parameter: str, value: str) -> str:
+        """A clause that says how to change one setting."""
+        if self.by_terraform:
+            return f"apply the Terraform module with {self.spelling(parameter)} = {value}"
+        return f"deploy {self.name} with {parameter}={value}"
+
+    @property
     def settings(self) -> Settings:
         return Settings.read({ENVIRONMENT[k]: v for k, v in self.parameters.items() if k in ENVIRONMENT})
 
@@ -43,6 +68,14 @@ class Stack:
     def works(self) -> bool:
         """Whether its functions are there to answer a hook."""
         return self.status == "CREATE_COMPLETE" or self.status.startswith(("UPDATE_", "IMPORT_"))
+
+
+def is_denial(failure: AwsFailure) -> bool:
+    return failure.code.startswith("AccessDenied")
+
+
+def how_to_set(stack: Stack | None, parameter: str, value: str) -> str:
+    return stack.how_to_set(parameter, value) if stack else f"deploy with {parameter}={value}"
 
 
 class Account:
@@ -56,6 +89,7 @@ class Account:
             raise CannotRun("No AWS region is set. Pass --region, or set AWS_REGION.")
         self.region = self.session.region_name
         self._clients: dict[str, Any] = {}
+        self._warned: set[str] = set()
 
     def ask(self, action: str, **arguments: object) -> Any:
         """Make the call that IAM names `action`, such as eks:DescribeCluster."""
@@ -101,7 +135,7 @@ class Account:
             raise CannotRun(
                 f"{cluster!a} is not a cluster's name. Give the name alone, not an ARN or a context."
             )
-        stack = self._stack(self.where.stack or stack_name(cluster))
+        stack = self._stack(self.where.stack) if self.where.stack else self._either_kind(cluster)
         if stack is None:
             return replace(settings, read_cluster_tags=self.where.read_cluster_tags), None
         served = stack.parameters.get("ClusterName")
@@ -109,12 +143,13 @@ class Account:
             raise CannotRun(f"The stack {stack.name} is not node-labeler's. Name the right one with --stack.")
         if cluster and served != cluster:
             raise CannotRun(
-                f"The stack {stack.name} serves the cluster {served}, not {cluster}. Check --stack."
+                f"The {stack.title} serves the cluster {served}, not {cluster}. "
+                f"Check {'--cluster' if stack.by_terraform else '--stack'}."
             )
         if self.where.read_cluster_tags and not stack.settings.read_cluster_tags:
             raise CannotRun(
                 f"--read-cluster-tags is for a cluster with no stack, and {stack.name} does not read them. "
-                "Deploy it with ReadClusterTags=true, or leave the flag out."
+                f"Leave the flag out, or {stack.how_to_set('ReadClusterTags', 'true')}."
             )
         return stack.settings, stack
 
@@ -127,6 +162,55 @@ class Account:
             and stack.parameters.get("ClusterName") == cluster
             and "LaunchFunction" in stack.outputs
         ]
+
+    def terraform_installation(self, cluster: str) -> Stack | None:
+        name = terraform.launch_function_name(cluster)
+        function = self.find("lambda:GetFunction", FunctionName=name)
+        if function is None:
+            return None
+        if error := function["Configuration"].get("Environment", {}).get("Error"):
+            raise CannotRun(
+                f"The settings of the function {name} could not be read ({error.get('ErrorCode')}). "
+                "Allow kms:Decrypt on the key that encrypts its environment."
+            )
+        parameters = terraform.parameters_of(function)
+        if "ClusterName" not in parameters:
+            return None
+        if "TagsError" in function:
+            self._warn_once(
+                f"The tags of the function {name} could not be read, so its version and some settings are "
+                "unknown. Allow lambda:ListTags."
+            )
+        status, outputs = terraform.status_of(function), terraform.outputs_of(function)
+        return Stack(stack_name(cluster), status, parameters, outputs, by_terraform=True)
+
+    def _either_kind(self, cluster: str) -> Stack | None:
+        """A stack comes first, so that its users need no right that the first release did not need."""
+        denied = None
+        try:
+            if stack := self._stack(stack_name(cluster)):
+                return stack
+        except AwsFailure as failure:
+            if not is_denial(failure):
+                raise
+            denied = failure
+        try:
+            found = self.terraform_installation(cluster)
+        except AwsFailure as failure:
+            if denied or not is_denial(failure):
+                raise denied or failure from None
+            self._warn_once("The search for a Terraform installation was denied. Allow lambda:GetFunction.")
+            return None
+        if denied and found is None:
+            raise denied
+        if denied:
+            self._warn_once("The search for a stack was denied. Allow cloudformation:DescribeStacks.")
+        return found
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            warn(message)
 
     def _stack(self, name: str) -> Stack | None:
         reply = self.find("cloudformation:DescribeStacks", StackName=name)

@@ -18,6 +18,7 @@ def firing_alarms(account: Account, stack: Stack) -> list[Alarm]:
         "cloudwatch:DescribeAlarms", "MetricAlarms", AlarmNamePrefix=f"{stack.name}-", StateValue="ALARM"
     )
     # CloudFormation names an alarm STACK-LOGICALID-SUFFIX, and another stack's name may start with ours.
+    # The Terraform module follows that form, with the suffix "terraform".
     ours = re.compile(rf"{re.escape(stack.name)}-([A-Z][A-Za-z]+Alarm)-\w+")
     return [
         Alarm(named[1], each.get("AlarmDescription", ""))

@@ -28,7 +28,8 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
     account, labeler, stack = open_cluster(where)
     if stack and stack.parameters.get("DryRun") == "true":
         raise CannotRun(
-            f"The stack {stack.name} has DryRun=true, so no Node may be written. Set it to false first."
+            f"The {stack.title} has {stack.spelling('DryRun')}=true, so no Node may be written. "
+            "Set it to false first."
         )
     # A write that meets a conflict decides again. With a limit of none, it can lose only what was shown.
     labeler.settings = replace(labeler.settings, max_removals=0)

@@ -127,7 +127,7 @@ def _alarms(account: Account, stack: Stack | None) -> list[Alarm]:
     try:
         return firing_alarms(account, stack) if stack else []
     except Failure as failure:
-        warn(f"The stack's alarms could not be read. {for_operator(failure)}")
+        warn(f"The alarms could not be read. {for_operator(failure)}")
         return []
 
 

@@ -43,7 +43,7 @@ def look_at_sources(
 
 
 def how_to_read(stack: Stack | None) -> str:
-    way = f"deploy {stack.name} with ReadClusterTags=true" if stack else "pass --read-cluster-tags"
+    way = stack.how_to_set("ReadClusterTags", "true") if stack else "pass --read-cluster-tags"
     return f"To have them read, {way}."
 
 

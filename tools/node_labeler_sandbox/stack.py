@@ -1,4 +1,4 @@
-"""The stack as the command finds it, through CloudFormation, Lambda, EKS and IAM."""
+"""An installation as the command finds it, through CloudFormation, Lambda, EKS and IAM."""
 
 import json
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 from xml.sax.saxutils import escape
 
+from node_labeler import __version__
 from node_labeler_sandbox.account import FUNCTION_ROLE, HOOK
 from node_labeler_sandbox.boundary import Call
 from node_labeler_sandbox.cloud import Cloud, query_reply
@@ -25,6 +26,8 @@ class Deployment:
     name: str = HOOK
     status: str = "CREATE_COMPLETE"
     access_entry_groups: list[str] | None = field(default_factory=lambda: ["node-labeler"])
+    version: str | None = __version__
+    """None leaves out the Version output, as the first release did."""
 
 
 class Stacks:
@@ -35,6 +38,8 @@ class Stacks:
         self.deployed: Deployment | None = None
         self.others: list[Deployment] = []
         """Further stacks in the account. Their functions are never invoked."""
+        self.terraform: Deployment | None = None
+        """With no stack, this answers invocations and has the access entry. GetFunction is left to moto."""
         self.concurrency_quota = 1000
         cloud.stand_ins |= {
             "cloudformation:DescribeStacks": self._describe_stacks,
@@ -68,18 +73,20 @@ class Stacks:
         return query_reply(call, f"<Stacks>{''.join(map(_stack_xml, found))}</Stacks>")
 
     def _describe_access_entry(self, call: Call) -> Reply:
-        if self.deployed is None or self.deployed.access_entry_groups is None:
+        installed = self.deployed or self.terraform
+        if installed is None or installed.access_entry_groups is None:
             return aws_error_reply(call, "ResourceNotFoundException", "No such access entry", 404)
-        return _json({"accessEntry": {"kubernetesGroups": self.deployed.access_entry_groups}})
+        return _json({"accessEntry": {"kubernetesGroups": installed.access_entry_groups}})
 
     def _account_settings(self, _: Call) -> Reply:
         return _json({"AccountLimit": {"UnreservedConcurrentExecutions": self.concurrency_quota}})
 
     def _invoke(self, call: Call) -> Reply:
-        if self.deployed is None:
+        installed = self.deployed or self.terraform
+        if installed is None:
             return aws_error_reply(call, "ResourceNotFoundException", "Function not found", 404)
         try:
-            return _json(self.deployed.launch_function()(json.loads(call.request.body)).raw)
+            return _json(installed.launch_function()(json.loads(call.request.body)).raw)
         except SandboxError as error:
             return _json({"errorMessage": str(error)}, {"X-Amz-Function-Error": "Unhandled"})
 
@@ -103,6 +110,7 @@ class Stacks:
 
 
 def _stack_xml(stack: Deployment) -> str:
+    outputs = OUTPUTS | ({"Version": stack.version} if stack.version else {})
     pairs = "".join(
         f"<{kind}s>"
         + "".join(
@@ -110,7 +118,7 @@ def _stack_xml(stack: Deployment) -> str:
             for k, v in values.items()
         )
         + f"</{kind}s>"
-        for kind, values in {"Parameter": stack.parameters, "Output": OUTPUTS}.items()
+        for kind, values in {"Parameter": stack.parameters, "Output": outputs}.items()
     )
     head = f"<StackName>{stack.name}</StackName><StackStatus>{stack.status}</StackStatus>"
     return f"<member>{head}{pairs}</member>"

@@ -20,7 +20,7 @@ def brake(patient: Patient) -> Iterator[Problem]:
     if patient.settings.max_removals is None:
         yield Problem(
             "MaxRemovals is empty, so one deleted tag can strip every Node of a group within a minute.",
-            f"Deploy {deployed.name} with MaxRemovals=1.",
+            f"To set a limit, {deployed.how_to_set('MaxRemovals', '1')}.",
             serious=False,
         )
 

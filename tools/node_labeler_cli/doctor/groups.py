@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from node_labeler.aws.hooks import LAUNCHING, Hook
 from node_labeler.reasons import Reason
 from node_labeler.subject import Subject
+from node_labeler_cli.account import how_to_set
 from node_labeler_cli.doctor.checks import Patient, Problem
 from node_labeler_cli.enrolment.edit import is_control_plane
 from node_labeler_cli.tag_review import review_sources
@@ -20,7 +21,7 @@ def hooks(patient: Patient) -> Iterator[Problem]:
         again = f"Run {_enroll(patient, group)}"
         for hook in found:
             if hook.name != ours and "labeler" in hook.name.lower():
-                cause = f"{group} has the hook {hook.name}, but the stack answers only {ours}."
+                cause = f"{group} has the hook {hook.name}, but the installation answers only {ours}."
                 yield Problem(cause, f"{again}, release the old hook's instances, and delete it.")
             elif hook.name == ours:
                 for cause, serious in _hook_faults(hook, answered=answered):
@@ -81,7 +82,8 @@ def node_roles(patient: Patient) -> Iterator[Problem]:
                     ActionNames=[f"{service}:{operation}" for operation in operations],
                     ResourceArns=[f"arn:{partition}:{service}:{place}:{resource}"],
                 ):
-                    other_way = ", or deploy with TrustInstanceTags=false" if service == "ec2" else ""
+                    distrust = how_to_set(patient.stack, "TrustInstanceTags", "false")
+                    other_way = f", or {distrust}" if service == "ec2" else ""
                     cause = (
                         f"The node role {role['RoleName']} may call {' and '.join(allowed)}, "
                         "so a node can choose its own role."

@@ -1,57 +1,101 @@
-"""Checks of the stack, and of the cluster as its functions see it."""
+"""Checks of the installation, and of the cluster as its functions see it."""
 
 from collections.abc import Iterator
 
+from node_labeler import __version__
 from node_labeler.reasons import Failure, Reason
 from node_labeler.settings import ENVIRONMENT, stack_name
+from node_labeler_cli.account import Stack, how_to_set
 from node_labeler_cli.alarms import firing_alarms
 from node_labeler_cli.doctor.checks import Patient, Problem, Skip
-from node_labeler_cli.errors import for_operator
+from node_labeler_cli.errors import CannotRun, explain, for_operator
 
 LOW_CONCURRENCY = 100
 GROUP = "node-labeler"
 
 
 def stack(patient: Patient) -> Iterator[Problem]:
-    found, name = patient.stack, stack_name(patient.settings.cluster_name)
+    cluster = patient.settings.cluster_name
+    found, name = patient.stack, stack_name(cluster)
     if found is None:
         yield Problem(
-            f"There is no stack {name}.", f"Run sam deploy --guided --stack-name {name}, or pass --stack."
+            f"There is no stack {name}, and no Terraform installation was found.",
+            f"Run sam deploy --stack-name {name} --parameter-overrides ClusterName={cluster}, "
+            "or apply the Terraform module. If the stack has another name, pass --stack.",
         )
         return
     if not found.works or "FAILED" in found.status or "ROLLBACK" in found.status:
+        cause = f"The stack {found.name} is {found.status}."
         fix = "Read its events in CloudFormation, mend the first failure, and deploy again."
-        yield Problem(
-            f"The stack {found.name} is {found.status}.",
-            fix,
-            serious=not found.works or "FAILED" in found.status,
-        )
+        if found.by_terraform:
+            function = found.outputs["LaunchFunction"]
+            cause = f"Lambda could not {'update' if found.works else 'start'} the function {function}."
+            fix = (
+                f"Run aws lambda get-function-configuration --function-name {function} to see why, "
+                "mend that, and run terraform apply."
+            )
+        yield Problem(cause, fix, serious=not found.works or "FAILED" in found.status)
     if patient.settings.dry_run:
-        yield Problem("DryRun is on, so no Node is labelled.", "Deploy with DryRun=false.", serious=False)
+        yield Problem(
+            f"{found.spelling('DryRun')} is on, so no Node is labelled.",
+            f"To label Nodes, {found.how_to_set('DryRun', 'false')}.",
+            serious=False,
+        )
+
+
+def version(patient: Patient) -> Iterator[Problem]:
+    found = patient.working_stack
+    if not found.version:
+        raise Skip("the function's tag node-labeler.version could not be read")
+    if found.version != __version__:
+        upgrade = "the Terraform module and its package" if found.by_terraform else "the stack"
+        yield Problem(
+            f"The command is version {__version__} and the {found.title} is {found.version}, "
+            "so plan may not show what the functions do.",
+            f"Use version {found.version} of the command, or move {upgrade} to {__version__} "
+            "as docs/upgrading.md describes.",
+            serious=False,
+        )
 
 
 def one_stack(patient: Patient) -> Iterator[Problem]:
+    cluster, known = patient.settings.cluster_name, patient.stack
+    stacks: list[Stack] = []
     try:
-        stacks = patient.account.stacks_serving(patient.settings.cluster_name)
+        stacks += patient.account.stacks_serving(cluster)
     except Failure as failure:
         cause = f"The account's stacks could not be listed. {for_operator(failure)}"
         yield Problem(cause, "Listing them also takes cloudformation:ListStacks.", serious=False)
-        return
+        stacks += [known] if known and known.works and not known.by_terraform else []
+    try:
+        other = known if known and known.by_terraform else patient.account.terraform_installation(cluster)
+        stacks += [other] if other and other.works and other.settings.cluster_name == cluster else []
+    except (CannotRun, Failure) as error:
+        yield Problem(f"The search for a Terraform installation failed. {explain(error)}", serious=False)
     if len(stacks) < 2:
         return
-    differing = [name for name in ENVIRONMENT if len({each.parameters.get(name, "") for each in stacks}) > 1]
+    # Settings are compared, because a stack may leave out a default that the module spells out.
+    differing = [
+        name
+        for name, variable in ENVIRONMENT.items()
+        if len({getattr(each.settings, variable.lower()) for each in stacks}) > 1
+    ]
     writers = {each.settings for each in stacks if not each.settings.dry_run}
     cause = f"The stacks {' and '.join(sorted(each.name for each in stacks))} serve the same cluster."
+    fix = "Delete all but one of them."
+    if any(each.by_terraform for each in stacks):
+        cause = f"The {' and the '.join(each.title for each in stacks)} serve the same cluster."
+        fix = "Keep one. Remove a stack with sam delete, or take the module out and run terraform apply."
     if len(writers) > 1:
         cause += f" They differ in {', '.join(differing)}, so each can undo the other's work every minute."
-    yield Problem(cause, "Delete all but one of them.", serious=len(writers) > 1)
+    yield Problem(cause, fix, serious=len(writers) > 1)
 
 
 def alarms(patient: Patient) -> Iterator[Problem]:
     try:
         firing = firing_alarms(patient.account, patient.working_stack)
     except Failure as failure:
-        yield Problem(f"The stack's alarms could not be read. {for_operator(failure)}", serious=False)
+        yield Problem(f"The alarms could not be read. {for_operator(failure)}", serious=False)
         return
     for alarm in firing:
         yield Problem(f"{alarm.name} is firing. {alarm.description}")
@@ -69,7 +113,8 @@ def access_entry(patient: Patient) -> Iterator[Problem]:
             "The cluster's authentication mode is CONFIG_MAP, which takes no access entry.",
             f"Run aws eks update-cluster-config --name {name} --access-config "
             "authenticationMode=API_AND_CONFIG_MAP "
-            "(it cannot be undone), or deploy with CreateAccessEntry=false and map the role in aws-auth.",
+            f"(it cannot be undone), or {how_to_set(deployed, 'CreateAccessEntry', 'false')} "
+            "and map the role in aws-auth.",
         )
         return
     role = patient.working_stack.outputs["RoleArn"]
@@ -89,7 +134,12 @@ def probe(patient: Patient) -> Iterator[Problem]:
     deployed = patient.working_stack
     crashed, answer = patient.probed
     if crashed:
-        fix = f"Read the log group {deployed.outputs['LogGroup']}, then run sam build and deploy again."
+        again = (
+            "run node-labeler package and terraform apply"
+            if deployed.by_terraform
+            else "run sam build and deploy"
+        )
+        fix = f"Read the log group {deployed.outputs['LogGroup']}, then {again} again."
         yield Problem(f"The function crashed: {answer.get('errorMessage')}", fix)
         return
     for result in answer["results"]:
@@ -109,5 +159,6 @@ def concurrency(patient: Patient) -> Iterator[Problem]:
             f"Lambda runs at most {quota} functions at once here. Each launch takes one while it waits, "
             "so a burst "
             "would crowd out the sweep.",
-            "Deploy with BatchLaunches=true, or ask Service Quotas for more concurrent executions.",
+            "Ask Service Quotas for more concurrent executions, "
+            f"or {how_to_set(patient.stack, 'BatchLaunches', 'true')}.",
         )

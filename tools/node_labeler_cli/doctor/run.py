@@ -13,8 +13,9 @@ from node_labeler_cli.options import Format, Where
 from node_labeler_cli.output import console, line, note, print_json, prose
 
 CHECKS: dict[str, tuple[str, Check]] = {
-    "stack": ("The stack is deployed", installation.stack),
-    "one-stack": ("No other stack serves the cluster", installation.one_stack),
+    "stack": ("node-labeler is installed", installation.stack),
+    "version": ("The command and the installation have the same version", installation.version),
+    "one-stack": ("No other installation serves the cluster", installation.one_stack),
     "access-entry": ("The functions' role has an access entry", installation.access_entry),
     "probe": ("The function reaches AWS and the cluster, with the rights it needs", installation.probe),
     "concurrency": ("Lambda has room for a burst", installation.concurrency),
@@ -52,7 +53,7 @@ def run_doctor(where: Where, output: Format) -> int:
         where.kubeconfig or where.context or account.eks_cluster(settings.cluster_name)
     ):
         raise account.no_such_cluster(settings.cluster_name)
-    note("Checking the stack and its function...")
+    note("Checking the installation and its function...")
     patient = Patient(account, settings, stack)
     results = [_examine(name, check, patient) for name, (_, check) in CHECKS.items()]
     if output is Format.JSON:
