@@ -1,12 +1,15 @@
+import io
 import os
 import runpy
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from node_labeler_assets import FUNCTIONS, ROOT
+from node_labeler_cli.package.contents import assemble
 from node_labeler_sandbox import binaries
 from node_labeler_sandbox.artefact import on_layer
 from node_labeler_sandbox.certificates import Authority
@@ -74,6 +77,16 @@ def test_the_pruned_layer_on_python_313_reaches_a_cluster_with_old_certificates(
     )
 
 
-def test_the_pruned_layer_reads_a_kubeconfig_secret(sandbox, gpu, layer):
+def test_the_layer_holds_no_trace_of_where_it_was_built(layer):
+    files = [path for path in layer.rglob("*") if path.is_file()]
+    assert [path for path in files if bytes(layer) in path.read_bytes()] == []
+    assert [path for path in files if path.name in {"RECORD", "INSTALLER"}] == []
+
+
+def test_the_packages_zips_read_a_kubeconfig_secret_and_label_a_node(sandbox, gpu, layer, tmp_path):
+    package = assemble(layer)
+    for name in ("layer", "sweep"):
+        zipfile.ZipFile(io.BytesIO(package[f"{name}.zip"])).extractall(tmp_path / name)
     gpu.launch().register()
-    assert on_layer(sandbox, "sweep", FUNCTIONS / "sweep", layer, **sandbox.off_eks())().reason == "Labeled"
+    sweep = on_layer(sandbox, "sweep", tmp_path / "sweep", tmp_path / "layer", **sandbox.off_eks())
+    assert sweep().reason == "Labeled"

@@ -1,0 +1,41 @@
+# Builds a release's files and keeps them with the run. It publishes nothing.
+name: Release
+on:
+  push:
+    tags: ["v*"]
+permissions:
+  contents: read
+jobs:
+  build:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - name: Install the pinned tools
+        run: make .venv/installed
+      - name: Check that the tag names this version
+        run: |
+          version=$(.venv/bin/hatchling version)
+          if [ "$GITHUB_REF_NAME" != "v$version" ]; then
+            echo "The tag is $GITHUB_REF_NAME, but node_labeler.__version__ is $version. Correct one of them." >&2
+            exit 1
+          fi
+      - name: Build the wheel
+        run: .venv/bin/hatchling build --target wheel --directory dist
+      - name: Build the package with that wheel
+        run: |
+          .venv/bin/pip install --no-deps --no-index dist/*.whl
+          .venv/bin/node-labeler package --output dist
+      - name: Write the checksums
+        working-directory: dist
+        run: sha256sum -- *.whl *.zip template.yaml | tee SHA256SUMS
+      - uses: actions/upload-artifact@v4
+        with:
+          name: node-labeler-${{ github.ref_name }}
+          path: dist/
+          if-no-files-found: error
