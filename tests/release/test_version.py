@@ -13,7 +13,7 @@ NUMBER = r"(\d+\.\d+\.\d+)(?!\.?\d)"
 IN_DOCS = rf"(?:\?ref=v?|\brev: v?|node-labeler(?:\.git)?@v?|node[-_]labeler(?:==|-| )v?|`v){NUMBER}"
 # A bare `version` is a provider's or another module's, unless it is a local value.
 IN_TERRAFORM = (
-    rf'(?:\?ref=v?|(?:(?<!required)(?<!kubernetes)(?<!cluster)_version|release|[:_]version"|\bVersion"?)\s*=\s*"){NUMBER}',
+    rf'(?:\?ref=v?|(?:(?<!required)(?<!kubernetes)(?<!cluster)_version|release|_VERSION|[.:_]version"|\bVersion"?)\s*=\s*"){NUMBER}',
     rf'(?ms)^locals \{{(?:(?!^\}}).)*?^  version\s*=\s*"{NUMBER}',
 )
 
