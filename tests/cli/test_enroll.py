@@ -65,8 +65,9 @@ def test_the_printed_commands_do_the_same_whatever_the_group_is_called(
     assert list(tmp_path.iterdir()) == []
 
 
-def test_terraform_is_formatted_and_names_stay_text(sandbox, cli, tmp_path):
-    sandbox.group(HOSTILE, hooked=False)
+@pytest.mark.parametrize("tags", [{}, MANAGED])
+def test_terraform_is_formatted_and_names_stay_text(sandbox, cli, tmp_path, tags):
+    sandbox.group(HOSTILE, tags, hooked=False)
     tofu, options = binaries.find("tofu"), {"capture_output": True, "text": True, "cwd": tmp_path}
     printed = cli("enroll", HOSTILE, *ASK, "--format", "terraform").out
     checked = subprocess.run([tofu, "fmt", "-check", "-"], input=printed, **options)
@@ -105,7 +106,8 @@ def test_eksctl_and_cluster_api_get_only_fields_of_their_own_schemas(sandbox, cl
     document = yaml.safe_load(printed)
     known = json.loads(Path(__file__).with_name("schema_fields.json").read_text())["kinds"][document["kind"]]
     assert set(leaves(document, known)) <= known.items()
-    assert json.dumps(TAGS, sort_keys=True) in json.dumps(document, sort_keys=True)
+    given = {key: value for key, value in TAGS.items() if value or tool != "eksctl"}
+    assert json.dumps(given, sort_keys=True) in json.dumps(document, sort_keys=True)
     assert ("no field for a lifecycle hook" in printed) == (tool == "eksctl")
 
 
@@ -192,6 +194,22 @@ def test_a_node_group_that_is_still_being_made_is_explained(sandbox, cli):
 def test_apply_never_hooks_a_control_plane_group(sandbox, cli, hooks_of):
     group = sandbox.group("control-plane", hooked=False)
     assert (cli("enroll", group.name, *ASK, "--apply").code, group.tags, hooks_of(group)) == (0, TAGS, {})
+
+
+@pytest.mark.parametrize("output", ["aws-cli", "terraform", "cloudformation", "eksctl", "capa"])
+def test_no_hook_is_printed_for_a_control_plane_group(sandbox, cli, output):
+    sandbox.group("control-plane", hooked=False)
+    printed = cli("enroll", "control-plane", *ASK, "--format", output).out
+    assert ("node-labeler:roles" in printed, "hook" in printed.lower()) == (True, False)
+
+
+def test_a_managed_pool_gets_its_hook_from_a_command(sandbox, cli, shell, hooks_of):
+    sandbox.deploy()
+    group = sandbox.group("web", MANAGED, hooked=False)
+    printed = cli("enroll", "web", *ASK, "--format", "capa").out
+    assert "lifecycleHooks" not in yaml.safe_load(printed)["spec"]
+    shell(printed.partition("So also run:")[2].replace("\n# ", "\n"))
+    assert hooks_of(group) == {HOOK: (900, "ABANDON")}
 
 
 def test_a_control_plane_group_gets_a_warning(sandbox, cli):

@@ -21,7 +21,8 @@ def stack(patient: Patient) -> Iterator[Problem]:
         yield Problem(
             f"There is no stack {name}, and no Terraform installation was found.",
             f"Run sam deploy --stack-name {name} --parameter-overrides ClusterName={cluster}, "
-            "or apply the Terraform module. If the stack has another name, pass --stack.",
+            "or apply the Terraform module, as docs/deploy.md describes. "
+            "If the stack has another name, pass --stack.",
         )
         return
     if not found.works or "FAILED" in found.status or "ROLLBACK" in found.status:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from node_labeler_cli.enrolment import steps
@@ -35,14 +35,16 @@ def render_all(
 def render(edit: Edit, kind: Snippet, where: Where, cluster: str, region: str, *, label: str = "") -> str:
     if kind is Snippet.JSON:
         return json.dumps(_as_json(edit), indent=2) + "\n"
+    ends = edit.hook is not None and edit.hook.default_result == "ABANDON"
+    risk = commented("This hook terminates each new instance that is not labelled in time.") if ends else ""
     if kind is Snippet.AWS_CLI:
-        return "".join(step.command(where) for step in all_steps(edit))
-    stale = commented(*(f"Remove the tag {key}." for key in edit.removed))
+        return risk + "".join(step.command(where) for step in all_steps(edit))
+    stale = risk + commented(*(f"Remove the tag {key}." for key in edit.removed))
     if kind is Snippet.TERRAFORM:
         return stale + _terraform(edit, label or _label(edit))
     if kind is Snippet.CLOUDFORMATION:
         return stale + _cloudformation(edit, where)
-    return stale + (_eksctl(edit, where, cluster, region) if kind is Snippet.EKSCTL else _capa(edit))
+    return stale + (_eksctl(edit, where, cluster, region) if kind is Snippet.EKSCTL else _capa(edit, where))
 
 
 def all_steps(edit: Edit) -> list[steps.Step]:
@@ -70,15 +72,45 @@ def _label(edit: Edit) -> str:
     return "node_labeler_" + re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
 
 
+def _hcl_pairs(tags: Mapping[str, str]) -> list[str]:
+    width = max((len(hcl(key)) for key in tags), default=0)
+    return [f"{hcl(key):{width}} = {hcl(value)}" for key, value in tags.items()]
+
+
+def _terraform_advice(edit: Edit) -> str:
+    """No tag shows that terraform-aws-modules/eks made a group, so its way is always given too."""
+    if edit.group.node_group:
+        return commented(
+            "This group's name is generated, and changes if the node group is replaced. With",
+            "terraform-aws-modules/eks, take it from this output, where KEY is the group's key:",
+            '  autoscaling_group_name = module.eks.eks_managed_node_groups["KEY"]'
+            ".node_group_autoscaling_group_names[0]",
+            "With read_cluster_tags = true, node-labeler: tags also work in that module's inputs:",
+            "cluster_tags for every group, or this group's tags. A change to the group's tags gives its",
+            "launch template a new version, which replaces its nodes. The resources below replace none.",
+        )
+    rest = [
+        "Then drop the hook's depends_on, and take the group's generated name from this output:",
+        '  autoscaling_group_name = module.eks.self_managed_node_groups["KEY"].autoscaling_group_name',
+    ]
+    return commented(
+        "If your own aws_autoscaling_group manages this group, give it lifecycle { ignore_changes = [tag] }.",
+        "terraform-aws-modules/eks cannot take that. There, leave out the aws_autoscaling_group_tag below,",
+        'and add this input to self_managed_node_groups["KEY"], where KEY is the group\'s key:',
+        "  autoscaling_group_tags = {",
+        *(f"    {row}" for row in _hcl_pairs(edit.tags)),
+        "  }",
+        *(rest if edit.hook else []),
+    )
+
+
 def _terraform(edit: Edit, label: str) -> str:
     group, hook = hcl(edit.group.name), edit.hook
     copied = ", ".join(hcl(key) for key in edit.tags if key in edit.propagated)
     propagate = f"contains([{copied}], each.key)" if copied else "false"
-    width = max((len(hcl(key)) for key in edit.tags), default=0)
-    tags = "".join(f"    {hcl(key):{width}} = {hcl(value)}\n" for key, value in edit.tags.items())
+    tags = "".join(f"    {row}\n" for row in _hcl_pairs(edit.tags))
     tagging = f"""\
-# If an aws_autoscaling_group resource manages this group, give it lifecycle {{ ignore_changes = [tag] }}.
-resource "aws_autoscaling_group_tag" "{label}" {{
+{_terraform_advice(edit)}resource "aws_autoscaling_group_tag" "{label}" {{
   for_each = {{
 {tags}  }}
 
@@ -152,7 +184,9 @@ def _cloudformation(edit: Edit, where: Where) -> str:
 
 def _eksctl(edit: Edit, where: Where, cluster: str, region: str) -> str:
     group = edit.group
-    entry: dict[str, object] = {"name": short_name(group.tags) or group.name, "tags": dict(edit.tags)}
+    # eksctl puts these on a CloudFormation stack, whose tags cannot be empty.
+    tags = {key: value for key, value in edit.tags.items() if value}
+    entry: dict[str, object] = {"name": short_name(group.tags) or group.name, "tags": tags}
     config = {
         "apiVersion": "eksctl.io/v1alpha5",
         "kind": "ClusterConfig",
@@ -161,14 +195,16 @@ def _eksctl(edit: Edit, where: Where, cluster: str, region: str) -> str:
     }
     lacks = "has no field for a lifecycle hook, and " if edit.hook else ""
     why = f"eksctl {lacks}tags only new instances. So also run:"
+    empty = ["CloudFormation refuses a tag with an empty value, so only the command below sets those."]
     return (
         commented("Merge this into your config. eksctl also copies these tags to each instance.")
+        + commented(*(empty if tags != edit.tags else []))
         + to_yaml(config)
         + _by_hand(why, all_steps(edit), where)
     )
 
 
-def _capa(edit: Edit) -> str:
+def _capa(edit: Edit, where: Where) -> str:
     group = edit.group
     hooks = [
         {
@@ -178,6 +214,7 @@ def _capa(edit: Edit) -> str:
             "defaultResult": hook.default_result,
         }
         for hook in filter(None, [edit.hook])
+        if not group.node_group
     ]
     pool = {
         "apiVersion": "infrastructure.cluster.x-k8s.io/v1beta2",
@@ -185,9 +222,20 @@ def _capa(edit: Edit) -> str:
         "metadata": {"name": (group.node_group or group.name).rpartition("_")[2]},
         "spec": {"additionalTags": dict(edit.tags), **({"lifecycleHooks": hooks} if hooks else {})},
     }
-    return commented(
-        "Merge this into the machine pool. The provider also copies these tags to each instance."
+    way_round = (
+        "To keep them, put node-labeler: tags on the cluster instead, with ReadClusterTags=true."
+        if group.node_group
+        else "To keep them, first set spec.refreshPreferences.disable to true."
+    )
+    text = commented(
+        "A change to a running pool's tags can make the provider replace every node in it.",
+        way_round,
+        "Merge this into the machine pool. The provider also copies these tags to each instance.",
     ) + to_yaml(pool)
+    if group.node_group and edit.hook:
+        why = "The provider ignores a managed pool's lifecycle hooks. So also run:"
+        text += _by_hand(why, [steps.put_hook(group.name, edit.hook)], where)
+    return text
 
 
 def _by_hand(why: str, todo: list[steps.Step], where: Where) -> str:
