@@ -1,0 +1,4 @@
+output "hooked_groups" {
+  description = "The groups whose new instances wait for their labels."
+  value       = module.groups.hooked_groups
+}

@@ -1,0 +1,66 @@
+locals {
+  node_template = "k8s.io/cluster-autoscaler/node-template"
+
+  items = {
+    for id, group in var.groups : id => {
+      roles  = group.roles
+      labels = [for key, value in group.labels : "${key}=${value}"]
+      taints = group.taints
+    }
+  }
+
+  ours = {
+    for id, kinds in local.items : id => {
+      for kind, items in kinds : "node-labeler:${kind}" => join(" ", items) if length(items) > 0
+    }
+  }
+
+  # A reference such as @pool has no value until an instance exists, so it gets no copy.
+  copies = {
+    for id, group in var.groups : id => merge(concat(
+      [
+        for role in group.roles : { "${local.node_template}/label/node-role.kubernetes.io/${split("=", role)[0]}" = try(split("=", role)[1], "") }
+        if !strcontains(role, "@")
+      ],
+      [for key, value in group.labels : { "${local.node_template}/label/${key}" = value } if !strcontains(value, "@")],
+      [
+        for taint in group.taints : { "${local.node_template}/taint/${regex("^[^=:]+", taint)}" = regex("^[^=:]+=?(.*)$", taint)[0] }
+        if !strcontains(taint, "@")
+      ],
+    )...) if var.autoscaler_tags
+  }
+
+  # No key holds a group's name, which may not be known until apply.
+  tags = merge([
+    for id, group in var.groups : {
+      for key, value in merge(local.ours[id], lookup(local.copies, id, {}), group.tags) :
+      "${id} ${key}" => { group = id, key = key, value = value }
+    }
+  ]...)
+}
+
+resource "aws_autoscaling_group_tag" "this" {
+  for_each = local.tags
+
+  autoscaling_group_name = var.groups[each.value.group].name
+
+  tag {
+    key   = each.value.key
+    value = each.value.value
+    # A propagated copy would stay on running instances after the tag is removed.
+    propagate_at_launch = false
+  }
+}
+
+resource "aws_autoscaling_lifecycle_hook" "this" {
+  for_each = toset([for id, group in var.groups : id if group.hook])
+
+  name                   = var.hook_name
+  autoscaling_group_name = var.groups[each.key].name
+  lifecycle_transition   = "autoscaling:EC2_INSTANCE_LAUNCHING"
+  heartbeat_timeout      = var.heartbeat_timeout
+  default_result         = var.default_result
+
+  # The tags come first, so that no launch is answered before they are there.
+  depends_on = [aws_autoscaling_group_tag.this]
+}

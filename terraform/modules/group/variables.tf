@@ -1,0 +1,84 @@
+variable "hook_name" {
+  description = "The main module's hook_name output. Pass the output itself, so that a destroy removes the hooks before the functions."
+  type        = string
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[A-Za-z0-9_/-]{1,255}$", var.hook_name))
+    error_message = "hook_name must be the main module's hook_name output."
+  }
+}
+
+variable "groups" {
+  description = "The Auto Scaling groups, under keys of your choice. A group's name need not be known until apply."
+  type = map(object({
+    name   = string
+    roles  = optional(list(string), [])
+    labels = optional(map(string), {})
+    taints = optional(list(string), [])
+    tags   = optional(map(string), {})
+    hook   = optional(bool, true)
+  }))
+  nullable = false
+
+  validation {
+    condition     = alltrue(flatten([for group in var.groups : [for role in group.roles : can(regex("^[^\\s,;/=]+(=[^\\s,;=]*)?$", role))]]))
+    error_message = "In groups, each of roles must be one role's name, such as gpu or worker=true."
+  }
+
+  validation {
+    condition = alltrue(flatten([
+      for group in var.groups : [for key, value in group.labels : can(regex("^[^\\s,;=]+=[^\\s,;=]*$", "${key}=${value}"))]
+    ]))
+    error_message = "In groups, no key or value of labels may hold a space, a comma, a semicolon or =."
+  }
+
+  validation {
+    condition = alltrue(flatten([
+      for group in var.groups : [
+        for taint in group.taints : can(regex("^[^\\s,;=:]+(=[^\\s,;=]*)?:(NoSchedule|PreferNoSchedule|NoExecute)$", taint))
+      ]
+    ]))
+    error_message = "In groups, each of taints must be KEY=VALUE:EFFECT or KEY:EFFECT, with NoSchedule, PreferNoSchedule or NoExecute."
+  }
+
+  validation {
+    condition = alltrue(flatten([
+      for group in var.groups : [
+        for items in [group.roles, group.taints, [for key, value in group.labels : "${key}=${value}"]] : length(join(" ", items)) <= 256
+      ]
+    ]))
+    error_message = "In groups, roles, labels and taints must each fit a tag of 256 characters. Put the rest in tags, under a key such as node-labeler:labels:2."
+  }
+}
+
+variable "default_result" {
+  description = "What happens to an instance whose Node never joins. ABANDON terminates it, and CONTINUE puts it in service."
+  type        = string
+  default     = "ABANDON"
+  nullable    = false
+
+  validation {
+    condition     = contains(["ABANDON", "CONTINUE"], var.default_result)
+    error_message = "default_result must be ABANDON or CONTINUE."
+  }
+}
+
+variable "heartbeat_timeout" {
+  description = "How many seconds an instance has for its Node to join."
+  type        = number
+  default     = 900
+  nullable    = false
+
+  validation {
+    condition     = var.heartbeat_timeout >= 30 && var.heartbeat_timeout <= 7200 && var.heartbeat_timeout % 1 == 0
+    error_message = "heartbeat_timeout must be a whole number from 30 to 7200."
+  }
+}
+
+variable "autoscaler_tags" {
+  description = "Also write Cluster Autoscaler's node-template tags, so that it can scale a group up from zero."
+  type        = bool
+  default     = true
+  nullable    = false
+}
