@@ -28,6 +28,8 @@ resource "kubernetes_cluster_role_binding_v1" "this" {
     kind      = "Group"
     name      = "node-labeler"
   }
+
+  depends_on = [kubernetes_cluster_role_v1.this]
 }
 
 # Events about Nodes live in the default namespace.
