@@ -8,7 +8,7 @@ SAM := .venv-sam/bin/sam
 BUILD := .aws-sam/build
 SHIPPED := template.yaml $(shell find functions layers -type f -not -name '*.pyc')
 
-.PHONY: demo test lint build invoke bench picture lock record
+.PHONY: demo test lint build invoke terraform bench picture lock record
 
 demo: .venv/ready  ## Watch instances get labelled, offline
 	@$(BIN)/node-labeler demo
@@ -31,6 +31,9 @@ build: $(BUILD)/template.yaml  ## sam validate and sam build, fetching SAM and P
 
 invoke: build  ## Run both built functions in Lambda's runtime, on the sandbox; needs Docker
 	@$(BIN)/python -m node_labeler_bench.invoke $(SAM) $(BUILD)
+
+terraform: .venv/ready  ## Validate, apply and destroy the Terraform module on the sandbox; fetches 1.5 GB once
+	$(BIN)/pytest tests/terraform/with_terraform.py
 
 bench: build  ## Measure the built functions against their targets; ONLY=fleet runs one part
 	@$(BIN)/python -m node_labeler_bench $(BUILD) $(ONLY)

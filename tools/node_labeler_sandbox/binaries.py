@@ -12,7 +12,16 @@ from pathlib import Path
 from node_labeler_sandbox.errors import SandboxError
 
 CONTROL_PLANE = ("kubernetes-server==1.34.3", "kubernetes-client==1.34.3", "etcd==3.4.16")
-_PACKAGES = {"python3.13": ("python=3.13", "pip"), "tofu": ("opentofu==1.11.5",), "aws": ("awscli==2.36.47",)}
+_PACKAGES = {
+    "python3.13": ("python=3.13", "pip"),
+    "tofu": ("opentofu==1.11.5",),
+    "aws": ("awscli==2.36.47",),
+    "terraform": (
+        "terraform==1.15.5",
+        "terraform-provider-aws==6.46.0",
+        "terraform-provider-kubernetes==3.1.0",
+    ),
+}
 
 
 def find(program: str) -> Path:

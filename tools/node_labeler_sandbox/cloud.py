@@ -38,6 +38,8 @@ _REST_ACTIONS = {
     r"GET /clusters": "ListClusters",
     r"GET /clusters/[^/]+": "DescribeCluster",
     r"GET /clusters/[^/]+/access-entries/.+": "DescribeAccessEntry",
+    r"POST /clusters/[^/]+/access-entries": "CreateAccessEntry",
+    r"DELETE /clusters/[^/]+/access-entries/.+": "DeleteAccessEntry",
     r"GET /clusters/[^/]+/node-groups": "ListNodegroups",
     r"GET /clusters/[^/]+/node-groups/[^/]+": "DescribeNodegroup",
     r"GET /tags/.+": "ListTagsForResource",
