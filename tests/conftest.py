@@ -73,8 +73,7 @@ def sweep(sandbox):
 
 @pytest.fixture
 def tags_stay_fresh(monkeypatch):
-    """For tests that count reads: however slow the machine is, tags never grow old enough to be read again.
-    """
+    """For tests that count reads. However slow the machine is, tags never grow old."""
     monkeypatch.setattr("node_labeler.subject.FRESH", timedelta.max)
 
 

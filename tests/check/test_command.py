@@ -28,7 +28,13 @@ def test_a_finding_gives_the_place_the_line_the_effect_and_the_fix():
 
 
 def test_a_folder_is_read_whatever_its_files_are_called_and_no_bad_file_stops_it(tmp_path):
-    files = {"a.png": "\0\0\0\1", "b": "labels: [", "deep/no extension": BAD, "notes.md": BAD, ".git/x": BAD}
+    files = {
+        "a.png": "\0\0\0\1",
+        "b": "nodeGroups: [",
+        "deep/no extension": BAD,
+        "notes.md": BAD,
+        ".git/x": BAD,
+    }
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(content)

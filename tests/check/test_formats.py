@@ -69,7 +69,7 @@ def test_user_data_is_followed_through_yaml_base64_gzip_and_mime():
         ),
         ('resource "aws_eks_node_group" "a" {\n  labels = var.labels\n}', "line 2: the label ${var.labels}"),
         ('resource "aws_eks_node_group" "a" {\n  labels = { for k in var.l : k => "" }\n}', "computed"),
-        ('resource "aws_instance" "a" {\n  user_data = file("init.sh")\n}', "another file"),
+        ('resource "aws_instance" "worker" {\n  user_data = file("init.sh")\n}', "another file"),
         ('module "eks" {\n  eks_managed_node_groups = var.groups\n}', "comes from ${var.groups}"),
         ('resource "aws_eks_node_group" "a" {\n  labels = {\n', "not valid HCL"),
         ('ARGS="$1"\nbootstrap.sh --kubelet-extra-args "$ARGS"', "come from $ARGS"),
@@ -186,12 +186,12 @@ def test_a_template_is_not_taken_for_json_with_comments(first_line):
 
 
 def test_json_under_a_stray_line_is_not_passed_in_silence():
-    _, (unchecked,) = found(("$ cat cluster.json\n" + NODE_GROUP.replace("@", "")).encode())
-    assert "not valid YAML or JSON" in unchecked
+    _, (unchecked, key) = found(("$ cat cluster.json\n" + NODE_GROUP.replace("@", "")).encode())
+    assert ("not valid YAML or JSON" in unchecked, f"{ROLE}web" in key) == (True, True)
 
 
 def test_a_broken_document_hides_no_other():
-    findings, unchecked = found(f"labels: [\n---\nnode-label: {ROLE}a=b\n")
+    findings, unchecked = found(f"nodeGroups: [\n---\nnode-label: {ROLE}a=b\n")
     assert (findings, len(unchecked)) == ([(3, f"{ROLE}a")], 1)
 
 

@@ -9,6 +9,7 @@ from node_labeler_cli.check.limits import MAX_BYTES
 from node_labeler_cli.check.unpack import GZIP, encoding_of
 
 SKIPPED_FOLDERS = frozenset({".git", ".terraform", ".aws-sam", "node_modules", "__pycache__"})
+_GENERATED = frozenset({"pyvenv.cfg", "CACHEDIR.TAG"})
 PROSE = frozenset({".md", ".rst", ".adoc"})
 
 
@@ -26,7 +27,7 @@ def read_paths(paths: Sequence[str]) -> Iterator[tuple[str, bytes | OSError]]:
 def _read_folder(folder: str) -> Iterator[tuple[str, bytes | OSError]]:
     errors: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=errors.append):
-        folders[:] = sorted(set(folders) - SKIPPED_FOLDERS) if "pyvenv.cfg" not in names else []
+        folders[:] = sorted(set(folders) - SKIPPED_FOLDERS) if _GENERATED.isdisjoint(names) else []
         for path in (Path(parent, name) for name in sorted(names)):
             if path.suffix.lower() in PROSE or not path.is_file():  # A pipe would never end.
                 continue

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.check.fixes import Fixer
+from node_labeler_cli.check.flags import TAINTS_FLAG
 from node_labeler_cli.check.scan import scan
 
 
@@ -39,5 +40,7 @@ def check_content(content: bytes, allowed: Set[str] = frozenset()) -> Checked:
     ]
     for (line, key), message in judge.wrong_tags.items():
         why = "The labeler would hold the instance." if is_ours(key) else "The Node would not get these."
+        if key == TAINTS_FLAG:
+            why = "This flag replaces the earlier one, so the Node would register without those taints."
         findings.append(Finding(line, key, why, message, source=lines[line - 1]))
     return Checked(sorted(findings, key=lambda each: each.line), list(judge.unchecked), judge.has_gate)

@@ -24,14 +24,26 @@ _TAG_MAPS = {
     Platform.KARPENTER: "the EC2NodeClass's spec.tags",
     Platform.CLUSTER_API: "the machine pool's or machine template's additionalTags",
 }
+_TERRAFORM_HOMES = {
+    "managed_node_group": "the node group's launch_template_tags",
+    "aws_launch_template": "the instance tags in the launch template's tag_specifications",
+    '"aws_instance"': "the instance's tags",
+}
+_TAG_GROUP = "aws autoscaling create-or-update-tags"
+_NOT_AWS = re.compile(r"(?i)kind\.x-k8s|\bk3d\b|minikube|azure|google_|hcloud|vsphere|metal3|openstack")
+_AWS = re.compile(
+    r"(?i)kind\.x-k8s\.io|\bk3d\b|minikube|azure|google_|hcloud|vsphere|proxmox|metal3|openstack|DockerMachine"
+)
+_AWS = re.compile(r"(?i)aws|amazon|\beks|\bec2")
 
 
 class Fixer:
-    """One file's. Each label gets a tag key of its own, so that all the fixes can be pasted side by side."""
+    """Gives each label of one file its own tag key, so that all the fixes can be pasted side by side."""
 
     def __init__(self, text: str, taken: Set[str], allowed: Set[str]) -> None:
         self._in_json = bool(re.match(r'\s*+\{\s*+"', text))
         self._has_group = bool(re.search(r'AWS::AutoScaling::AutoScalingGroup|"aws_autoscaling_group"', text))
+        self._text = text
         self._taken = set(taken)
         self._allowed = allowed
         self._keys: dict[str, str] = {}
@@ -45,20 +57,24 @@ class Fixer:
             return "Remove it: this key is the labeler's own.", ""
         else:
             tag, caveats = self._tag(label), self._caveats(label)
+        start = "Remove"
+        if label.platform in _NATIVE and label.key.startswith((ROLE_PREFIX, FACT_PREFIX)):
+            start = f"{_NATIVE[label.platform]} Or remove"
+        if _NOT_AWS.search(self._text) and not _AWS.search(self._text):
+            advice = f"{start} it here. Tags work only on AWS, so label the Node yourself once it has joined:"
+            return advice, f'kubectl label node "$NODE" {shlex.quote(f"{label.key}={label.value}")}'
         if label.effect is Effect.MANAGED and label.platform in {Platform.TERRAFORM, Platform.CLOUDFORMATION}:
             home, snippet = "add this to the node group's own tags", self._map_entry(label.platform, *tag)
             caveats.append("they need ReadClusterTags=true on the stack")
         else:
             home, snippet = self._snippet(label.platform, *tag)
-        start = "Remove"
-        if label.platform in _NATIVE and label.key.startswith((ROLE_PREFIX, FACT_PREFIX)):
-            start = f"{_NATIVE[label.platform]} Or remove"
         return f"{start} it here and {home}{''.join(f' ({each})' for each in caveats)}:", snippet
 
     def _tag(self, label: Refused) -> tuple[str, str]:
         kind, item = "labels", f"{label.key}={label.value}"
         if label.key.startswith(ROLE_PREFIX):
-            kind, item = "roles", item.removeprefix(ROLE_PREFIX).removesuffix("=")
+            role = label.key.removeprefix(ROLE_PREFIX) or "ROLE"
+            kind, item = "roles", f"{role}={label.value}".removesuffix("=")
         if item not in self._keys:
             keys = (numbered_tag(kind, n) for n in count(1))
             self._keys[item] = next(key for key in keys if key not in self._taken)
@@ -70,7 +86,7 @@ class Fixer:
         if protection_problem(Entry(label.key, label.value), self._allowed):
             caveats.append(f"it is protected, so also list {label.key} in the stack's AllowProtected")
         if is_dynamic(label.key + label.value):
-            caveats.append("a tag is fixed text, so see that the variable in it gets filled in")
+            caveats.append("this value is a template and a tag is fixed text, so see that it gets filled in")
         elif problem := value_problem(label.value):
             caveats.append(problem)
         return caveats
@@ -83,31 +99,22 @@ class Fixer:
     def _snippet(self, platform: Platform | None, key: str, value: str) -> tuple[str, str]:
         """Where the tag goes, and how it is written there."""
         quoted = json.dumps(value)
-        if platform is None:
-            tag = shlex.quote(
-                f",ResourceType=auto-scaling-group,PropagateAtLaunch=false,Key={key},Value={value}"
-            )
-            return (
-                "tag the Auto Scaling group",
-                f'aws autoscaling create-or-update-tags --tags ResourceId="$GROUP"{tag}',
-            )
         if platform in _TAG_MAPS:
             return f"add this to {_TAG_MAPS[platform]}", f'"{key}": {quoted}'
-        if platform is Platform.CLOUDFORMATION:
-            fields = {"Key": key, "Value": {"Fn::Sub": value} if "${" in value else value}
+        if platform is Platform.CLOUDFORMATION and (self._has_group or "::LaunchTemplate" in self._text):
+            fields: dict[str, object] = {"Key": key, "Value": {"Fn::Sub": value} if "${" in value else value}
+            home = "the instance Tags in the launch template's TagSpecifications"
             if self._has_group:
-                home, entry = (
-                    "the Auto Scaling group's Tags",
-                    json.dumps(fields | {"PropagateAtLaunch": False}),
-                )
-            else:
-                home, entry = (
-                    "the instance Tags in the launch template's TagSpecifications",
-                    json.dumps(fields),
-                )
-            return f"add this to {home}", entry if self._in_json else f"- {entry}"
-        if self._has_group and not self._in_json:
-            block = f'tag {{\n  key = "{key}"\n  value = {quoted}\n  propagate_at_launch = false\n}}'
-            return "add this to the aws_autoscaling_group", block
-        home = "the launch template's instance tags (launch_template_tags, in the EKS module)"
-        return f"add this to {home}", self._map_entry(platform, key, value)
+                home, fields["PropagateAtLaunch"] = "the Auto Scaling group's Tags", False
+            return f"add this to {home}", ("" if self._in_json else "- ") + json.dumps(fields)
+        if platform is Platform.TERRAFORM:
+            block = f'{{\n  key = "{key}"\n  value = {quoted}\n  propagate_at_launch = false\n}}'
+            if self._has_group and not self._in_json:
+                return "add this to the aws_autoscaling_group", f"tag {block}"
+            if "worker_groups" in self._text and not self._in_json:
+                return "add this to the worker group's tags", block
+            for sign, home in _TERRAFORM_HOMES.items():
+                if sign in self._text:
+                    return f"add this to {home}", self._map_entry(platform, key, value)
+        tag = shlex.quote(f",ResourceType=auto-scaling-group,PropagateAtLaunch=false,Key={key},Value={value}")
+        return "tag the Auto Scaling group", f'{_TAG_GROUP} --tags ResourceId="$GROUP"{tag}'

@@ -5,6 +5,7 @@ A flag is often inside another's quotes, so it is found by its shape, not by the
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from node_labeler_cli.check.templates import CONTROL, EXPRESSION
 from node_labeler_cli.check.tree import Text
@@ -12,7 +13,7 @@ from node_labeler_cli.check.tree import Text
 _SUBSTITUTION = rf"{EXPRESSION}|\$\((?:[^()]{{1,500}}+|\([^()]{{0,500}}+\)){{0,20}}+\)|`[^`]{{0,500}}+`"
 _GAP = r"(?:[ \t]|\\\n)"
 _FLAGS = (
-    rf"""--node[-_]labels?(?:=|["']?,?{_GAP}++(?!-))""",
+    rf"""--(?:k3s-)?node[-_]labels?(?:=|["']?,?{_GAP}++(?!-))""",
     r"(?<![\w./-])node-labels=",  # Within k3s's --kubelet-arg.
     r"\bkubernetes\.node-labels\.",  # Bottlerocket's apiclient.
     rf"\beks{_GAP}++create-nodegroup\b(?:[^\n]|\\\n){{0,2000}}?--labels(?:=|{_GAP}++)",
@@ -24,13 +25,16 @@ _LIST = re.compile(
 _PRINTED_CONFIG = re.compile(r"""(?s)node-labels?\+?:(.{0,1000}?)(?=[a-z-]:(?:\s|\\n|["'])|\n\n|\Z)""")
 _PRINTED_ITEM = re.compile(r"""(?:\A|-)[ \["'\\]++([\w.-]++/[\w.=,/-]++)""")
 _ITEM = re.compile(rf"(?:{_SUBSTITUTION}|[^,])++")
-_QUOTING = re.compile(r"""\\\n\s*+|["'\\\u2018\u2019\u201c\u201d]|^\[|\][\]}]*+$""")
+_QUOTING = re.compile(r"""\\\n\s*+|["'\\\u2018\u2019\u201c\u201d]|^\[|\][\]}]*+$|@(?:agent|server|all)\b.*""")
 _DEFAULT = re.compile(r"\$\{(\w++):?[-=]([^{}]*+)\}")
 _HANDED_ON = re.compile(r"""(?i)kubelet-?extra-?args[= ]++["']?(?P<value>\$\{?(?P<name>[\w.]++)\}?)""")
 _TAG = re.compile(
     r"""(?i)(?<![\w:-])(?P<key>node-labeler:[\w:.-]*+)(?:["']?\s*+,\s*+["']?Value["']?\s*+[=:]\s*+|=)"""
     r"""(?:"(?P<double>[^"]*+)"|'(?P<single>[^']*+)'|(?P<bare>[^,"'}\n\\]*+))"""
 )
+TAINTS_FLAG = "--register-with-taints"
+_ONE_COMMAND = r"""(?:(?!["']\s++(?::|if|else)\s)[^\n;&|]|(?<=\\)\n){0,2000}?"""
+_TWO_TAINT_FLAGS = re.compile(rf"{TAINTS_FLAG}[= ]{_ONE_COMMAND}(?={TAINTS_FLAG}[= ])")
 
 
 def label_lists(code: Text) -> Iterator[Text]:
@@ -51,6 +55,19 @@ def label_items(text: Text) -> Iterator[tuple[int, str]]:
     for found in _ITEM.finditer(value):
         if item := _QUOTING.sub("", found[0]).strip():
             yield found.start(), item
+
+
+def second_taint_flags(code: Text) -> Iterator[int]:
+    """Yield the line of each such flag that follows another on one command line."""
+    file = code
+    while file.parent:
+        file = file.parent
+    for found in islice(_TWO_TAINT_FLAGS.finditer(code.value), 50):
+        first, second = (code.line_of(TAINTS_FLAG, offset) for offset in found.span())
+        # A template's `else` is hidden from the parsers, so it is looked for in the file itself.
+        written = "".join(file.value.split("\n", second)[first - 1 : second]).split(TAINTS_FLAG)
+        if not re.search(r"[{%][-~ ]*+el(?:se|if)\b", "".join(written[1:-1])):
+            yield second
 
 
 def handed_on(code: Text) -> Iterator[tuple[str, Text]]:

@@ -1,17 +1,19 @@
 """Judge the labels and tags that the readers come upon, and keep the results."""
 
 import json
+import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
 from node_labeler.model import Owner
 from node_labeler.reasons import Failure
 from node_labeler.tags.resource import Resource, canonical, is_ours, near_miss
-from node_labeler_cli.check.flags import label_items
+from node_labeler_cli.check.flags import TAINTS_FLAG, label_items, second_taint_flags
 from node_labeler_cli.check.limits import MAX_RESULTS, Budget, OverLimit, check_depth
 from node_labeler_cli.check.places import Effect, Platform
 from node_labeler_cli.check.rule import is_dynamic, kubelet_refuses
 from node_labeler_cli.check.scope import Scope
+from node_labeler_cli.check.templates import EXPRESSION
 from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree
 
 
@@ -44,9 +46,9 @@ class Judge:
         match tree:
             case Map(pairs):
                 for key, value in pairs:
-                    self._label(
-                        key, 0, key.value, value.value if isinstance(value, Text) else "", effect, scope
-                    )
+                    text = value.value if isinstance(value, Text) else ""
+                    text = f"${{{value.source.value}}}" if isinstance(value, Computed) else text
+                    self._label(key, 0, key.value, text, effect, scope)
             case Seq(items):
                 for item in items:
                     self.labels(item, effect, scope, depth + 1)
@@ -74,6 +76,17 @@ class Judge:
                     self._count()
                     self.wrong_tags[key.line_of(key.value), key.value] = problem
 
+    def mention(self, text: Text, offset: int, key: str) -> None:
+        """List a key that no reader traced to where it is used."""
+        word = text.value[offset : offset + 9]
+        line, why = text.line_of(word, offset), f"a kubelet would refuse {key[:200]}, and this may reach one"
+        if not any(at == line and key in traced for at, traced in self.refused):
+            self.cannot_judge(text, why, offset, word)
+
+    def command_line(self, code: Text) -> None:
+        advice = "Give the flag once, with all the taints separated by commas."
+        self.wrong_tags |= {(line, TAINTS_FLAG): advice for line in second_taint_flags(code)}
+
     def cannot_judge(self, text: Text, why: str, offset: int = 0, word: str = "") -> None:
         self._count()
         self.unchecked[f"line {text.line_of(word, offset)}: {why}"] = None
@@ -86,8 +99,8 @@ class Judge:
             for value in scope.variables[name]:
                 self.labels(value, effect, inner, depth + 1)
         if not name or name in scope.defaults:
-            key, _, value_text = item.partition("=")
-            self._label(text, offset, key.strip(), value_text.strip(), effect, scope)
+            key = re.sub(rf"({EXPRESSION})|=.*", lambda found: found[1] or "", item)
+            self._label(text, offset, key.strip(), item[len(key) + 1 :].strip(), effect, scope)
 
     def _label(self, text: Text, offset: int, key: str, value: str, effect: Effect, scope: Scope) -> None:
         verdict = kubelet_refuses(key)

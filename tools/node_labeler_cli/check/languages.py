@@ -4,6 +4,9 @@ import re
 from typing import Literal
 
 _SCRIPT_START = re.compile(r"\s*+(#!|<powershell>)")
+_PROGRAM = re.compile(
+    r"(?m)^(import (?!\{$)[\w{(*\"]|from [\w.]++ import |package \w++;?$|(def|func) \w++\()"
+)
 _UNIT = re.compile(r"(?m)^\[(Unit|Service)\]")
 JSON_COMMENT = r"//.*+|/\*(?s:.*?)(?:\*/|\Z)"
 _GAP = rf"(?:\s++|```.*+|{JSON_COMMENT})*+"
@@ -21,9 +24,14 @@ _HCL_VALUES = re.compile(r'(?m)^\w++[ \t]++=[ \t]*+["\[{<]')
 _TOML = re.compile(r'(?m)^[ \t]*+(\[++[ \t]*+"?settings"?[.\]]|settings\.kubernetes\.)')
 
 
+def is_program(text: str) -> bool:
+    return bool(_PROGRAM.search(text.partition("<<")[0]))
+
+
 def language_of(text: str) -> Literal["yaml", "toml", "hcl", "shell"]:
     """The start decides where it can, since any of these may hold another. JSON counts as YAML."""
-    if _SCRIPT_START.match(text):
+    # A program's source is searched for flags as a script is, since no parser here would fit it.
+    if _SCRIPT_START.match(text) or is_program(text):
         return "shell"
     if (_YAML_START.match(text) or JSON_START.match(text)) and not _TOML.match(text.lstrip()):
         return "yaml"

@@ -29,19 +29,10 @@ class Effect(Enum):
 NOT_CONFIG = frozenset(
     {"description", "Description", "ConstraintDescription", "annotations", "error_message"}
 )
-WORKLOADS = frozenset(
-    {
-        "DaemonSet",
-        "Deployment",
-        "StatefulSet",
-        "ReplicaSet",
-        "Pod",
-        "Job",
-        "CronJob",
-        "CustomResourceDefinition",
-    }
-)
+_CONTROLLERS = ("DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Job", "CronJob")
+WORKLOADS = frozenset({*_CONTROLLERS, "Pod", "CustomResourceDefinition"})
 """Their --node-labels is some other program's."""
+ARGUMENT_LISTS = frozenset({"flags", "args", "command", "kubelet-arg", "kubelet-arg+"})
 USER_DATA = frozenset(
     {"user_data", "user_data_base64", "userData", "UserData", "kubelet_extra_args", "bootstrap_extra_args"}
 )
@@ -88,6 +79,8 @@ def effect_at(kind: str, path: Sequence[str]) -> Effect | None:
             return Effect.AGENT
         case _, [*_, "node-labels"]:
             return Effect.KUBELET
+        case ("Cluster", ["nodes", "labels"]) | ("Simple", ["options", "k3s", "nodeLabels", "label"]):
+            return Effect.KUBELET  # These are kind's and k3d's.
         case "ClusterConfig" | "", [*_, "nodeGroups" | "managedNodeGroups", "labels"]:
             return Effect.EKSCTL
         case "Provisioner", [*_, "spec", "labels"]:

@@ -5,11 +5,12 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from node_labeler.markers import GATE
-from node_labeler.tags.resource import TAGS, canonical, is_ours, near_miss
+from node_labeler.tags.resource import PREFIX, TAGS, canonical, is_ours, near_miss
 from node_labeler_cli.check import flags, places
 from node_labeler_cli.check.judge import Judge
-from node_labeler_cli.check.languages import language_of
+from node_labeler_cli.check.languages import is_program, language_of
 from node_labeler_cli.check.limits import MAX_BYTES, MAX_LAYERS, OverLimit, Unreadable, check_depth
+from node_labeler_cli.check.mentions import unexcused_keys
 from node_labeler_cli.check.places import Effect
 from node_labeler_cli.check.read_hcl import read_hcl
 from node_labeler_cli.check.read_shell import read_shell
@@ -19,7 +20,13 @@ from node_labeler_cli.check.scope import Scope, document_scope, terraform_scope
 from node_labeler_cli.check.tree import Computed, Map, Text, Tree
 from node_labeler_cli.check.unpack import base64_blobs, decode, has_blob, mime_parts
 
-_RELEVANT = re.compile(r"(?i)label|kubelet|user_?data|node_groups|content-transfer-encoding")
+_RELEVANT = re.compile(r"(?i)label|kubelet|user_?data|node_groups|content-transfer-encoding|register-with")
+_FOR_NODES = re.compile(
+    r"""(?i)node-labels?\b|kubelet[-_]?(extra)?[-_]?args?\b|node_?groups?["']?\s*+[:="]|eks::nodegroup"""
+    r"|(?-i:userData)|kind: *+(provisioner|awsmanagedmachinepool)"
+)
+"""A file that does not parse is worth listing only if it configures nodes."""
+_ABOUT_NODES = re.compile(r"(?i)eks|kube|k8s|k3s|rke2|karpenter|bottlerocket|node|worker")
 
 
 def scan(content: bytes, allowed: Set[str] = frozenset()) -> tuple[Judge, str]:
@@ -30,7 +37,8 @@ def scan(content: bytes, allowed: Set[str] = frozenset()) -> tuple[Judge, str]:
             raise OverLimit(f"is over {MAX_BYTES // 2**20} MiB; split it")
         if (text := decode(content, scanner.judge.budget)) is None:
             raise Unreadable("it is not text")
-        scanner.text(Text(text), Scope())
+        scanner.about_nodes = bool(_ABOUT_NODES.search(text))
+        scanner.whole(Text(text), Scope())
     except OverLimit as limit:
         scanner.judge.unchecked[f"the file {limit}"] = None
     except Unreadable as unreadable:
@@ -43,6 +51,16 @@ def scan(content: bytes, allowed: Set[str] = frozenset()) -> tuple[Judge, str]:
 class _Scanner:
     def __init__(self, judge: Judge) -> None:
         self.judge = judge
+        self.about_nodes = False
+
+    def whole(self, text: Text, scope: Scope) -> None:
+        """Read a file, or what was unpacked from one, by its format and then by the general rule."""
+        before = set(self.judge.unchecked)
+        self.text(text, scope)
+        if is_program(text.value):  # Its strings are only pieces, so their variables say nothing.
+            self.judge.unchecked = {w: None for w in self.judge.unchecked if w in before or PREFIX in w}
+        for offset, key in unexcused_keys(text.value, self.judge.budget):
+            self.judge.mention(text, offset, key)
 
     def text(self, text: Text, scope: Scope) -> None:
         value = text.value
@@ -73,7 +91,7 @@ class _Scanner:
             tree = read_yaml(document, self.judge.budget)
         except Unreadable as error:
             # A string inside a document may only happen to look like YAML.
-            if _RELEVANT.search(document.value) and (scope.layers == 1 or "\n" in document.value.strip()):
+            if _FOR_NODES.search(document.value) and (scope.layers == 1 or "\n" in document.value.strip()):
                 self.judge.cannot_judge(document, f"{error}, so it was searched only for flags", error.offset)
             tree = document
         if isinstance(tree, Text):
@@ -83,8 +101,9 @@ class _Scanner:
 
     def _parsed(self, text: Text, tree: Tree, error: Unreadable | None, scope: Scope) -> None:
         self._walk(tree, (), "", scope, 0)
-        if error:
+        if error and _FOR_NODES.search(text.value):
             self.judge.cannot_judge(text, str(error), error.offset)
+        if error:
             self._script(text, scope)
 
     def _script(self, text: Text, scope: Scope) -> None:
@@ -96,6 +115,7 @@ class _Scanner:
             effect = Effect.AGENT if re.search("k3s|rke2", code.value) else Effect.KUBELET
             for labels in flags.label_lists(code):
                 self.judge.labels(labels, effect, scope)
+            self.judge.command_line(code)
             for name, use in flags.handed_on(code):
                 if not scope.spells_out(name):
                     self.judge.cannot_judge(use, f"the kubelet's flags come from {use.value}", word=use.value)
@@ -110,7 +130,7 @@ class _Scanner:
         self.judge.budget.spend_values(10)
         self.judge.budget.spend_bytes(len(content))
         try:
-            self.text(text.part(start, end, decode(content, self.judge.budget) or ""), scope)
+            self.whole(text.part(start, end, decode(content, self.judge.budget) or ""), scope)
         except Unreadable as error:
             self.judge.cannot_judge(text.part(start, end), str(error))
 
@@ -122,7 +142,7 @@ class _Scanner:
         if isinstance(tree, Text):
             self._string(tree, path, kind, scope, depth)
         elif isinstance(tree, Computed):
-            if places.may_hide_labels(path):
+            if self._may_hide_labels(path):
                 self.judge.cannot_judge(tree.source, f"{path[-1]} is computed, or read from another file")
             for part in tree.parts:
                 self._walk(part, (*path, "()"), kind, scope, depth + 1)
@@ -132,6 +152,10 @@ class _Scanner:
             if isinstance(tree, Map):
                 self._map(tree, path, places.kind_of(tree) or kind, scope, depth)
                 return
+            words = [item for item in tree.items if isinstance(item, Text)]
+            if words and path and path[-1] in places.ARGUMENT_LISTS and (whole := words[0].parent):
+                line = " ".join(word.value for word in words)
+                self.judge.command_line(whole.part(words[0].start, words[-1].end, line))
             for item in tree.items:
                 self._walk(item, path, kind, scope, depth + 1)
 
@@ -147,8 +171,14 @@ class _Scanner:
         self.judge.tags([pair for pair in pairs if _meant_for_us(pair[0].value, among_tags=among_tags)])
         for key, value in tree.pairs:
             self.judge.has_gate |= key.value == GATE
-            if key.value not in places.NOT_CONFIG:
+            # A Terraform variable's type and validation only describe its value.
+            describes = len(path) == 2 and path[0] == "variable" and key.value != "default"
+            if key.value not in places.NOT_CONFIG and not describes:
                 self._walk(value, (*path, key.value), kind, scope, depth + 1)
+
+    def _may_hide_labels(self, path: Sequence[str]) -> bool:
+        # Any EC2 instance has user data, so that counts only in a file that speaks of nodes.
+        return places.may_hide_labels(path) and (self.about_nodes or not re.match("user_|User", path[-1]))
 
     def _string(self, text: Text, path: Sequence[str], kind: str, scope: Scope, depth: int) -> None:
         self.judge.budget.spend_values(len(text.value) // 100)
@@ -158,7 +188,7 @@ class _Scanner:
             inner = scope.inside(name)
             for value in scope.variables[name]:
                 self._walk(value, path, kind, inner, depth + 1)
-        elif places.may_hide_labels(path) and re.fullmatch(r"\$\{[^{}]*\}", text.value):
+        elif self._may_hide_labels(path) and re.fullmatch(r"\$\{[^{}]*\}", text.value):
             if not name or name in scope.defaults:
                 self.judge.cannot_judge(text, f"{path[-1]} comes from {text.value}")
         else:

@@ -5,9 +5,13 @@ from dataclasses import dataclass, field
 
 from node_labeler_cli.check.limits import Budget
 
-EXPRESSION = r"\{\{[^{}]{0,2000}+\}\}|\{%[^%]{0,2000}+%\}|[$%]\{(?:[^{}]{1,2000}+|\{[^{}]{0,200}+\}){0,20}+\}"
+_INLINE_IF = r"(?:\{[{%]|%\{)[-~ ]*+if\b[^,/\n]{0,300}?[{%][-~ ]*+end(?:if)?[-~ ]*+%?\}\}?"
+"""An `if` within a key or a value, as opposed to one that adds whole items."""
+_ONE = r"\{\{[^{}]{0,2000}+\}\}|\{%[^%]{0,2000}+%\}|[$%]\{(?:[^{}]{1,2000}+|\{[^{}]{0,200}+\}){0,20}+\}"
+EXPRESSION = rf"(?<=[\w/=.-]){_INLINE_IF}|{_ONE}"
 _ANY = re.compile(rf"\{{\{{-?\s*/\*(?s:.{{0,2000}}?)\*/\s*-?\}}\}}|\{{#[^#]{{0,2000}}+#\}}|{EXPRESSION}")
-CONTROL = re.compile(r"\{[%#]|%\{|\{\{-?\s*(?:/\*|(?:if|else|end|range|with|define|block)\b|\$\w+\s*:?=)")
+_FLOW = r"\{[%#]|%\{|\{\{-?\s*(?:/\*|(?:if|else|end|range|with|define|block)\b|\$\w+\s*:?=)"
+CONTROL = re.compile(rf"(?!{_INLINE_IF}\Z)(?:{_FLOW})")
 _OPEN_KEY = re.compile(r"( *(?:- +)*)[\w+-]+:\s*+(?:[|>][+-]?\s*+)?(?:#.*)?")
 _FIRST_CODE, _CODES, _PADDING = 0xF0000, 0xFFFE, "\ue000"
 _HOLE = re.compile(f"[{chr(_FIRST_CODE)}-{chr(_FIRST_CODE + _CODES - 1)}]{_PADDING}*")

@@ -1,14 +1,16 @@
 """Get at text, however it was saved or packed."""
 
 import base64
-import codecs
 import email
 import gzip
 import io
+import math
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+
+from charset_normalizer import from_bytes
 
 from node_labeler_cli.check.limits import MAX_LAYERS, Budget, OverLimit, Unreadable
 from node_labeler_cli.check.tree import Text
@@ -16,12 +18,8 @@ from node_labeler_cli.check.tree import Text
 GZIP = b"\x1f\x8b"
 
 _BLOB = re.compile(r"(?<![\w+/])([A-Za-z0-9+/]{24,}+(?:\s++[A-Za-z0-9+/]{24,}+)*+)(\s++[A-Za-z0-9+/=]++|=*+)")
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
+_NARROW, _WIDE = ["utf_8", "latin_1"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _MULTIPART = re.compile(r"(?i)\s*+(?:[\w-]++:.*+\n){0,10}?content-type:\s*+multipart/")
 
 
@@ -42,15 +40,11 @@ def decode(content: bytes, budget: Budget) -> str | None:
 
 
 def encoding_of(content: bytes) -> str | None:
-    if marked := next((name for mark, name in _MARKS.items() if content.startswith(mark)), None):
-        return marked
-    head = content[:4096].rstrip(b"\0")
-    if b"\0" not in head:
-        return "utf-8"
-    for encoding, high, low in (("utf-16-le", head[1::2], head[::2]), ("utf-16-be", head[::2], head[1::2])):
-        if high.count(0) > 0.8 * len(high) and b"\0" not in low:
-            return encoding
-    return None
+    # A key is ASCII, so wide text has zero bytes. Without that hint, plain text can pass for Chinese UTF-16.
+    head = content[:4096]
+    candidates = _WIDE if b"\0" in head.rstrip(b"\0") else _NARROW
+    found = from_bytes(head, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False).best()
+    return found.encoding if found and "\0" not in str(found).rstrip("\0") else None
 
 
 def base64_blobs(text: Text) -> Iterator[tuple[int, int, bytes]]:
@@ -60,7 +54,7 @@ def base64_blobs(text: Text) -> Iterator[tuple[int, int, bytes]]:
         for candidate in (found[0], found[1]):
             with suppress(ValueError):
                 content = base64.b64decode("".join(candidate.split()), validate=True)
-                if content.startswith((GZIP, *_MARKS)) or content.decode():
+                if content.startswith((GZIP, *_BYTE_ORDER_MARKS)) or content.decode():
                     yield found.start(), found.start() + len(candidate), content
                     break
 

@@ -1,0 +1,88 @@
+"""The general rule: a role or restricted key in any text is reported, unless its place is harmless.
+
+It knows no format. A key's place is the names that enclose it, by brackets and by indentation.
+"""
+
+import re
+from collections.abc import Iterator
+
+from node_labeler_cli.check.limits import Budget
+from node_labeler_cli.check.places import WORKLOADS
+
+_KEY = re.compile(
+    r"node-r(?:ole|estriction)\\*+\.kubernetes\\*+\.io(?:\\*+/|~1|\\u002[fF])"
+    r"""(?:[\w.-]++|(?=[$%{<#(`@]|\\?["']\s*+[+~$]|\\?["'],\s*+[a-z]))"""  # A prefix alone is no key.
+    r"|kubernetes(?<![\w.-]kubernetes)\\*+\.io(?:\\*+/|~1)role(?![\w/.-])"
+)
+_HARMLESS_NAME = re.compile(
+    r"(?i).*(selector(_?terms?)?|toleration|affinity|(?<!no.)taint|annotation|match_?(label|expression))s?\+?"
+    r"|(.*[_.-])?tags?|.*(?-i:Tags?)|tag_?specifications|requirements|topology_?key|description|node-labeler:.*"
+)
+_OWN_RIGHTS = re.compile(r"(?i)labels? (metadata|objectmeta)\b|.*\b(kubernetes|kubectl)_\w+ resource\b")
+_HARMLESS_LINE = re.compile(
+    r"""(?x) ^\s*+(?:;|\*\s|--\s)  # A zero stands for the key. These first two are comments.
+    | ^(?:[^"'\#/\\\0]|"[^"\0]*+"|'[^'\0]*+'|(?<=\S)[\#/]|/(?!/))*+(?:\#|//)
+    | (?:\b(?:kubectl|KUBECTL|oc|e?grep|logger)\b|\s--tags\b|node-labeler:)[^;&|\0]*+\0
+    | ^\s*+["']?(?i:\w*description|error_message)["']?\s*+[:=]\s*+(?:"[^"\0]*+|[^"{\[\0]*+)\0
+    | node-template/(?:label|taint)s?/[\w.-]*+\0 | [=!]=\s*+["']\0  # A tag, or a comparison.
+    | \bsed\ [^'"]{0,40}+['"]s([^\w\s])(?:(?!\1)[^\0])*+\0  # What sed looks for.
+    | \0(?:=[^\s,:"']*+)?[:=](?i:no_?schedule|prefer_?no_?schedule|no_?execute)  # A taint.
+    | ^\s*+(?:echo|printf|Write-\w++)\ ["']?[A-Za-z][^>|\0 ]*+\ [^>|]*+(?:>&2)?$  # A message, then sentences.
+    | \b(?i:the|an|is|are|not|that|this|its|such|must|cannot)\ (?:[a-z]++,?\ ){0,4}+[`"']?\0
+    | \0[\w=*]*+[`"']?\ (?:[a-z]++\ ){0,2}?(?:is|are|the|labels?|must|cannot)[ .,]"""
+)
+_BLOCK_COMMENT = re.compile(r"(?ms)(?:^[ \t]*+|\{\{-? ?)(?:/\*|<#|\{#|<!--)(?:(?!\*/|#>|#\}|-->).)*+\Z")
+_CLOSED = re.compile(r"\([^(){}\[\]]*+\)|\{[^(){}\[\]]*+\}|\[[^(){}\[\]]*+\]")
+_NAME = re.compile(r"node-labeler:[\w:-]*+|[A-Za-z][\w+-]*+")
+
+
+def unexcused_keys(text: str, budget: Budget) -> Iterator[tuple[int, str]]:
+    """Yield the offset and spelling of each key whose place is not known to be harmless."""
+    for found in _KEY.finditer(text):
+        budget.spend_values(50)
+        # Nothing that is further back than this can excuse a key.
+        before = text[max(0, found.start() - 20_000) : found.start()].rpartition("\n---")[2]
+        if not _is_harmless(before, text[found.end() : found.end() + 500].partition("\n")[0]):
+            yield found.start(), re.sub(r"~1|\\u002[fF]", "/", found[0]).replace("\\", "")
+
+
+def _is_harmless(before: str, after: str) -> bool:
+    *lines, own = re.split(r"\n|(?<!\\)\\++n", before.replace("\\\n", " "))
+    start = own if len(own) <= 1000 else f"\\{own[-200:]}"  # A line that is cut cannot be told for a comment.
+    if _HARMLESS_LINE.search(f"{start}\0{after}") or _BLOCK_COMMENT.search(before[-2000:]):
+        return True
+    kind, names = ["", *re.findall(r"(?m)^kind: *+(\w++)", before)][-1], list(_enclosing_names(lines, own))
+    # The nearest name that says anything decides, so a pool called "taints" does not excuse its labels.
+    telling = (n for n, name in enumerate(names) if _HARMLESS_NAME.fullmatch(name) or "label" in name.lower())
+    nearest, *outer = names[next(telling, 0) :] or [""]
+    if kind in WORKLOADS or (kind, nearest) in {("InstanceGroup", "nodeLabels"), ("Provisioner", "labels")}:
+        return True
+    return bool(_HARMLESS_NAME.fullmatch(nearest) or _OWN_RIGHTS.match(" ".join([nearest, *outer])))
+
+
+def _enclosing_names(lines: list[str], own: str) -> Iterator[str]:
+    """Yield the names around a key, the nearest first."""
+    yield from _open_names(own, last=1)
+    indent = _indent(own)
+    for line in reversed(lines):
+        if line.startswith("[") and line.endswith("]"):  # A TOML table encloses what follows it.
+            yield from reversed(_NAME.findall(line))
+            return
+        if line.strip() and _indent(line) < indent and not line.lstrip().startswith(("#", "//", "{{", "{%")):
+            # In a list item, the key after the dash is a sibling of the keys below it.
+            if len(line) - len(line.lstrip(" \t-")) < indent:
+                yield from _open_names(line, last=3)
+            indent = _indent(line)
+
+
+def _open_names(line: str, *, last: int) -> Iterator[str]:
+    """Yield the names that a line leaves open: its `last` words, and those before each unclosed bracket."""
+    for _ in range(8):
+        line = _CLOSED.sub(" ", line)
+    for index, piece in enumerate(reversed(re.split(r"[({\[]", line))):
+        yield from reversed(_NAME.findall(re.split("[,;#]", piece)[-1])[-3 if index else -last :])
+
+
+def _indent(line: str) -> float:
+    """YAML lets a list's dash stand level with its key, so a dash counts as half a step in."""
+    return len(line) - len(line.lstrip()) + line.lstrip().startswith("- ") / 2
