@@ -21,23 +21,31 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 BIN = Path(sys.executable).parent
 
 
-def table(page, first_heading):
-    rows = re.search(rf"(?m)^\| {first_heading} \|.*\n\|[-|]+\n((?:\|.*\n)+)", (ROOT / page).read_text())[1]
-    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in rows.splitlines()]
+def marked(page, name):
+    """Each code block or table that follows the comment `<!-- test: NAME -->`."""
+    found = re.findall(
+        rf"<!-- test: {name} -->\n(?:```\w+\n((?s:.*?))```|((?:\|.*\n)+))", (ROOT / page).read_text()
+    )
+    assert found, f"{page} has nothing marked {name}"
+    return [block or rows for block, rows in found]
+
+
+def table(page, name):
+    (rows,) = marked(page, name)
+    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in rows.splitlines()[2:]]
 
 
 def code(cell):
     return re.findall("`([^`]*)`", cell)
 
 
-def scripts(page, heading):
-    section = (ROOT / page).read_text().partition(f"# {heading}\n")[2].partition("\n## ")[0]
-    return [block.replace("prod", "sandbox") for block in re.findall(r"(?s)```sh\n(.*?)```", section)]
+def script(page, name):
+    return "".join(marked(page, name)).replace("prod", "sandbox")
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tags.md"])
 def test_each_example_tag_gives_the_result_beside_it(page):
-    rows = {code(tag)[0]: (code(value)[0], set(code(result))) for tag, value, result in table(page, "Tag")}
+    rows = {code(tag)[0]: (code(value)[0], set(code(result))) for tag, value, result in table(page, "tags")}
     assert list(rows) == list(TAGS[:3] if page == "README.md" else TAGS)
     for tag in ("node-labeler:autoscaler-tags", "node-labeler:approve", "node-labeler:wait"):
         rows.pop(tag, None)
@@ -50,7 +58,7 @@ def test_the_parameter_table_agrees_with_the_template_and_the_code():
     parameters = source()["Parameters"]
     documented = {
         code(name)[0]: (variable, default)
-        for name, variable, default, _ in table("docs/deploy.md", "Parameter")
+        for name, variable, default, _ in table("docs/deploy.md", "parameters")
     }
     spelled = {None: "required", "": "empty"}
     assert documented == {
@@ -70,17 +78,17 @@ def test_the_reason_and_alarm_tables_agree_with_the_code_and_the_template():
         return "continued" if reason.continues else "held" if reason.holds else unanswered
 
     page = "docs/troubleshooting.md"
-    assert {code(row[0])[0]: row[1] for row in table(page, "Reason")} == {
+    assert {code(row[0])[0]: row[1] for row in table(page, "reasons")} == {
         reason: hook(reason) for reason in Reason
     }
     alarms = [
         name for name, each in source()["Resources"].items() if each["Type"] == "AWS::CloudWatch::Alarm"
     ]
-    assert [code(row[0])[0] for row in table(page, "Alarm")] == alarms
+    assert [code(row[0])[0] for row in table(page, "alarms")] == alarms
 
 
 def test_the_checkers_limits_are_the_documented_ones():
-    numbers = [int(row[1].split()[0].replace(",", "")) for row in table("docs/check.md", "Limit")]
+    numbers = [int(row[1].split()[0].replace(",", "")) for row in table("docs/check.md", "limits")]
     assert numbers == [
         limits.MAX_BYTES >> 20,
         limits.MAX_DEPTH,
@@ -103,9 +111,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_checkers_example_prints_what_the_page_shows():
-    command, shown = re.search(
-        r"(?s)```console\n\$ (.*?)\n(.*?)```", (ROOT / "docs/check.md").read_text()
-    ).groups()
+    command, _, shown = script("docs/check.md", "example").removeprefix("$ ").partition("\n")
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "COLUMNS": "80"}
     done = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
     assert done.stdout.strip() == shown.strip()
@@ -113,7 +119,7 @@ def test_the_checkers_example_prints_what_the_page_shows():
 
 def test_the_readmes_aws_commands_enrol_a_group(sandbox, shell, launch):
     group = sandbox.group("web", hooked=False)
-    shell(scripts("README.md", "Enrol a group")[0])
+    shell(script("README.md", "enrol"))
     instance = group.launch()
     instance.register()
     assert (launch(instance.event).reason, instance.node.roles) == ("Labeled", {"web"})
@@ -129,7 +135,7 @@ def test_the_readmes_one_tag_gives_every_kind_of_pool_its_role(sandbox, shell, s
     }
     for instance in instances.values():
         instance.register()
-    shell(scripts("README.md", "One tag for the whole cluster")[0])
+    shell(script("README.md", "one-tag"))
     sweep(MaxRemovals=1, ReadClusterTags="true")
     assert [each.node.roles for each in instances.values()] == [{pool} for pool in instances]
 
@@ -142,9 +148,8 @@ def test_the_plain_way_out_releases_every_instance_and_lifts_every_gate(sandbox,
     waiting, pooled = group.launch(), group.launch(into_pool=True)
     waiting.register(gated=True)
 
-    headings = ["With the AWS CLI alone", "3. Lift the remaining gates", "5. Remove the markers, if you like"]
     kubectl = f'kubectl() {{ "{binaries.find("kubectl")}" --cache-dir=. "$@"; }}\n'
-    shell(kubectl + "".join(scripts("docs/removal.md", heading)[0] for heading in headings))
+    shell(kubectl + script("docs/removal.md", "plain-way-out"))
 
     assert (waiting.state, pooled.state, waiting.node.gated) == ("InService", "Warmed:Stopped", False)
     assert (serving.node.roles, serving.node.markers) == ({"web"}, {})
@@ -162,9 +167,9 @@ def test_the_playground_walk_through_works_as_written(tmp_path):
                 if line.startswith("export PATH="):
                     break
             assert "AWS_ENDPOINT_URL=http://127.0.0.1" in pasted
-            (script,) = scripts("docs/commands.md", "Playground")
-            script += "aws eks describe-cluster --name sandbox --query '{cluster_tags: cluster.tags}'\n"
-            done = subprocess.run(["sh"], input=pasted + script, env=clean, capture_output=True, text=True)
+            steps = script("docs/commands.md", "playground")
+            steps += "aws eks describe-cluster --name sandbox --query '{cluster_tags: cluster.tags}'\n"
+            done = subprocess.run(["sh"], input=pasted + steps, env=clean, capture_output=True, text=True)
         finally:
             demo.send_signal(signal.SIGTERM)
     told = " ".join(done.stdout.split())
