@@ -1,4 +1,4 @@
-"""Each minute, finish whatever events did not."""
+"""Run every minute, and finish any work that the launch function did not."""
 
 from typing import Any
 

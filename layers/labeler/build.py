@@ -1,7 +1,8 @@
 """Build the Lambda layer into the given folder, on any machine, with no Docker.
 
-Python names a native module after its processor, so the layer holds each for both of Lambda's and
-the runtime picks its own. No deploy can then pair the functions with the wrong wheels.
+Python puts the processor in the name of a native module. The layer therefore holds each module for both of
+Lambda's processors, and the runtime loads the right one. No deployment can pair the functions with the wrong
+wheels.
 
 Both `sam build` and `node-labeler package` run this script. SAM copies only this folder, so the script
 imports nothing from the project.
@@ -72,7 +73,9 @@ def check_native_modules(site: Path) -> None:
         for machine, number in MACHINES.items():
             twin = module.with_name(f"{module.name.partition('.')[0]}.cpython-313-{machine}-linux-gnu.so")
             if not twin.exists() or int.from_bytes(twin.read_bytes()[18:20], "little") != number:
-                sys.exit(f"{module.relative_to(site)} has no build for {machine}. Pin a version that has.")
+                sys.exit(
+                    f"{module.relative_to(site)} has no build for {machine}. Pin a version that has one."
+                )
 
 
 def compile_all(site: Path, python: str) -> None:
@@ -86,7 +89,7 @@ def compile_all(site: Path, python: str) -> None:
 
 
 def build(site: Path, library: Path = HERE / "node_labeler", python: str | None = sys.executable) -> None:
-    """`python` must be a Python 3.13. With None, the layer has no bytecode."""
+    """Build the layer. `python` must be a Python 3.13, or None for a layer with no bytecode."""
     for machine in MACHINES:
         progress(f"Fetching the wheels for {machine} and verifying their hashes")
         with tempfile.TemporaryDirectory() as folder:
@@ -104,7 +107,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Build the Lambda layer.")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--library", type=Path, default=HERE / "node_labeler", help="the package to ship")
-    parser.add_argument("--python", default=sys.executable, help="the Python 3.13 that compiles it, or empty")
+    parser.add_argument(
+        "--python",
+        default=sys.executable,
+        help="the Python 3.13 that compiles the layer; leave it empty for no bytecode",
+    )
     arguments = parser.parse_args()
     try:
         build(arguments.folder / "python", arguments.library, arguments.python or None)

@@ -19,7 +19,7 @@ from node_labeler_cli.options import Where
 from node_labeler_cli.output import warn
 
 NO_DEADLINE = Deadline()
-"""An operator can press Ctrl-C, and each call still has its own timeout."""
+"""Commands have no deadline, since the operator can press Ctrl-C and each call has its own timeout."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ class Stack:
 
     @property
     def title(self) -> str:
-        """What a message calls it, after "the"."""
+        """The name that messages use for the installation. It follows the word "the"."""
         return f"{'Terraform installation' if self.by_terraform else 'stack'} {self.name}"
 
     @property
     def version(self) -> str:
-        """Empty if it could not be read. The first release had no Version output."""
+        """The installed version, or "" if it could not be read. The first release had no Version output."""
         return self.outputs.get("Version", "0.1.0")
 
     def spelling(self, parameter: str) -> str:
@@ -97,7 +97,7 @@ class Account:
         return call(action, NO_DEADLINE, lambda: getattr(client, method)(**arguments))
 
     def find(self, action: str, **arguments: object) -> Any:
-        """As `ask`, but None if there is no such thing."""
+        """Make the call as `ask` does, but return None if the resource does not exist."""
         try:
             return self.ask(action, **arguments)
         except AwsFailure as failure:
@@ -110,7 +110,7 @@ class Account:
             raise
 
     def collect(self, action: str, query: str, **arguments: object) -> list[Any]:
-        """What the JMESPath `query` picks from every page."""
+        """Make the call, and return what the JMESPath `query` selects from every page of the reply."""
         client, method = self._method(action)
         paginator = client.get_paginator(method)
         return call(
@@ -126,7 +126,10 @@ class Account:
         return CannotRun(f"There is no EKS cluster {name} in {self.region}, and no stack for it.{near}{hint}")
 
     def installation(self, cluster: str | None) -> tuple[Settings, Stack | None]:
-        """The deployed stack's settings, so that commands agree with the functions, or else the defaults."""
+        """Return the installation's settings, so that commands agree with the functions.
+
+        If nothing is installed, return the default settings.
+        """
         if not cluster and not self.where.stack:
             raise CannotRun("Name the cluster with --cluster.")
         cluster = stack_spelling(cluster or "")
@@ -185,7 +188,10 @@ class Account:
         return Stack(stack_name(cluster), status, parameters, outputs, by_terraform=True)
 
     def _either_kind(self, cluster: str) -> Stack | None:
-        """A stack comes first, so that its users need no right that the first release did not need."""
+        """Look for a stack, and then for a Terraform installation.
+
+        The stack comes first, so that its users need no more rights than the first release needed.
+        """
         denied = None
         try:
             if stack := self._stack(stack_name(cluster)):

@@ -10,7 +10,7 @@ from node_labeler_cli.account import Account, Stack
 class Alarm:
     name: str
     description: str
-    """It names the command that shows the cause."""
+    """The description names the command that shows the cause."""
 
 
 def firing_alarms(account: Account, stack: Stack) -> list[Alarm]:

@@ -31,7 +31,8 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
             f"The {stack.title} has {stack.spelling('DryRun')}=true, so no Node may be written. "
             "Set it to false first."
         )
-    # A write that meets a conflict decides again. With a limit of none, it can lose only what was shown.
+    # After a conflict, a write is decided again. With a limit of zero, the Node can then lose only what the
+    # plan showed.
     labeler.settings = replace(labeler.settings, max_removals=0)
     inventory = Inventory(labeler)
     rows = select(account, inventory, selection, approve=True)
@@ -114,5 +115,5 @@ def _show_evictions(out: Console, doomed: Sequence[Eviction]) -> None:
 def _agrees() -> bool:
     print("Apply this plan? [y/N] ", end="", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.readline()):
-        raise CannotRun("There is nobody to ask. Pass --yes to apply without asking.")
+        raise CannotRun("There is no input to read an answer from. Pass --yes to apply without asking.")
     return answer.strip().lower() in {"y", "yes"}

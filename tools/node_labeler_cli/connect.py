@@ -73,7 +73,7 @@ class LocalAccess:
 def connect(account: Account, settings: Settings) -> Labeler:
     where, name = account.where, settings.cluster_name
     local = LocalAccess(where.kubeconfig, where.context) if where.kubeconfig or where.context else None
-    # DryRun is the functions' business: a plan should show what the tags really ask.
+    # DryRun applies only to the functions. A plan should show what the tags really ask for.
     settings = replace(settings, vpc_id=where.vpc_id or settings.vpc_id, dry_run=False)
     if not settings.off_eks:
         if cluster := account.eks_cluster(name):
@@ -102,7 +102,7 @@ def _only_vpc(account: Account, access: LocalAccess) -> str:
     vpcs = set(account.collect("ec2:DescribeInstances", query, Filters=filters)) if addresses else set()
     if len(vpcs) != 1:
         raise CannotRun(
-            f"The Nodes' addresses are found in {len(vpcs)} VPCs. Name the cluster's with --vpc-id."
+            f"The Nodes' addresses are found in {len(vpcs)} VPCs. Name the cluster's VPC with --vpc-id."
         )
     (vpc,) = vpcs
     note(f"Taking {vpc} as the cluster's VPC, since the Nodes' addresses are found only there.")

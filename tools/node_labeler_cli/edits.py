@@ -28,7 +28,9 @@ def parse_edit(tags: Sequence[str], untags: Sequence[str]) -> TagEdit:
     for tag in tags:
         key, equals, value = tag.partition("=")
         if not (key and equals):
-            raise CannotRun(f"--tag {tag!a} is not KEY=VALUE. Write it like --tag node-labeler:roles=web.")
+            raise CannotRun(
+                f"--tag {tag!a} is not KEY=VALUE. For example, --tag node-labeler:roles=web sets a role."
+            )
         if key in untags or values.setdefault(key, value) != value:
             raise CannotRun(f"The tag {key!a} is edited in two ways. Keep one of them.")
     return TagEdit(values, tuple(untags))

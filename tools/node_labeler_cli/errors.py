@@ -1,4 +1,4 @@
-"""Errors that an operator can act on, and so gets with no traceback."""
+"""Errors that an operator can act on. The command shows them without a traceback."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -17,7 +17,7 @@ _FIXES = {
         "pass that kubeconfig's context with --context."
     ),
     Cause.CLUSTER_RIGHTS: (
-        "Your own Kubernetes user needs the rights in manifests/rbac.yaml. To connect as another, "
+        "Your own Kubernetes user needs the rights in manifests/rbac.yaml. To connect as another user, "
         "pass --context."
     ),
     Cause.OUT_OF_TIME: "Run the command again.",
@@ -25,7 +25,7 @@ _FIXES = {
 
 
 class CannotRun(Exception):
-    """Its message names the cause and the fix."""
+    """The command cannot run. The message names the cause and the fix."""
 
 
 def for_operator(failure: Failure) -> str:
@@ -34,7 +34,7 @@ def for_operator(failure: Failure) -> str:
 
 
 def explain(error: Exception) -> str | None:
-    """None for a bug, which should keep its traceback."""
+    """Return the message for the operator, or None if the error is a bug and should keep its traceback."""
     if isinstance(error, Failure):
         return for_operator(error)
     if isinstance(error, CannotRun):
@@ -45,7 +45,7 @@ def explain(error: Exception) -> str | None:
 
 
 def suggest(name: str, known: Collection[str]) -> str:
-    """A sentence to end a "no such name" message with."""
+    """Return a sentence of advice to put at the end of a "no such name" message."""
     if near := get_close_matches(name, known, n=3):
         return f" Did you mean {' or '.join(near)}?"
     return (

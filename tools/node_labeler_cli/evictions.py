@@ -38,7 +38,10 @@ def _evicting_taints(plan: Plan) -> list[Entry]:
 
 
 def _delay(tolerations: Sequence[Json], taint: Entry) -> int | None:
-    """Seconds until eviction, or None for never. The first toleration that matches counts."""
+    """Return the seconds until the pod is evicted, or None if it never is.
+
+    The first toleration that matches decides.
+    """
     for each in tolerations:
         if (
             each.get("effect", "") in {"", taint.effect}

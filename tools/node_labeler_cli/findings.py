@@ -20,7 +20,7 @@ class Findings:
     stranded: Sequence[Node] = ()
     alarms: Sequence[Alarm] = ()
     errors: Sequence[str] = ()
-    """The wrong tags that no row tells of, because no instance reads them yet."""
+    """The errors in tags that no instance reads yet. No row reports these."""
     warnings: Sequence[str] = ()
 
     @property

@@ -1,4 +1,4 @@
-"""Find a group by either of its names, and read what the functions never need of it."""
+"""Find a group by either of its names, and read the details that only the commands need."""
 
 import base64
 import re
@@ -73,7 +73,7 @@ def _by_node_group(account: Account, name: str, cluster: str | None) -> Mapping[
 
 
 def user_data(account: Account, group: GroupRecord) -> Iterator[tuple[str, bytes]]:
-    """Where each piece of user data that the group launches with is kept, and its content."""
+    """Yield the location and the content of each piece of user data that the group launches with."""
     mixed = group.raw.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
     specs = [each.get("LaunchTemplateSpecification") for each in (mixed, *mixed.get("Overrides", []))]
     for spec in filter(None, [group.raw.get("LaunchTemplate"), *specs]):

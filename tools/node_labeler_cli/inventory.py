@@ -1,4 +1,4 @@
-"""What a sweep would see, plus what it has no reason to look at: instances that have no Node."""
+"""Everything that a sweep would read, and also the instances that have no Node, which a sweep skips."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ class Row:
 
     @property
     def key(self) -> str:
-        """What tells this row from every other, even if it has no instance."""
+        """A value that identifies this row, even if it has no instance."""
         return self.work.instance_id if self.work else self.instance
 
     @property
@@ -76,7 +76,7 @@ class Row:
 
 class Inventory:
     def __init__(self, labeler: Labeler) -> None:
-        """Raises `CannotRun` unless every read succeeds: part of a plan would mislead."""
+        """Read the cluster. Raises `CannotRun` if any read fails, since a partial plan would mislead."""
         note(f"Reading the Nodes and instances of {labeler.settings.cluster_name}...")
         self.labeler = labeler
         self.survey = survey = Survey(labeler, NO_DEADLINE)

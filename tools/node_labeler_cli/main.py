@@ -32,19 +32,20 @@ def main(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Role labels and taints for autoscaled Kubernetes nodes, from AWS tags.
+    """Give autoscaled Kubernetes nodes their role labels and taints from AWS tags.
 
-    Exit codes: 0 fine, 1 findings, 2 could not run.
+    The exit code is 0 if all is well, 1 if the command found something that needs attention, and 2 if it
+    could not run.
     """
 
 
 @app.command()
 def demo(
     keep: Annotated[
-        bool, Option("--keep", help="Leave the sandbox up as a playground, until Ctrl-C.")
+        bool, Option("--keep", help="Keep the sandbox running as a playground until you press Ctrl-C.")
     ] = False,
 ) -> None:
-    """Watch instances get labelled, offline.
+    """Watch instances get labelled in an offline sandbox.
 
     \b
     Examples:
@@ -75,20 +76,24 @@ def plan(
     tag: Annotated[
         list[str] | None,
         Option(
-            metavar="KEY=VALUE", help="Preview setting this tag on --group, or else the cluster. Repeatable."
+            metavar="KEY=VALUE",
+            help="Preview setting this tag on the group that --group names, or on the cluster if there is "
+            "no --group. You can repeat this option.",
         ),
     ] = None,
     untag: Annotated[
         list[str] | None,
         Option(
-            metavar="KEY", help="Preview deleting this tag from --group, or else the cluster. Repeatable."
+            metavar="KEY",
+            help="Preview deleting this tag from the group that --group names, or from the cluster if there "
+            "is no --group. You can repeat this option.",
         ),
     ] = None,
     read_cluster_tags: opt.ReadClusterTags = False,
 ) -> None:
     """Show each instance, its Node, and what would change.
 
-    Writes nothing. Exits 1 if changes or problems are pending.
+    This command changes nothing. It exits with 1 if there are pending changes or problems.
 
     \b
     Examples:
@@ -113,7 +118,7 @@ def apply(
     group: opt.Groups = None,
     instance: opt.Instances = None,
     evict: opt.Evict = False,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Apply the plan without asking.")] = False,
     output: opt.Output = Format.TEXT,
     stack: opt.Stack = None,
     profile: opt.Profile = None,
@@ -123,10 +128,10 @@ def apply(
     vpc_id: opt.VpcId = None,
     read_cluster_tags: opt.ReadClusterTags = False,
 ) -> None:
-    """Show the plan, ask, and make it so.
+    """Show the plan, and apply it if you agree.
 
-    Runs the functions' own flow with your credentials, so it needs no stack. It approves the losses
-    that it shows, whatever MaxRemovals is.
+    This command runs the same code as the Lambda functions, with your credentials, so it needs no stack.
+    Applying the plan approves every loss of a label or taint that it shows, whatever MaxRemovals is.
 
     \b
     Examples:
@@ -150,14 +155,24 @@ app.command()(unenroll)
 def manifests(
     gate: Annotated[
         str | None,
-        Option(metavar="SELECTOR", help="Also print the policy that gates Nodes with these labels."),
+        Option(
+            metavar="SELECTOR",
+            help="Also print the admission policy that puts the gate (a startup taint) on new Nodes "
+            "that match this label selector.",
+        ),
     ] = None,
     api_version: Annotated[
-        opt.PolicyVersion, Option(help="The policy's: v1 from Kubernetes 1.36, v1beta1 before.")
+        opt.PolicyVersion,
+        Option(
+            help="The API version of the admission policy. Use v1 on Kubernetes 1.36 or later, "
+            "and v1beta1 on earlier versions."
+        ),
     ] = opt.PolicyVersion.V1,
     output: opt.Output = Format.TEXT,
 ) -> None:
-    """Print the RBAC, and the gate's admission policy.
+    """Print the Kubernetes manifests that the labeler needs.
+
+    These are its RBAC rules and, with --gate, the admission policy that gates new Nodes.
 
     \b
     Examples:
@@ -172,12 +187,14 @@ def manifests(
 
 @app.command()
 def package(
-    output: Annotated[str, Option(metavar="DIR", help="The folder to write to. It is made if need be.")],
+    output: Annotated[
+        str, Option(metavar="DIR", help="The folder to write to. It is created if it does not exist.")
+    ],
 ) -> None:
-    """Build the zips and the template that Terraform or sam deploy takes.
+    """Build the files that you deploy with Terraform or sam deploy.
 
-    Writes layer.zip, launch.zip, sweep.zip and template.yaml. Needs a Python package index, and no AWS
-    account. It replaces only files that it made.
+    This command writes layer.zip, launch.zip, sweep.zip and template.yaml. It needs a Python package index,
+    but no AWS account. It replaces only files that it made itself.
 
     \b
     Examples:
@@ -203,7 +220,7 @@ def doctor(
 ) -> None:
     """Find what is wrong with an installation, and say how to fix it.
 
-    Writes nothing. Invokes the launch function once, to see the cluster as it does.
+    This command changes nothing. It invokes the launch function once, to check what that function can reach.
 
     \b
     Examples:
@@ -220,18 +237,27 @@ def doctor(
 
 @app.command()
 def check(
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, or - for standard input.")],
+    paths: Annotated[
+        list[str],
+        Argument(metavar="PATH...", help="The files or folders to check. Use - for standard input."),
+    ],
     output: Annotated[
         opt.CheckFormat, Option("--format", help="How to print the findings.")
     ] = opt.CheckFormat.TEXT,
-    strict: Annotated[bool, Option("--strict", help="Exit 1 for what could not be judged, too.")] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Also exit with 1 if something could not be checked.")
+    ] = False,
     allow_protected: Annotated[
-        str, Option(metavar="KEYS", help="The stack's AllowProtected, for judging tags.")
+        str,
+        Option(
+            metavar="KEYS",
+            help="The protected keys that tags may set. Give the value of the stack's AllowProtected.",
+        ),
     ] = "",
 ) -> None:
-    """Find labels that a kubelet would refuse, in config files.
+    """Search config files for labels that a kubelet would refuse.
 
-    Also validates any node-labeler: tags. Needs no AWS account and no cluster.
+    This command also validates any node-labeler: tags in the files. It needs no AWS account and no cluster.
 
     \b
     Examples:

@@ -32,7 +32,7 @@ def run_manifests(gate: str | None, version: PolicyVersion, output: Format) -> N
 
 
 def parse_selector(selector: str) -> list[dict[str, object]]:
-    """A label selector, as kubectl's -l takes it."""
+    """Parse a label selector in the form that kubectl's -l option takes."""
     return [_expression(term.strip()) for term in re.split(r",(?![^()]*\))", selector)]
 
 

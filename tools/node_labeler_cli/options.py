@@ -46,20 +46,45 @@ class Where:
     read_cluster_tags: bool = False
 
 
-GROUP_HELP = "An Auto Scaling group's name, or a managed node group's."
+GROUP_HELP = "The name of an Auto Scaling group or of a managed node group."
 
-Cluster = Annotated[str | None, Option(metavar="NAME", envvar="NODE_LABELER_CLUSTER", help="The cluster.")]
-Stack = Annotated[str | None, Option(metavar="NAME", help="The stack, if it is not node-labeler-<cluster>.")]
+Cluster = Annotated[
+    str | None, Option(metavar="NAME", envvar="NODE_LABELER_CLUSTER", help="The name of the cluster.")
+]
+Stack = Annotated[
+    str | None, Option(metavar="NAME", help="The name of the stack, if it is not node-labeler-<cluster>.")
+]
 Profile = Annotated[str | None, Option(metavar="NAME", help="The AWS profile.")]
 Region = Annotated[str | None, Option(metavar="NAME", help="The AWS region.")]
-Kubeconfig = Annotated[str | None, Option(metavar="FILE", help="Connect with this, not as the functions do.")]
+Kubeconfig = Annotated[
+    str | None,
+    Option(metavar="FILE", help="Connect with this kubeconfig, instead of the way the functions connect."),
+]
 Context = Annotated[str | None, Option(metavar="NAME", help="Connect with this kubeconfig context.")]
-VpcId = Annotated[str | None, Option(metavar="ID", help="The nodes' VPC, off EKS and with no stack.")]
+VpcId = Annotated[
+    str | None,
+    Option(metavar="ID", help="The VPC of the nodes, for a cluster that is not on EKS and has no stack."),
+]
 ReadClusterTags = Annotated[
-    bool, Option("--read-cluster-tags", help="With no stack, read the cluster's and node groups' tags too.")
+    bool,
+    Option(
+        "--read-cluster-tags",
+        help="Also read the tags of the cluster and its managed node groups. "
+        "Use this when no stack is deployed.",
+    ),
 ]
 Output = Annotated[Format, Option("--format", help="How to print the result.")]
-Groups = Annotated[list[str] | None, Option(metavar="NAME", help="Only this group. Repeatable.")]
-Instances = Annotated[list[str] | None, Option(metavar="ID", help="Only this instance or Node. Repeatable.")]
-Evict = Annotated[bool, Option("--evict", help="Add NoExecute taints to serving Nodes too.")]
-Unfold = Annotated[bool, Option("--all", help="List every instance, instead of folding like rows.")]
+Groups = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Include only this group. You can repeat this option.")
+]
+Instances = Annotated[
+    list[str] | None,
+    Option(metavar="ID", help="Include only this instance or Node. You can repeat this option."),
+]
+Evict = Annotated[
+    bool,
+    Option("--evict", help="Also add NoExecute taints to Nodes that are in service. This can evict pods."),
+]
+Unfold = Annotated[
+    bool, Option("--all", help="List every instance, instead of shortening a list of similar rows.")
+]

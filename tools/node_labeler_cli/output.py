@@ -15,7 +15,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def printable(text: str) -> str:
-    """A tag may hold any character, and must not be able to drive the terminal."""
+    """Make the text safe to print. A tag may hold any character, and must not control the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

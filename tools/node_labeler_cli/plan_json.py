@@ -32,7 +32,10 @@ def _change(change: Change) -> dict[str, object]:
 
 
 def _desired(row: Row) -> list[dict[str, object]] | None:
-    """None if the tags are wrong or were not read, which is not the same as asking for nothing."""
+    """List what the tags ask for.
+
+    Return None if they are wrong or were not read, since an empty list would mean that they ask for nothing.
+    """
     if not (row.work and (desired := row.work.decision.desired)):
         return None
     return [

@@ -17,12 +17,12 @@ from node_labeler_cli.plan_json import row_json as row_json
 FOLD_OVER = 5
 FOLD_TO = 2
 MANY_BLOCKS = 12
-"""Past this, like rows are folded across groups too."""
+"""Above this number, similar rows are folded together even if they are in different groups."""
 
 _HEADINGS = ("INSTANCE", "GROUP", "NODE", "HOOK STATE", "REASON")
 _CHANGES = re.compile(r"^Changes: .*?\)\. | Changes: .*\)\.$", re.DOTALL)
 _WAITS = {Reason.NEEDS_APPROVAL: "needing approval", Reason.NODE_NOT_READY: "not Ready yet"}
-"""These wait by design, so they are not counted as trouble."""
+"""These reasons mean an intended wait, so they are not counted as problems."""
 _NAMES = re.compile(r"\bi-[0-9a-f]+|\bip(-\d+){4}")
 
 
@@ -34,7 +34,7 @@ def show_plan(
     findings: Findings | None = None,
     keys: bool = False,
 ) -> None:
-    """`keys` also lists the keys that need no change, each with its source."""
+    """Print the plan. With `keys`, also list the keys that need no change, each with its source."""
     if rows:
         _show_rows(out, rows, unfold, keys)
     else:

@@ -1,4 +1,4 @@
-"""Writes that the API server refused the functions. Only the sweep's Warning Events tell of them."""
+"""Find the functions' writes that the API server refused. Only the sweep's Warning Events record them."""
 
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ def with_refusals(api: Api, rows: list[Row]) -> list[Row]:
     except Failure as failure:
         denied = "You may not list events in the namespace default."
         why = denied if failure.reason is Reason.FORBIDDEN else for_operator(failure)
-        warn(f"Writes that were refused to the functions cannot be shown. {why}")
+        warn(f"Writes that the API server refused cannot be shown. {why}")
         return rows
 
     def explained(row: Row) -> Row:

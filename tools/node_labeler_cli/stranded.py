@@ -10,7 +10,10 @@ from node_labeler_cli.inventory import Row
 
 
 def stranded_nodes(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Node]:
-    """`rows` must cover the whole cluster. A Node whose row already explains its gate is left out."""
+    """List the stranded Nodes.
+
+    `rows` must cover the whole cluster. A Node is left out if its row already explains why it is gated.
+    """
     explained = {
         node.name
         for row in rows

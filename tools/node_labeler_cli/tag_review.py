@@ -16,7 +16,7 @@ from node_labeler.tags.resource import Resource, Wish, is_ours, mistyped_as, nea
 from node_labeler_cli.inventory import Row
 
 LONGEST_KEY = 128
-"""AWS takes no longer tag key, so some labels can have no node-template tag."""
+"""This is the longest tag key that AWS accepts, so some labels cannot have a node-template tag."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def review_sources(
         if faults := list(_disagreements(group, resource, decisions[name], has_more=has_more)):
             review.warnings.append(
                 f"Group {name}: its node-template tags no longer agree with its own tags, so "
-                f"Cluster Autoscaler expects the wrong Nodes. To mend that, {'; '.join(faults)}."
+                f"Cluster Autoscaler expects the wrong Nodes. To fix that, {'; '.join(faults)}."
             )
     return review
 
@@ -114,6 +114,9 @@ def _disagreements(
 
 
 def _is_role_of_ours(entry: Entry, nodes: Sequence[Node]) -> bool:
-    """Any other key may describe the kubelet's flags, and so may a role that something else gives."""
+    """Whether the entry is a role that the labeler gives.
+
+    Any other key may describe the kubelet's flags, and so may a role that something else gives.
+    """
     from_elsewhere = any(entry.key in node.labels and not owner_of(node, entry.slot) for node in nodes)
     return entry.kind == "label" and role_of(entry) is not None and not from_elsewhere

@@ -12,7 +12,7 @@ SECRET_KEY = "sandbox"
 FUNCTION_KEY = "SANDBOXFUNCTION"
 OPERATOR_KEY = "SANDBOXOPERATOR"
 SETUP_KEY = "SANDBOXSETUP"
-"""The sandbox's own calls, which are neither counted nor interfered with."""
+"""The sandbox makes its own calls with this key. They are neither counted nor interfered with."""
 
 FUNCTION_ROLE = f"arn:aws:iam::{ACCOUNT}:role/node-labeler"
 
@@ -35,5 +35,5 @@ def aws_environment(endpoint: str, key: str) -> dict[str, str]:
 
 
 def without_accounts(environment: Mapping[str, str]) -> dict[str, str]:
-    """The environment less all that could lead to a real account or cluster."""
+    """Return the environment without any variable that could lead to a real account or cluster."""
     return {name: value for name, value in environment.items() if not name.startswith(("AWS_", "KUBECONFIG"))}

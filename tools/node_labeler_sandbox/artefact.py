@@ -1,4 +1,4 @@
-"""What `sam build` made, run on the sandbox."""
+"""Run the output of `sam build` on the sandbox."""
 
 import json
 import os

@@ -12,7 +12,7 @@ from node_labeler_sandbox.server import Reply, Request
 @dataclass(frozen=True)
 class Call:
     action: str
-    """As a policy would name it: `ec2:DescribeInstances`, or `patch nodes`."""
+    """The call's name as a policy would give it, such as `ec2:DescribeInstances` or `patch nodes`."""
     params: Mapping[str, str]
     request: Request
 

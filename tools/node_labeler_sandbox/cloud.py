@@ -1,4 +1,4 @@
-"""moto behind one endpoint, with the calls that it lacks filled in."""
+"""Serve moto behind one endpoint, and add the calls that it lacks."""
 
 import json
 import os
@@ -83,13 +83,13 @@ class Cloud(Boundary):
 
     @contextmanager
     def backend(self) -> Iterator[None]:
-        """Hold this to touch moto's objects."""
+        """Hold this lock while you read or change moto's objects."""
         with self._moto_lock:
             self.lifecycle.catch_up()
             yield
 
     def reset(self) -> None:
-        """An empty account, but for a VPC and an EKS cluster."""
+        """Empty the account, except for one VPC and one EKS cluster."""
         with self._moto_lock:
             self.heal()
             self.calls.clear()
@@ -149,7 +149,7 @@ class Cloud(Boundary):
         return aws_error_reply(call, "ValidationError", f"No active Lifecycle Action found with {which}")
 
     def _eks_tags(self, call: Call) -> Reply:
-        """moto cannot tag a node group, and accepts characters that EKS refuses."""
+        """Handle EKS tags, since moto cannot tag a node group and accepts characters that EKS refuses."""
         url = urlsplit(call.request.target)
         arn = unquote(url.path.removeprefix("/tags/"))
         added = json.loads(call.request.body or "{}").get("tags", {})
@@ -184,7 +184,7 @@ def query_reply(call: Call, content: str) -> Reply:
 
 
 def _add_address_filters(stack: ExitStack) -> None:
-    """moto can find an instance only by its primary address."""
+    """Add the other address filters, since moto can find an instance only by its primary address."""
 
     def ipv4(instance: Instance) -> list[str]:
         return [

@@ -52,7 +52,7 @@ class NodeView:
 
     @property
     def labels(self) -> dict[str, str]:
-        """All but the ownership markers."""
+        """The Node's labels, without the ownership markers."""
         return {k: v for k, v in self.raw["metadata"].get("labels", {}).items() if k not in self.markers}
 
     @property
@@ -78,7 +78,7 @@ class NodeView:
 
     @property
     def taints(self) -> set[str]:
-        """All but not-ready, which every Node is born with."""
+        """The Node's taints, without not-ready, which every new Node has."""
         return set(self.all_taints) - {NOT_READY}
 
     @property

@@ -84,7 +84,7 @@ class ControlPlane:
 
     @contextmanager
     def outage(self) -> Iterator[None]:
-        """The API server is killed, and started again at the end."""
+        """Kill the API server, and start it again when the block ends."""
         self._api_server.stop()
         try:
             yield
@@ -94,7 +94,7 @@ class ControlPlane:
 
     @contextmanager
     def scheduling(self) -> Iterator[None]:
-        """Pods get placed, and Nodes lose their not-ready taint, while this lasts."""
+        """Inside this block, pods are scheduled and Nodes lose their not-ready taint."""
         with ExitStack() as stack:
             stack.callback(self._start("kube-scheduler", self._client_flags()).stop)
             stack.enter_context(self.controllers("node-lifecycle-controller", "taint-eviction-controller"))
@@ -102,7 +102,7 @@ class ControlPlane:
 
     @contextmanager
     def controllers(self, *names: str) -> Iterator[None]:
-        """These controllers of kube-controller-manager run while this lasts."""
+        """Run these controllers of kube-controller-manager inside this block."""
         flags = self._client_flags() | {"controllers": ",".join(names)}
         manager = self._start("kube-controller-manager", flags)
         try:

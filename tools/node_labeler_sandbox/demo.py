@@ -1,4 +1,4 @@
-"""The main job, told on the sandbox."""
+"""The demo, which shows the labeler's main job on the sandbox."""
 
 import textwrap
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ class SandboxError(Exception):
 
 
 def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60) -> T:
-    """The condition's first true value. The limit only stops a hang; nothing is timed by it."""
+    """Wait for the condition, and return its first true value. The time limit only stops a hang."""
     end = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > end:

@@ -54,7 +54,7 @@ def kube_status(code: int, message: str = "Injected fault", retry_after: int | N
 
 
 def watch_expired(*_: object) -> Reply:
-    """410 Gone as a watch delivers it: inside a 200."""
+    """Reply with 410 Gone as a watch does, inside a response whose status is 200."""
     status = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old resource version"}
     return Reply(200, [json.dumps({"type": "ERROR", "object": status}).encode() + b"\n"])
 

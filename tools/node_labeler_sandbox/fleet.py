@@ -88,11 +88,14 @@ class Instance:
         self._cloud.client("ec2").delete_tags(Resources=[self.id], Tags=[{"Key": key} for key in keys])
 
     def backdate(self, *, minutes: float) -> None:
-        """As if it had been created that much earlier. Its LaunchTime stays, as after a stop and start."""
+        """Make the instance look that much older.
+
+        Its LaunchTime stays, as it would after a stop and start.
+        """
         self._raw.nics[0].attach_time -= timedelta(minutes=minutes)
 
     def age(self, *, minutes: float) -> None:
-        """As if it had been launched that much earlier, and had run ever since."""
+        """Make the instance look as if it was launched that much earlier and has run ever since."""
         self.backdate(minutes=minutes)
         self._raw.launch_time -= timedelta(minutes=minutes)
 
@@ -114,7 +117,7 @@ class Instance:
                 nic.private_ip_addresses.append({"Primary": False, "PrivateIpAddress": address})
 
     def move_to(self, subnet_id: str) -> None:
-        """As if it had been launched there."""
+        """Make the instance look as if it was launched in this subnet."""
         self._raw._subnet_id = subnet_id
 
     def leave_pool(self) -> None:

@@ -26,11 +26,11 @@ SCHEDULED = {"source": "aws.events", "detail-type": "Scheduled Event", "detail":
 
 
 _LOADER = Loader()
-"""Shared between in-process functions, which would each parse AWS's API models again."""
+"""In-process functions share this, since each would otherwise parse AWS's API models again."""
 
 
 def sqs_batch(events: Iterable[object]) -> Json:
-    """Messages are numbered from 0. A string is sent as it is."""
+    """Wrap the events in an SQS batch. Messages are numbered from 0, and a string is sent as it is."""
     bodies = [event if isinstance(event, str) else json.dumps(event) for event in events]
     return {
         "Records": [{"messageId": str(n), "eventSource": "aws:sqs", "body": b} for n, b in enumerate(bodies)]
@@ -74,7 +74,7 @@ class Function:
         self._timeout = TIMEOUTS[name]
 
     def __call__(self, event: object = SCHEDULED, *, seconds: float | None = None) -> Response:
-        """`seconds` is the Lambda's timeout."""
+        """Invoke the function. `seconds` is the Lambda's timeout."""
         return Response(self._invoke(event, seconds or self._timeout))
 
     def start(self, event: object = SCHEDULED, *, seconds: float | None = None) -> Future[Response]:
@@ -95,7 +95,7 @@ class Function:
 
 
 class LocalFunction(Function):
-    """Quick to start, and on the sandbox's clock."""
+    """A function that runs in this process. It starts quickly, and uses the sandbox's clock."""
 
     def __init__(self, name: str, folder: Path, environment: Mapping[str, str], clock: Clock) -> None:
         super().__init__(name)
@@ -111,7 +111,10 @@ class LocalFunction(Function):
 
 
 class ProcessFunction(Function):
-    """Can be measured and killed, and keeps what it prints. It is on the real clock."""
+    """A function that runs in its own process, on the real clock.
+
+    It can be measured and killed, and its output is kept.
+    """
 
     def __init__(
         self, name: str, folder: Path, environment: Mapping[str, str], python: Path | None = None
@@ -131,7 +134,7 @@ class ProcessFunction(Function):
         self._lock = threading.Lock()
         self.output: list[str] = []
         self.cpu_seconds = 0.0
-        """Of the last invocation."""
+        """This was measured during the last invocation."""
         self.peak_megabytes = 0.0
 
     @property

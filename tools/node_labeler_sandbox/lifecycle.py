@@ -57,7 +57,7 @@ class Lifecycle:
         self._waits: list[_Wait] = []
         self.members: dict[str, InstanceState] = {}
         self.events: list[Json] = []
-        """Every launch event so far. Nothing delivers them: that is the caller's part."""
+        """Every launch event so far. The caller must deliver them, since nothing else does."""
 
     def catch_up(self) -> None:
         """Hook what moto has launched since the last call, and end the waits whose time is up."""
@@ -104,7 +104,10 @@ class Lifecycle:
         self._proceed_if_done(member)
 
     def answer(self, params: Any, result: str | None) -> bool:
-        """Complete an action or, with no result, record its heartbeat. False if there is none."""
+        """Complete an action or, if `result` is None, record its heartbeat.
+
+        Return False if there is no such action.
+        """
         for wait in self._waits:
             token = params.get("LifecycleActionToken")
             if (

@@ -48,7 +48,10 @@ class Process:
 
 
 def free_ports(count: int) -> list[int]:
-    """TCP ports that stay free until a program binds them, and while it restarts, beside other sandboxes."""
+    """Return TCP ports that no other sandbox will take.
+
+    They stay free until a program binds them, and while it restarts.
+    """
     ports = list(islice(filter(_claim, random.SystemRandom().sample(_PORTS, len(_PORTS))), count))
     if len(ports) < count:
         raise SandboxError(
@@ -59,7 +62,10 @@ def free_ports(count: int) -> list[int]:
 
 
 def _claim(port: int) -> bool:
-    """The UDP port of the same number serves as a lock, which the kernel drops when this process ends."""
+    """Claim a TCP port.
+
+    The UDP port of the same number is the lock, and the kernel releases it when this process ends.
+    """
     try:
         with ExitStack() as stack:
             lock = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))

@@ -25,7 +25,10 @@ class Proxy(Boundary):
         self._expired: set[str] = set()
         self._counting = threading.Lock()
         self.bytes_sent = 0
-        """Of reply bodies as they cross the wire, which may be compressed. Watches count as they stream."""
+        """This counts the bytes of reply bodies as they are sent, which may be compressed.
+
+        A watch is counted as it streams.
+        """
         self.authority = Authority()
         self._server = Server(self._respond, self.authority.server().server_context())
         self.url = self._server.url

@@ -45,7 +45,7 @@ class Sandbox:
             self.plane = ControlPlane(self.folder, stack)
             self.cluster = Cluster(self.plane)
             stack.enter_context(mock.patch.dict(os.environ, without_accounts(os.environ), clear=True))
-            # Unset, these would mean the user's own files.
+            # If these were unset, the user's own files would be used.
             os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
             self.aws = Cloud(self.clock, stack)
             os.environ.update(self.operator_environment)
@@ -60,7 +60,7 @@ class Sandbox:
         self._stack.close()
 
     def reset(self) -> None:
-        """Back to an empty account and an empty cluster, far sooner than by starting again."""
+        """Empty the account and the cluster. This is much faster than starting a new sandbox."""
         self._scene.close()
         self.clock.reset()
         self.plane.authenticator.reset()
@@ -86,7 +86,7 @@ class Sandbox:
         return self.host(ProcessFunction(name, FUNCTIONS / name, self.function_environment(**parameters)))
 
     def host(self, function: ProcessFunction) -> ProcessFunction:
-        """See that the function's process ends with the scene."""
+        """Make sure that the function's process is stopped when the sandbox is reset or closed."""
         self._scene.callback(function.close)
         return function
 
@@ -169,7 +169,10 @@ class Sandbox:
     def gate_policy(
         self, manifest: str | None = None, labels: Mapping[str, str] = GATED_LABELS
     ) -> Iterator[None]:
-        """The admission policy is in force for a while. `labels` are ones that its selector matches."""
+        """Enforce the admission policy inside this block.
+
+        `labels` must be labels that its selector matches.
+        """
         manifest = manifest or (MANIFESTS / "gate-v1beta1.yaml").read_text()
         probe = {"metadata": {"name": "probe", "labels": labels}}
 
@@ -210,7 +213,7 @@ class Sandbox:
         )
 
     def wait_for_watch(self, count: int = 1) -> None:
-        """Until this many invocations of launch are waiting for a Node, with all their watches open.
+        """Wait until this many invocations of launch are waiting for a Node, with all their watches open.
 
         Each opens either one watch on all Nodes, or two by name: the instance id and the private DNS name.
         """
@@ -230,7 +233,7 @@ class Sandbox:
 
     @contextmanager
     def without_right(self, verb: str) -> Iterator[None]:
-        """The labeler's ClusterRole lacks this verb for a while."""
+        """Remove this verb from the labeler's ClusterRole inside this block."""
         path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/node-labeler"
         (rule,) = self.cluster.request("GET", path)["rules"]
 

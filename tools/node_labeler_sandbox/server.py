@@ -15,7 +15,7 @@ class Request:
     method: str
     target: str
     headers: Mapping[str, str]
-    """With names in lower case."""
+    """The names of the headers are in lower case."""
     body: bytes
 
 
@@ -56,7 +56,8 @@ class Server(ThreadingHTTPServer):
     def cut_connections(self) -> None:
         for peer in list(self.connections):
             with suppress(OSError):
-                # Below TLS, whose own shutdown would leave the handler's thread writing plain text.
+                # This shuts down the socket below TLS. A TLS shutdown would leave the handler's thread
+                # writing plain text.
                 socket.socket.shutdown(peer, socket.SHUT_RDWR)
 
     def stop(self) -> None:

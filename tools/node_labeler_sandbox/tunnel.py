@@ -13,7 +13,7 @@ Address = str | tuple[str, int]
 
 
 def offer(port: int, folder: Path) -> socket.socket:
-    """On the host. Close the result to end the offer."""
+    """Offer a port to the container. This runs on the host. Close the result to end the offer."""
     path = folder / f"{port}.sock"
     listener = _relay(str(path), ("127.0.0.1", port))
     path.chmod(0o666)  # The container's user is not ours.
@@ -21,7 +21,7 @@ def offer(port: int, folder: Path) -> socket.socket:
 
 
 def take_offers(folder: Path) -> None:
-    """In the container."""
+    """Serve the ports that the host has offered. This runs in the container."""
     for path in folder.glob("*.sock"):
         _relay(("127.0.0.1", int(path.stem)), str(path))
 

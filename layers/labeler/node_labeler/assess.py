@@ -1,8 +1,8 @@
 """The decision about one instance, from all that has been read of it.
 
-A `Subject` is what was read. A `Host` stands in for it where a Node has no instance, and `Unread` where the
-instance could not be read. `decide` turns any of them into a `Decision`.
- Once that has been carried out, an `Outcome` says how it ended.
+A `Subject` holds what was read. A `Host` takes its place for a Node that has no instance, and `Unread` for an
+instance that could not be read. `decide` turns any of them into a `Decision`. Once that has been carried out,
+an `Outcome` says how it ended.
 """
 
 from dataclasses import replace
@@ -40,7 +40,7 @@ def decide(
 ) -> Decision:
     """Decide what the instance's Node needs.
 
-    `evict` is consent to NoExecute on a Node that may be serving.
+    `evict` allows new NoExecute taints on a Node that may be serving.
     """
     if isinstance(found, Unread):
         return decide_unread(found)
@@ -58,7 +58,8 @@ def _decide_instance(
     if instance.gone:
         return base
 
-    # Whatever else is wrong, a liar is stripped: it must not be able to shelter behind another fault.
+    # A Node that lies about its instance loses its labels whatever else is wrong. Otherwise it could keep
+    # them by causing another fault.
     strips = [strip_labels(node) for node in match.liars if not is_paused(node)]
     base = replace(base, plans=tuple(plan for plan in strips if plan.writes))
     if found.in_pool:
@@ -78,11 +79,11 @@ def _decide_instance(
     base = replace(base, desired=desired)
     if not match.nodes:
         return _no_node(base, match, rule.names(instance))
-    # The cluster's tags say nothing of whether EC2 shows the instance's own yet.
+    # Tags on the cluster do not prove that EC2 already shows the instance's own tags.
     shown = desired.tagged and bool(instance.tags or not desired.only_cluster)
     trusted = shown or age_when_read(found, now) >= TAG_LAG
     if not trusted and not instance.tags:
-        # No tags at all on a new instance is more likely lag than a wish to remove everything.
+        # If a new instance has no tags at all, EC2 is probably slow to show them, so nothing is removed.
         return replace(base, reason=Reason.NO_TAGS, why=NO_TAGS)
     plans = [
         make_plan(
@@ -100,8 +101,8 @@ def _decide_instance(
     decision = _guarded(base, desired, plans, settings)
     if desired.wait_ready and found.on_hook and decision.reason.continues and not match.nodes[0].ready:
         why = (
-            "The hook waits until the Node is Ready, as node-labeler:wait asks. If it never is, check "
-            "its CNI."
+            "The hook waits until the Node is Ready, as node-labeler:wait asks. If the Node never "
+            "becomes Ready, check its CNI."
         )
         return replace(decision, reason=Reason.NODE_NOT_READY, why=why)
     return decision
@@ -127,7 +128,7 @@ def _decide_host(host: Host, settings: Settings, now: datetime, evict: bool) -> 
 
 
 def _guarded(base: Decision, desired: Policy, plans: list[Plan], settings: Settings) -> Decision:
-    """Take the plans, except where a Node is paused or a misspelled tag would cost it a key."""
+    """Accept the plans, unless the Node is paused or would lose a key because of a misspelled tag."""
     decision = _planned(base, desired, [plan for plan in plans if not is_paused(plan.node)])
     if paused := [
         plan.node.name for plan in plans if is_paused(plan.node) and (plan.writes or plan.deferred)
@@ -164,7 +165,10 @@ def _no_node(base: Decision, match: Match, names: list[str]) -> Decision:
 
 
 def _guard_against_typos(decision: Decision, desired: Policy, settings: Settings) -> Decision:
-    """A key of ours that would go, while a tag's key is misspelled, has probably lost its tag to the typo."""
+    """Keep the keys of ours that the Node would lose while a tag's key is misspelled.
+
+    The typo is probably the reason that no tag asks for them.
+    """
 
     def lost_its_tag(loss: Loss) -> bool:
         owner, wish = owner_of(loss.node, loss.entry.slot), desired.wishes.get(loss.entry.slot)
@@ -196,7 +200,7 @@ def _planned(base: Decision, desired: Policy, plans: list[Plan]) -> Decision:
     if deferred := [str(taint) for plan in plans for taint in plan.deferred]:
         reason = Reason.NEEDS_EVICTION
         why = (
-            f"{', '.join(deferred)} could evict running pods, so NoSchedule stands in. "
+            f"{', '.join(deferred)} could evict running pods, so NoSchedule is used for now. "
             "To go ahead, run node-labeler apply --evict."
         )
     elif not desired.tagged:

@@ -1,4 +1,4 @@
-"""The brake: a loss on more serving Nodes than MaxRemovals waits for approval."""
+"""The brake holds back the loss of a key from more than MaxRemovals serving Nodes until it is approved."""
 
 import shlex
 from collections import Counter
@@ -27,7 +27,8 @@ def losses_of(decision: Decision, settings: Settings) -> list[Loss]:
         loss
         for plan in plans
         for loss in losses_in(plan, decision.desired, settings)
-        # With no hook for the sweep to go by, kubelets could otherwise keep their own value of a taint.
+        # A first labelling with no hook may change a taint freely. Otherwise a kubelet could keep its own
+        # value of the taint, since without a hook the sweep cannot tell that the instance is starting.
         if not (plan.first_labelling and loss.entry.kind == "taint" and not on_hook)
     ]
 
@@ -41,12 +42,17 @@ class Brake:
     """Counts the losses of a whole sweep, before anything is written."""
 
     def __init__(self, serving: Iterable[Decision], unknown: Sequence[Node], settings: Settings) -> None:
-        """`unknown` is the Nodes that a failed read hid. Any of them may be about to lose the same keys."""
+        """Count the losses.
+
+        `unknown` lists the Nodes that could not be decided about because a read failed. Any of them may be
+        about to lose the same keys.
+        """
         self._settings = settings
         losses = [loss for decision in serving for loss in unapproved_losses(decision, settings)]
         self.counts = _count_nodes(losses)
         self._unforgeable = _count_nodes(loss for loss in losses if not loss.forgeable)
-        # Otherwise a wide loss could leak through, a few Nodes at a time, while EC2 fails in part.
+        # These Nodes count too. Otherwise a loss on many Nodes could get past the brake a few Nodes at a
+        # time, while some EC2 calls fail.
         self._hidden = Counter(slot for node in unknown for slot in node.entries if owner_of(node, slot))
 
     def may_lose(self, decision: Decision) -> frozenset[Slot]:
@@ -54,7 +60,7 @@ class Brake:
         return frozenset(loss.entry.slot for loss in losses if not self._is_wide(loss))
 
     def _is_wide(self, loss: Loss) -> bool:
-        # What a node can bring about never counts against a loss that it cannot.
+        # Losses that a node could cause by itself never count against a loss that it could not cause.
         seen = (self.counts if loss.forgeable else self._unforgeable)[loss.name]
         limit = self._settings.max_removals
         return limit is not None and seen + self._hidden[loss.entry.slot] > limit
@@ -99,13 +105,13 @@ def _explain(decision: Decision, settings: Settings, counts: Mapping[str, int] |
         for count, same in by_count.items()
     )
     unsure = min(counts[name] for name in names) <= (settings.max_removals or 0)
-    more = " More may lose it whose instances could not be read." if unsure else ""
+    more = " More Nodes may be affected, because some instances could not be read." if unsure else ""
     group = f" --group={shlex.quote(decision.group)}" if decision.group else ""
     keys = {loss.approval for loss in shown} | (decision.desired.approved if decision.desired else set())
     return (
-        f"{lost}.{more} MaxRemovals is {settings.max_removals}, so this waits. If it is a mistake, "
-        "restore the "
-        f"tags. To approve it, run `node-labeler apply --cluster {settings.cluster_name}{group}`, "
+        f"{lost}.{more} MaxRemovals is {settings.max_removals}, so this waits for approval. "
+        "If it is a mistake, restore the tags. "
+        f"To approve it, run `node-labeler apply --cluster {settings.cluster_name}{group}`, "
         f"or add the tag `{APPROVE_TAG}={' '.join(sorted(keys))}`."
     )
 

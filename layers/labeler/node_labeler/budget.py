@@ -13,7 +13,10 @@ class LaunchBudget:
     """When each stage of a launch must end."""
 
     wait: Deadline
-    """Waiting for Nodes ends here, and one last list explains those that never came."""
+    """Launch stops waiting for Nodes at this time.
+
+    It then lists them once more, to explain why some never came.
+    """
     writes: Deadline
     hooks: Deadline
 
@@ -31,7 +34,7 @@ PROBE_SECONDS = 30
 @dataclass(frozen=True, slots=True)
 class WriteBudget:
     last_start: Deadline
-    """No write starts after this, so that none is cut short and taken for a fault."""
+    """No write starts after this time, so that none is cut short and mistaken for a fault."""
     writes: Deadline
     hooks: Deadline
 
@@ -47,13 +50,17 @@ class SweepBudget:
     """Warm pools, hooks, and the waiting instances that have no Node are read last."""
     decisions: Deadline
     urgent: WriteBudget
-    """Releases and gated Nodes stop early, so that the heartbeats still go out."""
+    """The time for releases and gated Nodes ends early, so that the heartbeats can still be sent."""
     drift: WriteBudget
     end: Deadline
 
     @classmethod
     def until(cls, end: Deadline) -> "SweepBudget":
-        """The times are those of the stack's sweep, which has 50 s. Any other gets the same shares."""
+        """Share out the time until `end`.
+
+        The numbers below are for the deployed sweep, which has 50 s. A sweep with more or less time gets the
+        same proportions.
+        """
 
         def at(second: int) -> Deadline:
             return end.within(end.left * second / 50)
@@ -89,7 +96,7 @@ REFRESH_SECONDS = 3
 RESTORE_GATE_SECONDS = 3
 """Putting a gate back may overrun its caller's deadline by this much."""
 WATCH_SECONDS = 60
-"""A watch is renewed this often, since a connection that died in silence looks just like a quiet one."""
+"""A watch is renewed this often, since a dead connection looks the same as a quiet one."""
 
 AWS_RETRY = Backoff(first=0.2, longest=4, attempts=8)
 KUBE_RETRY = Backoff(first=0.1, longest=2)

@@ -25,7 +25,7 @@ class Outcome:
     hook: HookState | None = None
     """None if the instance was not waiting on our hook."""
     tagged: bool = True
-    """False where the instance and its group are known to have no tag of ours."""
+    """This is False if the instance and its group are known to have no tag of ours."""
     failure: Failure | None = field(default=None, compare=False)
     """The fault behind the message, if there was one."""
 
@@ -47,7 +47,7 @@ class Decision:
     why: str = ""
     """What the message says besides listing the changes."""
     nodes: tuple[Node, ...] = ()
-    """The Nodes that are the instance, newest first."""
+    """The Nodes that belong to the instance, newest first."""
     plans: tuple[Plan, ...] = ()
     desired: Policy | None = None
     """What the tags ask for, if they were read and are valid."""

@@ -18,7 +18,7 @@ _FIX = "Send the event as EventBridge delivers it, with no input transformer; ev
 
 
 def parse_batch(raw: object, hook_name: str) -> list[tuple[str | None, Launch | Outcome]] | None:
-    """Each SQS message's id and event, or None if this is no SQS batch."""
+    """Return each SQS message's id and its parsed event, or None if `raw` is not an SQS batch."""
     records = raw.get("Records") if isinstance(raw, dict) else None
     if not isinstance(records, list):
         return None
@@ -35,7 +35,7 @@ def _parse_message(message: SQSRecord, hook_name: str) -> Launch | Outcome:
 
 
 def parse_event(raw: object, hook_name: str) -> Launch | Outcome:
-    """The launch that the event announces, or else why there is nothing to do."""
+    """Return the launch that the event announces, or an outcome that says why there is nothing to do."""
     if not isinstance(raw, dict) or not {"source", "detail-type"} <= raw.keys():
         return Outcome.of(_invalid("it is not an EventBridge event"))
     event = EventBridgeEvent(raw)

@@ -1,4 +1,4 @@
-"""Causes whose fix depends on who met them, and the fix for someone who runs the functions.
+"""The causes of faults whose fix depends on where the code runs, and the fixes for the Lambda functions.
 
 The command has its own table, since advice about a function's subnets is no help on a laptop.
 """
@@ -28,5 +28,5 @@ FIXES = {
     Cause.CLUSTER_RIGHTS: (
         "Apply manifests/rbac.yaml. If an admission policy refused, exempt the group node-labeler."
     ),
-    Cause.OUT_OF_TIME: "The next sweep carries on.",
+    Cause.OUT_OF_TIME: "The next sweep continues the work.",
 }

@@ -9,7 +9,8 @@ from node_labeler.model import Node, Owner
 def may_be_host(node: Node) -> bool:
     """Whether nothing on the Node itself ties it to an instance.
 
-    Markers come first, since a kubelet could otherwise choose how it is judged by changing what it claims.
+    Markers are checked first. Otherwise a kubelet could change what it claims to be, and so choose whether it
+    counts as a host.
     """
     if is_marked_as_host(node):
         return True

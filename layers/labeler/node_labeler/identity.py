@@ -1,7 +1,7 @@
-"""Which Node is the instance.
+"""Decide which Node belongs to an instance.
 
-A kubelet chooses its own providerID and addresses; its credentials bind only its name. So any of the
-three makes a claim, but only the name proves one.
+A Node can claim an instance by its name, its providerID or its addresses. A kubelet can set any providerID
+and any addresses, and its credentials fix only its name. So only the name proves a claim.
 """
 
 import re
@@ -24,9 +24,9 @@ _IPV4 = re.compile(rf"({_OCTET}\.){{3}}{_OCTET}")
 @dataclass(frozen=True, slots=True)
 class Match:
     nodes: tuple[Node, ...] = ()
-    """The Nodes that are the instance, newest first. A change of host name leaves two."""
+    """The Nodes that belong to the instance, newest first. There are two after a change of host name."""
     liars: tuple[Node, ...] = ()
-    """Named for the instance and newer than it, yet with another instance's providerID."""
+    """The Nodes that are named for the instance and newer than it, but have another instance's providerID."""
     objections: tuple[str, ...] = ()
     """Why each other claim failed."""
 
@@ -35,7 +35,7 @@ class Match:
 class IdentityRule:
     vpc_id: str
     short_names: bool = False
-    """Whether the first label of a name is enough, with any domain after it or none. True off EKS."""
+    """Whether a name matches by its first DNS label, whatever domain follows. This is True outside EKS."""
     trust_addresses: bool = False
 
     @property
@@ -68,7 +68,10 @@ class IdentityRule:
         )
 
     def _in_custom_domain(self, names: Sequence[str], claims: Sequence[Node]) -> list[Node]:
-        """Find the Nodes that a first label proves. One that two Nodes share proves neither."""
+        """Find the Nodes that match by the first DNS label of their name.
+
+        If two Nodes share that label, neither matches.
+        """
         sharing = ([node for node in claims if _first_label(node.name) == name] for name in names)
         return [nodes[0] for nodes in sharing if len(nodes) == 1] if self.short_names else []
 
@@ -80,7 +83,7 @@ class IdentityRule:
         if instance.vpc_id != self.vpc_id:
             return f"has no AWS providerID, and the instance is not in {self.vpc_id}; check the stack's VpcId"
         if node.created < instance.created - CLOCK_SKEW:
-            return "is older than the instance; delete the Node so that the kubelet registers it anew"
+            return "is older than the instance; delete the Node so that the kubelet registers it again"
         return None
 
     def _unproven(self, names: Sequence[str], node: Node) -> str:
@@ -108,7 +111,10 @@ def _by_address(instance: Instance, eligible: Sequence[Node]) -> list[Node]:
 
 
 def _points_only_at(node: Node, instance: Instance) -> bool:
-    """Keeps one Node from being two instances at once, whose tags would take turns on it."""
+    """Whether the Node points at no other instance.
+
+    If one Node matched two instances, their tags would keep overwriting each other on it.
+    """
     in_name = address_in_name(node)
     return (
         id_in_name(node) in {None, instance.id}
@@ -122,7 +128,11 @@ def ids_to_try(node: Node) -> set[str]:
 
 
 def addresses_to_try(node: Node) -> set[str]:
-    """The name always counts, so that a kubelet cannot hide its instance by changing what it reports."""
+    """Return the addresses at which to look for the Node's instance.
+
+    An address in the Node's name always counts, so that a kubelet cannot hide its instance by changing what
+    it reports.
+    """
     has_no_instance = node.name.startswith("fargate-") or node.provider_id.startswith("eks-hybrid:")
     reported = None if has_no_instance else _main_address(node)
     return {address for address in (address_in_name(node), reported) if address}

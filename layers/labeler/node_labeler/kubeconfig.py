@@ -22,7 +22,7 @@ _REFUSED = {
 
 
 class BadKubeconfig(Exception):
-    """Its text completes the sentence "The secret ..."."""
+    """The kubeconfig cannot be used. The text completes the sentence "The secret ..."."""
 
 
 def parse_kubeconfig(content: str | bytes) -> Access:

@@ -22,7 +22,7 @@ class Loss:
     node: Node
     change: Change
     forgeable: bool
-    """Whether a node could have brought this about by itself. Such a loss must hold up nothing else."""
+    """Whether a node could have caused this loss by itself. Such a loss must not delay any other change."""
 
     @property
     def entry(self) -> Entry:
@@ -65,6 +65,7 @@ def hold_back(plan: Plan, held: Collection[Loss]) -> Plan:
     slots = {loss.entry.slot for loss in held}
     if plan.first_labelling or all(loss.forgeable for loss in held):
         return plan.only(lambda slot: slot not in slots)
-    # Half an edit could open a dedicated Node to the wrong pods. What someone erased is no part of the edit.
+    # Half an edit could open a dedicated Node to the wrong pods, so the whole edit waits. Keys of ours that
+    # someone erased are still put back, since they are not part of the edit.
     erased = {c.entry.slot for c in plan.changes if c.before is None and is_recorded(plan.node, c.entry.slot)}
     return plan.only(erased.__contains__)

@@ -1,7 +1,7 @@
 """The labeler's own keys on a Node: ownership markers, fact labels, the gate and the pause.
 
 Markers are labels under node-restriction.kubernetes.io because a kubelet can forge annotations,
-but cannot touch these. They outlive releases: the digest must never change.
+but cannot change these. Markers stay on Nodes across releases, so the digest must never change.
 """
 
 import hashlib
@@ -51,7 +51,7 @@ def was_labelled(node: Node) -> bool:
 
 
 def holdings(node: Node) -> frozenset[tuple[Slot, str]]:
-    """All that a labeler has put on the Node. When it changes, another run has been there."""
+    """Return all that a labeler has put on the Node. If this changes, another run has written the Node."""
     ledger = ledger_on(node)
     return frozenset(
         (slot, entry.value)

@@ -1,4 +1,4 @@
-"""The little that the labeler keeps of each outside object."""
+"""The fields that the labeler keeps of each AWS and Kubernetes object."""
 
 import re
 from collections.abc import Mapping
@@ -56,9 +56,9 @@ class Entry:
 
 
 Slot = tuple[str, str]
-"""Key and effect, with "" for a label and `ANNOTATION` for an annotation.
+"""A slot is a key and an effect.
 
-A Node has at most one entry for each.
+The effect is "" for a label and `ANNOTATION` for an annotation. A Node has at most one entry in each slot.
 """
 
 
@@ -82,7 +82,7 @@ class Node:
 
     @property
     def all_entries(self) -> dict[Slot, Entry]:
-        """Its annotations as well as its labels and taints."""
+        """The Node's labels, taints and annotations."""
         annotations = (Entry(key, value, annotation=True) for key, value in self.annotations.items())
         return self.entries | {each.slot: each for each in annotations}
 
@@ -106,7 +106,7 @@ class Instance:
     capacity_type: str = "on-demand"
     tags: Mapping[str, str] = field(default_factory=dict)
     name_taken: bool = False
-    """It is outside the cluster's VPC, and an instance inside has the same private DNS name."""
+    """Whether the instance is outside the cluster's VPC and has the same private DNS name as one inside."""
     other_addresses: frozenset[str] = frozenset()
     """Its secondary and IPv6 addresses, on any interface. They are read only under NodeIdentity=address."""
     instance_type: str = ""
@@ -130,7 +130,7 @@ class Group:
     name: str
     tags: Mapping[str, str] = field(default_factory=dict)
     members: Mapping[str, str] = field(default_factory=dict)
-    """Each instance's lifecycle state, where it was asked for."""
+    """The lifecycle state of each instance. This is empty unless the read asked for the members."""
     has_warm_pool: bool = False
 
 
@@ -178,7 +178,7 @@ class Launch:
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    """Where an API server is, and how to be let in."""
+    """The address of an API server, and the credentials for it."""
 
     server: str
     ca: str | None = field(default=None, repr=False)

@@ -19,13 +19,20 @@ MOST_NOTICES = 50
 class Notice:
     node: Node
     name: str
-    """It is made from the Node and the cause, so the API server refuses a repeat while the Event lasts."""
+    """The Event's name, which is made from the Node and the cause.
+
+    The API server therefore refuses a duplicate while the Event exists.
+    """
     reason: Reason
     message: str
 
 
 def choose_notices(results: Iterable[Result], now: datetime) -> list[Notice]:
-    """Causes take turns, so that one which blocks a thousand Nodes hides no other."""
+    """Choose the Events to post.
+
+    One is taken from each cause in turn, so that a cause which blocks a thousand Nodes does not hide the
+    others.
+    """
     notices = {notice.name: (notice, result.work.group) for result in results for notice in _notices(result)}
     seen = Counter[object]()
 

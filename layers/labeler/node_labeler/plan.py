@@ -1,4 +1,4 @@
-"""The one write that takes a Node to what its tags ask for."""
+"""Plan the single write that gives a Node what its tags ask for."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ JOIN_WINDOW = timedelta(minutes=15)
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """An entry set or removed. One that is the same before and after is being adopted."""
+    """An entry that is set or removed. If it is the same before and after, the labeler is adopting it."""
 
     before: Entry | None
     after: Entry | None
@@ -74,12 +74,12 @@ class Plan:
 
     @property
     def labels(self) -> dict[str, str | None]:
-        """As in a merge patch: only those that differ, and None to remove."""
+        """The labels that change, as in a merge patch. None removes a label."""
         return {**self._values(""), **self.markers}
 
     @property
     def annotations(self) -> dict[str, str | None]:
-        """As in a merge patch: only those that differ, and None to remove."""
+        """The annotations that change, as in a merge patch. None removes an annotation."""
         if not self.ledger:
             return self._values(ANNOTATION)
         merged = {**ledger_on(self.node), **self.ledger}
@@ -101,7 +101,10 @@ class Plan:
 
     @property
     def taints(self) -> tuple[Entry, ...] | None:
-        """The whole new list, which is the only way to write it, or None if it stays."""
+        """The whole new list of taints, or None if they do not change.
+
+        Taints can only be written as a whole list.
+        """
         edits = {slot: new for slot, new in self._edits.items() if slot[1] not in {"", ANNOTATION}}
         if not edits:
             return None
@@ -119,7 +122,11 @@ class Plan:
 def is_first_labelling(
     node: Node, launched: datetime | None, now: datetime, *, on_hook: bool = False
 ) -> bool:
-    """Whether no pod can be serving. Pods stay bound to a Node that is deleted and registers again."""
+    """Whether the Node is so new that no pod can be serving on it.
+
+    A new Node object does not prove that, since pods stay bound to a Node that is deleted and registers
+    again.
+    """
     # A kubelet can register with a forged ledger, so a starting instance's Node is judged by its markers.
     labelled = bool(markers_on(node)) if on_hook else was_labelled(node)
     return (
@@ -152,7 +159,7 @@ def make_plan(
         each for each in births.values() if each.effect == Effect.NO_EXECUTE and each not in node.taints
     ]
     if evicting and not (evict or first):
-        # The gate stands in for the node group's own taint until EKS has added it.
+        # The gate stays on, in place of the node group's own taint, until EKS has added that taint.
         deferred, births, lift_gate = (*deferred, *evicting), {}, False
     changes = [
         Change(present.get(slot), entry, "the node group's own")
@@ -195,7 +202,8 @@ def _is_passed_over(wish: Wish, node: Node, policy: Policy) -> bool:
     if wish.from_template and node.labels.get(marker(slot)) == FOUND:
         # If its agent has lifted the taint, putting it back would strand the Node.
         return all(taint.slot != slot for taint in node.taints)
-    # Only the node group's tags could say that its value no longer beats a weaker source's.
+    # The node group gave this value, and its tags were not read. A weaker source must not replace the value,
+    # since the node group may still ask for it.
     return (
         policy.skips_node_group and wish.owner is not Owner.GROUP and owner_of(node, slot) == Owner.NODEGROUP
     )
@@ -226,12 +234,13 @@ def _records(
 def _grant(wish: Wish, before: Entry | None, recorded: str | None) -> tuple[Entry, str | None]:
     """Decide what the Node gets for a wish, and what to record as its owner.
 
-    None leaves it someone else's.
+    An owner of None means that the key still belongs to someone else.
     """
     entry = before if before and wish.any_value else wish.entry
     if before is None or recorded not in {None, FOUND}:
         return entry, FOUND if recorded == FOUND else wish.owner.value
-    # A key that was already there stays when its tag goes. A role cannot, or it could never be revoked.
+    # A key that was already on the Node stays when its tag is deleted. Roles are the exception, since
+    # otherwise they could never be revoked.
     if entry.kind == "taint" and (wish.from_template or before == entry):
         return entry, FOUND
     if (wish.from_template and before != entry) or (before == entry and belongs_in_ledger(entry.slot)):
@@ -240,13 +249,16 @@ def _grant(wish: Wish, before: Entry | None, recorded: str | None) -> tuple[Entr
 
 
 def _outlives(owner: str, policy: Policy) -> bool:
-    # What a source gave stays while it is not read, since there is no word that it was revoked. So an
+    # If a source is not read, the keys that it gave stay, since nothing shows that they were revoked. So an
     # instance that leaves its group keeps what the group gave.
     return owner in policy.unread or (owner == Owner.GROUP and not policy.in_group)
 
 
 def _is_released_topology(entry: Entry, node: Node) -> bool:
-    """Only release 0.1.0 gave such a label a marker, and it may have taken it over from a storage driver."""
+    """Whether this is a topology label that has a marker.
+
+    Only release 0.1.0 marked such labels, and it may have taken them over from a storage driver.
+    """
     return (
         entry.key.startswith(TOPOLOGY) and belongs_in_ledger(entry.slot) and marker(entry.slot) in node.labels
     )
@@ -257,7 +269,10 @@ def _edits(old: Mapping[K, str], new: Mapping[K, str]) -> dict[K, str | None]:
 
 
 def is_up_to_date(node: Node, policy: Policy) -> bool:
-    """Recognise, far sooner than a plan would, a Node that needs no write. It may miss one."""
+    """Check whether the Node needs no write.
+
+    This is much faster than making a plan, but it may return False for a Node that is up to date.
+    """
     settled, marked = policy.settled, markers_on(node)
     return (
         settled.labels.items() <= node.labels.items()
@@ -271,7 +286,10 @@ def is_up_to_date(node: Node, policy: Policy) -> bool:
 
 
 def strip_labels(node: Node) -> Plan:
-    """For a Node that lies about its instance. Labels attract pods, so they go; taints stay."""
+    """Plan the write for a Node that lies about its instance.
+
+    Our labels are removed, because they attract pods. The taints stay.
+    """
     ours = [entry for slot, entry in node.entries.items() if entry.kind == "label" and owner_of(node, slot)]
     changes = tuple(Change(entry, None, "its providerID is false") for entry in ours)
     markers = [key for entry in ours if (key := marker(entry.slot)) in node.labels]

@@ -77,7 +77,7 @@ class HookState(StrEnum):
     CONTINUED = "continued"
     HELD = "held"
     WAITING = "waiting"
-    """We left it alone, so the hook's timeout and default result decide."""
+    """The labeler did not answer the hook, so its timeout and default result decide what happens."""
 
 
 class Failure(Exception):

@@ -17,7 +17,10 @@ from node_labeler.timing import Clock
 
 NAMESPACE = "NodeLabeler"
 JUST_JOINED = timedelta(minutes=15)
-"""An older Node with no hook waiting is being enrolled late, which says nothing of our speed."""
+"""TimeToLabel leaves out an older Node with no waiting hook.
+
+Such a Node is being enrolled late, so its age says nothing about the labeler's speed.
+"""
 MOST_RESULTS = 1000
 MOST_CHARACTERS = 3_000_000
 """The results' messages share this much room, since Lambda refuses a reply of over 6 MB."""
@@ -48,7 +51,11 @@ class Report:
         self._log([outcome])
 
     def add_from_sweep(self, outcome: Outcome) -> None:
-        """Log a write now. Anything else may be repeated on thousands of Nodes, and gets one line for all."""
+        """Keep an outcome of a sweep.
+
+        A write is logged now. Any other outcome may repeat on thousands of Nodes, so `publish` logs one line
+        for all that have the same cause.
+        """
         if (outcome.plans and not self._settings.dry_run) or outcome.hook is HookState.CONTINUED:
             self.add(outcome)
         else:
@@ -120,7 +127,7 @@ class Report:
 
 
 def cause_of(outcome: Outcome) -> tuple[str, ...]:
-    """Reduce an outcome to what it says, less the names of its own instance and Node."""
+    """Return the outcome's reason and messages, without the names of its own instance and Node."""
     texts = (outcome.message, *outcome.warnings)
     unnamed = (text.replace(outcome.node, "") if outcome.node else text for text in texts)
     return outcome.reason, *(_NAMES.sub("", text) for text in unnamed)
@@ -131,7 +138,11 @@ def _is_fault(outcome: Outcome) -> bool:
 
 
 def _faults_first(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Causes take turns, so that one which is repeated a thousand times hides no other."""
+    """Sort the faults first.
+
+    One outcome is taken from each cause in turn, so that a cause which repeats a thousand times does not hide
+    the others.
+    """
     seen = Counter[object]()
 
     def rank(outcome: Outcome) -> tuple[bool, int]:

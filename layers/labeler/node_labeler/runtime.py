@@ -29,11 +29,11 @@ class Runtime:
         report, deadline = self._begin(context)
         if event == PROBE_EVENT:
             report.add(run_probe(self._labeler, deadline))
-            return report.result()  # With no metrics: a probe is no launch.
+            return report.result()  # A probe is not a launch, so it publishes no metrics.
         messages = parse_batch(event, self._settings.hook_name)
         if messages is None:
             return self._launch([parse_event(event, self._settings.hook_name)], report, deadline)
-        # An instance with any other reason is left to the sweep, and is not delivered again.
+        # SQS delivers only unreadable events again. The sweep deals with any other instance that failed.
         failures = [
             {"itemIdentifier": key}
             for key, parsed in messages

@@ -1,4 +1,4 @@
-"""Turn a sweep's snapshot into work, in an order that starves nobody."""
+"""Turn a sweep's snapshot into work, in an order that gives every instance its turn."""
 
 import hashlib
 from collections import Counter
@@ -20,7 +20,10 @@ from node_labeler.subject import Host, Unread
 
 SWEEP_INTERVAL = 60
 FEW_HELD = 100
-"""Up to this many held instances each get a heartbeat in every sweep. More take turns."""
+"""If no more than this many instances are held, each gets a heartbeat in every sweep.
+
+If more are held, they take turns.
+"""
 
 
 class Priority(IntEnum):
@@ -29,17 +32,17 @@ class Priority(IntEnum):
     RELEASE = 0
     """The instance waits on our hook, and may move on once its Node is right."""
     GATED = 1
-    """The Node is capacity that stands idle."""
+    """The Node is gated, so it takes no pods until it is written."""
     DRIFT = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Work:
-    """One instance's part in a sweep."""
+    """What a sweep has to do for one instance."""
 
     decision: Decision
     action: Action | None = None
-    """Its wait on our hook, if it is waiting."""
+    """The instance's wait on our hook, or None if it is not waiting."""
     priority: Priority | None = None
     """None if there is nothing to write and no hook to complete."""
     may_lose: frozenset[Slot] = frozenset()
@@ -130,7 +133,8 @@ def _unknown_nodes(work: Sequence[Work], snapshot: Snapshot) -> list[Node]:
     undecided = [
         snapshot.instances[key] for key in set(snapshot.joined) - {each.instance_id for each in decided}
     ]
-    # A mere claim does not count, or a node could pull the brake by pointing at an unread instance.
+    # A Node that only claims an instance does not count. Otherwise a node could trigger the brake by pointing
+    # at an instance that was not read.
     hidden = {
         node.name for each in undecided for node in snapshot.rule.match(each, snapshot.claims.on(each)).nodes
     }
@@ -178,7 +182,7 @@ def shuffled(names: Iterable[str], now: datetime) -> list[str]:
 
 def due_heartbeats(held: Sequence[Work], now: datetime) -> list[Work]:
     """Choose the held instances that get a heartbeat in this sweep, in the order to send them."""
-    # A hook that defaults to CONTINUE prefers capacity, so its timeout is left to run.
+    # Whoever set a hook to default to CONTINUE prefers capacity to labels, so that hook is left to time out.
     at_risk = [each for each in held if each.action and each.action.abandons]
     if len(at_risk) > FEW_HELD:
         at_risk = [each for each in at_risk if each.action and _is_turn(each.action, now)]

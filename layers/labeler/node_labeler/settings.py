@@ -31,7 +31,7 @@ def default_name(cluster: str) -> str:
 
 
 def stack_name(cluster: str) -> str:
-    """A cluster's name may hold characters that a stack's may not."""
+    """Return the stack's default name. A cluster's name may contain underscores, but a stack's may not."""
     return default_name(cluster).replace("_", "-")
 
 
@@ -48,7 +48,7 @@ class Settings:
     dry_run: bool = False
     problems: tuple[str, ...] = ()
     unknown_to_eks: bool = False
-    """Set by a command that reaches such a cluster with the operator's own kubeconfig."""
+    """A command sets this when it uses the operator's kubeconfig for a cluster that is not on EKS."""
     max_removals: int | None = None
     """How many serving Nodes may lose one key without approval. None means any number."""
     read_cluster_tags: bool = False

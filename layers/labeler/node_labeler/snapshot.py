@@ -14,7 +14,7 @@ from node_labeler.subject import TAG_LAG, Host, Subject, Unread
 from node_labeler.tags.resource import is_ours
 
 HOST_KEY = "host/"
-"""A host is known by this and its Node's name, where an instance is known by its id."""
+"""The key of a host is this prefix and its Node's name. The key of an instance is its id."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Snapshot:
     hooks: Mapping[str, Hook] = field(default_factory=dict)
     """Our hook, on each group where it was looked for and found."""
     event_groups: Mapping[str, str] = field(default_factory=dict)
-    """Each instance's group as its event names it, for when its tags do not."""
+    """The group that each instance's event names. It is used when the instance's tags name no group."""
     cluster_tags: Mapping[str, str] | Failure | None = None
-    """None if this run does not read them."""
+    """The cluster's tags, or None if this run does not read them."""
     node_groups: Mapping[str, NodeGroup | Failure] = field(default_factory=dict)
     """The managed node groups that were read, by the name of their Auto Scaling group."""
 
@@ -126,7 +126,8 @@ class Snapshot:
     @property
     def instance_ids(self) -> list[str]:
         """The instances that a sweep decides about."""
-        # The failed list of groups is reported once, not again for each serving instance that it hid.
+        # A failure to list the groups is reported once, and not again for each serving instance that it
+        # affects.
         joined = [key for key in self.joined if not self._hidden_by_groups_failure(self.instances[key])]
         return list(dict.fromkeys([*self.actions, *joined, *self.unread]))
 

@@ -12,7 +12,10 @@ from node_labeler.reasons import Failure
 TAG_LAG = timedelta(minutes=2)
 """For this long after an instance's creation, EC2 may still leave its tags out."""
 NAME_LAG = timedelta(minutes=10)
-"""For this long, EC2 may still leave out its private DNS name. After that, nothing more will show."""
+"""For this long, EC2 may still leave out an instance's private DNS name.
+
+After that, no more data will appear.
+"""
 FRESH = timedelta(seconds=10)
 """Tags that were read before a Node appeared are trusted for this long."""
 
@@ -27,13 +30,13 @@ class Subject:
     """The Nodes that claim to be the instance."""
     in_pool: bool = False
     group_unread: bool = False
-    """It is said to be in a group that Auto Scaling did not return."""
+    """Whether the instance is said to be in a group that Auto Scaling did not return."""
     read_at: datetime | None = None
     """When the tags were read. None means just now."""
     seen_before_tags: tuple[Node, ...] = ()
     """The claims as they stood before the tags were read."""
     cluster_tags: Mapping[str, str] | None = None
-    """None if this run does not read them."""
+    """The cluster's tags, or None if this run does not read them."""
     node_group: NodeGroup | None = None
     failure: Failure | None = None
     """The failed read of its group, pool, node group or cluster, if there was one."""
@@ -48,14 +51,14 @@ class Host:
     name: str
     cluster_tags: Mapping[str, str]
     claims: tuple[Node, ...]
-    """The Node itself, unless it has gone."""
+    """This holds the Node itself, or nothing if the Node has been deleted."""
     read_at: datetime
     seen_before_tags: tuple[Node, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Unread:
-    """A read that gave nothing to decide on. It has no instance if it failed for the whole sweep."""
+    """A read that returned nothing to decide on. It names no instance if the read was for the whole sweep."""
 
     failure: Failure | None
     """None if the call worked, but EC2 does not show the instance."""
@@ -64,12 +67,18 @@ class Unread:
 
 
 def age_when_read(subject: Subject, now: datetime) -> timedelta:
-    """Time that has passed since the read does not make its data any more complete."""
+    """Return the instance's age at the time of the read.
+
+    Its present age is no guide, since the data that was read does not become more complete with time.
+    """
     return (subject.read_at or now) - subject.instance.created
 
 
 def missing_data(subject: Subject, now: datetime) -> str | None:
-    """What AWS has yet to show of a new instance. A decision made without it could remove or release."""
+    """Name what AWS does not yet show of a new instance.
+
+    A decision made without that data could wrongly remove a key or release the instance.
+    """
     instance = subject.instance
     if instance.gone:
         return None
@@ -83,9 +92,9 @@ def missing_data(subject: Subject, now: datetime) -> str | None:
 
 
 def has_fresh_tags(subject: Subject | Host, nodes: Sequence[Node], now: datetime) -> bool:
-    """Whether the tags may lift a gate or complete a hook.
+    """Whether the tags are recent enough to lift a gate or complete a hook.
 
-    They may have been edited while the Node booted.
+    Older tags may have been edited while the Node booted.
     """
     seen = {node.uid for node in subject.seen_before_tags}
     return now - (subject.read_at or now) <= FRESH or all(node.uid in seen for node in nodes)

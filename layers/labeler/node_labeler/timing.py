@@ -16,7 +16,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 Clock = Callable[[], datetime]
-"""The time of day, which ages Nodes, instances and tags."""
+"""A clock gives the time of day. The ages of Nodes, instances and tags are measured with it."""
 
 
 def system_clock() -> datetime:
@@ -24,7 +24,7 @@ def system_clock() -> datetime:
 
 
 class Timer:
-    """The steady time that deadlines run on. A deadline hands its timer on to those made from it."""
+    """The monotonic clock that deadlines use. A deadline that is made from another uses the same timer."""
 
     def now(self) -> float:
         return time.monotonic()
@@ -79,7 +79,10 @@ class Deadline:
         return replace(self, at=min(self.at, self.timer.now() + seconds))
 
     def sparing(self, seconds: float) -> "Deadline":
-        """An earlier deadline that leaves `seconds` for what follows, but never over a third of the time."""
+        """Return an earlier deadline that leaves `seconds` for later work.
+
+        It never sets aside more than a third of the time that is left.
+        """
         return replace(self, at=self.at - min(seconds, self.left / 3))
 
     def never(self) -> "Deadline":
@@ -126,7 +129,10 @@ class Deadline:
 
 
 def pauses(first: float, longest: float) -> Iterator[float]:
-    """Exponential back-off, jittered so that a burst of launches does not retry in step."""
+    """Yield pauses that grow exponentially.
+
+    They vary at random, so that many launches do not all retry at the same moment.
+    """
     while True:
         yield random.uniform(first / 2, first)
         first = min(first * 2, longest)

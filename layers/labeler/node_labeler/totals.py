@@ -38,9 +38,9 @@ class Totals:
     held: int | None
     """None if the groups could not be listed."""
     left: int
-    """The instances that there was no time for."""
+    """The number of instances that the sweep had no time for."""
     long_gated: list[str] | None
-    """None if the Nodes or the groups could not be listed."""
+    """The Nodes that have been gated for too long, or None if the Nodes or the groups could not be listed."""
     blocked: int | None = 0
     """The serving Nodes that wait for a person. None if the Nodes or the groups could not be listed."""
     losses: Mapping[str, int] = field(default_factory=dict)
@@ -85,7 +85,7 @@ def blocked_nodes(work: Work, outcome: Outcome) -> list[Node]:
 
     Held and gated ones have their own alarms.
     """
-    # Any node can claim to be another, and must not be able to page someone that way.
+    # Any node can claim to be another instance, and must not be able to raise an alarm by doing so.
     if work.action or not outcome.reason.blocks or outcome.reason is Reason.IDENTITY_MISMATCH:
         return []
     return [node for node in work.decision.nodes if not is_gated(node)]
@@ -95,7 +95,7 @@ def needs_attention(outcome: Outcome, claims: Iterable[Node]) -> bool:
     """Whether something changed or is wrong. A sweep says nothing of the rest."""
     if outcome.plans or outcome.hook:
         return True
-    # An odd name is no concern of ours on an instance that asks nothing of us.
+    # A Node with an unexpected name does not matter if its instance has no tag of ours and no gate.
     if outcome.reason is Reason.IDENTITY_MISMATCH:
         return outcome.tagged or any(map(is_gated, claims))
     return outcome.reason not in _QUIET

@@ -40,7 +40,7 @@ def decide_without_node(
         return decision
     if any(launch.action for launch in launches):
         return None
-    # EC2 announces every instance in the region, and most are none of our business.
+    # EC2 announces every instance in the region, and most of them are not in this cluster.
     if decision.desired and not decision.desired.tagged:
         return replace(decision, reason=Reason.NO_TAGS, why=NO_TAGS)
     tags = {**found.instance.tags, **(found.group.tags if found.group else {})}
@@ -62,7 +62,10 @@ def decide_without_node(
 def pool_to_read(
     launches: Sequence[Launch], found: Subject | Unread, rule: IdentityRule, settings: Settings, now: datetime
 ) -> str | None:
-    """Name the group whose warm pool may hold the instance. A lifecycle event says so itself."""
+    """Name the group whose warm pool must be read because it may hold the instance.
+
+    No read is needed for a lifecycle event, which says whether the instance is in the pool.
+    """
     if isinstance(found, Unread) or not (found.group and found.group.has_warm_pool):
         return None
     if any(launch.action for launch in launches) or decide_without_node(launches, found, rule, settings, now):

@@ -92,6 +92,6 @@ def _approves_a_loss(item: str, rows: list[Row]) -> bool:
 def _no_longer_needed(holder: str, key: str, items: str) -> Problem:
     return Problem(
         f"{holder}: the tag {key} approves the loss of {items}, which no Node is about to lose.",
-        "Take that out of the tag, or delete the tag. Otherwise it approves the next mistake too.",
+        "Remove those items from the tag, or delete the tag. Otherwise it approves the next mistake too.",
         serious=False,
     )

@@ -21,7 +21,7 @@ from node_labeler_cli.sources import look_at_sources
 class Problem:
     cause: str
     fix: str = ""
-    """Empty where the cause is one of the labeler's own messages, which end in their fix."""
+    """This is empty if the cause is one of the labeler's own messages, which already end with the fix."""
     serious: bool = True
 
 
@@ -53,7 +53,10 @@ class Patient:
 
     @cached_property
     def sources(self) -> tuple[Snapshot, list[str]]:
-        """The snapshot with even the empty groups' node groups, and the warnings of what is not read."""
+        """The snapshot, and warnings about tags that are not read.
+
+        The snapshot includes the node groups of empty groups.
+        """
         found = self.inventory
         return look_at_sources(self.account, found.labeler, self.stack, found.survey.snapshot, found.hooks)
 
@@ -64,7 +67,10 @@ class Patient:
 
     @cached_property
     def _inventory(self) -> Inventory | Exception:
-        """A failure is kept too, so that an unreachable cluster is waited for only once."""
+        """Read the inventory once.
+
+        A failure is cached too, so that we wait only once for an unreachable cluster.
+        """
         try:
             return Inventory(connect(self.account, self.settings))
         except (CannotRun, Failure) as error:

@@ -34,7 +34,7 @@ def _hook_faults(hook: Hook, *, answered: bool) -> Iterator[tuple[str, bool]]:
     if hook.timeout < SHORTEST_TIMEOUT:
         yield f"times out after {hook.timeout} s, which a slow boot or a missed sweep can outlast", True
     if hook.default_result == "ABANDON" and not answered:
-        yield "defaults to ABANDON with no stack to answer it, which is a relaunch loop", True
+        yield "defaults to ABANDON and no stack answers it, which causes a relaunch loop", True
     if hook.default_result == "CONTINUE" and answered:
         yield "defaults to CONTINUE, so an instance can enter service unlabelled", False
 
@@ -88,7 +88,7 @@ def node_roles(patient: Patient) -> Iterator[Problem]:
                         f"The node role {role['RoleName']} may call {' and '.join(allowed)}, "
                         "so a node can choose its own role."
                     )
-                    yield Problem(cause, f"Take that from the role{other_way}.")
+                    yield Problem(cause, f"Remove those permissions from the role{other_way}.")
 
 
 def _enroll(patient: Patient, group: str) -> str:

@@ -27,13 +27,13 @@ def stack(patient: Patient) -> Iterator[Problem]:
         return
     if not found.works or "FAILED" in found.status or "ROLLBACK" in found.status:
         cause = f"The stack {found.name} is {found.status}."
-        fix = "Read its events in CloudFormation, mend the first failure, and deploy again."
+        fix = "Read its events in CloudFormation, fix the first failure, and deploy again."
         if found.by_terraform:
             function = found.outputs["LaunchFunction"]
             cause = f"Lambda could not {'update' if found.works else 'start'} the function {function}."
             fix = (
                 f"Run aws lambda get-function-configuration --function-name {function} to see why, "
-                "mend that, and run terraform apply."
+                "fix that, and run terraform apply."
             )
         yield Problem(cause, fix, serious=not found.works or "FAILED" in found.status)
     if patient.settings.dry_run:
@@ -66,7 +66,9 @@ def one_stack(patient: Patient) -> Iterator[Problem]:
         stacks += patient.account.stacks_serving(cluster)
     except Failure as failure:
         cause = f"The account's stacks could not be listed. {for_operator(failure)}"
-        yield Problem(cause, "Listing them also takes cloudformation:ListStacks.", serious=False)
+        yield Problem(
+            cause, "Listing them also needs the permission cloudformation:ListStacks.", serious=False
+        )
         stacks += [known] if known and known.works and not known.by_terraform else []
     try:
         other = known if known and known.by_terraform else patient.account.terraform_installation(cluster)
@@ -146,7 +148,8 @@ def probe(patient: Patient) -> Iterator[Problem]:
     for result in answer["results"]:
         if result["reason"] != Reason.UP_TO_DATE:
             recreated = (
-                "If the entry exists but the role was made again since, delete the entry and create it anew."
+                "If the access entry exists but the role was made again after it, delete the entry and "
+                "create a new one."
             )
             on_eks = result["reason"] == Reason.UNAUTHORIZED and not patient.settings.off_eks
             yield Problem(f"{result['reason']}: {result['message']}", recreated if on_eks else "")
@@ -158,8 +161,7 @@ def concurrency(patient: Patient) -> Iterator[Problem]:
     if quota < LOW_CONCURRENCY and not batches:
         yield Problem(
             f"Lambda runs at most {quota} functions at once here. Each launch takes one while it waits, "
-            "so a burst "
-            "would crowd out the sweep.",
+            "so a burst of launches could keep the sweep from running.",
             "Ask Service Quotas for more concurrent executions, "
             f"or {how_to_set(patient.stack, 'BatchLaunches', 'true')}.",
         )

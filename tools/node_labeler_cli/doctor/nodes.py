@@ -94,6 +94,5 @@ def _is_slow(patient: Patient, row: Row) -> bool:
 
 def _apply(patient: Patient) -> str:
     return (
-        "Mend any check above that fails, "
-        f"or run node-labeler apply --cluster {patient.settings.cluster_name}"
+        f"Fix any check above that fails, or run node-labeler apply --cluster {patient.settings.cluster_name}"
     )

@@ -21,33 +21,57 @@ class DefaultResult(StrEnum):
 
 def enroll(
     group: Annotated[list[str], Argument(metavar="GROUP...", help=opt.GROUP_HELP)],
-    role: Annotated[list[str] | None, Option(metavar="NAME", help="A role. Repeatable.")] = None,
-    label: Annotated[list[str] | None, Option(metavar="K=V", help="A label. Repeatable.")] = None,
-    taint: Annotated[list[str] | None, Option(metavar="K=V:EFFECT", help="A taint. Repeatable.")] = None,
-    write: Annotated[bool, Option("--apply", help="Write the tags and the hook now.")] = False,
+    role: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Give the Nodes this role. You can repeat this option.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="K=V", help="Give the Nodes this label. You can repeat this option.")
+    ] = None,
+    taint: Annotated[
+        list[str] | None,
+        Option(metavar="K=V:EFFECT", help="Give the Nodes this taint. You can repeat this option."),
+    ] = None,
+    write: Annotated[
+        bool, Option("--apply", help="Write the tags and the hook, instead of printing them.")
+    ] = False,
     output: Annotated[
-        Snippet | None, Option("--format", help="By default, the tool that the group's tags point to.")
+        Snippet | None,
+        Option(
+            "--format",
+            help="The format to print. By default, it is that of the tool that manages the group, "
+            "judging by the group's tags.",
+        ),
     ] = None,
     cluster: opt.Cluster = None,
     stack: opt.Stack = None,
     profile: opt.Profile = None,
     region: opt.Region = None,
-    no_hook: Annotated[bool, Option("--no-hook", help="Only tags, so that no launch can be held.")] = False,
+    no_hook: Annotated[
+        bool, Option("--no-hook", help="Add the tags but no hook, so that no launch can be held.")
+    ] = False,
     no_autoscaler_tags: Annotated[
-        bool, Option("--no-autoscaler-tags", help="Add no node-template tags for Cluster Autoscaler.")
+        bool, Option("--no-autoscaler-tags", help="Do not add node-template tags for Cluster Autoscaler.")
     ] = False,
     default_result: Annotated[
-        DefaultResult | None, Option(case_sensitive=False, help="What happens when the hook times out.")
+        DefaultResult | None,
+        Option(
+            case_sensitive=False,
+            help="What happens when the hook times out. ABANDON terminates the instance, "
+            "and CONTINUE lets it into service.",
+        ),
     ] = None,
-    yes: Annotated[bool, Option("--yes", help="Do not ask before a loss or a new hook.")] = False,
+    yes: Annotated[
+        bool, Option("--yes", help="Do not ask before adding a hook or making Nodes lose a label or taint.")
+    ] = False,
     kubeconfig: opt.Kubeconfig = None,
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
 ) -> None:
-    """Print the tags and hook of one or more groups, or write them.
+    """Print or write the tags and hook that enrol groups.
 
-    The roles, labels or taints that you give replace those of the same kind on the group. Each may
-    hold references, such as @pool, and conditions, which limit only the option that they stand in.
+    The roles, labels or taints that you give replace those of the same kind on the group. Each option may
+    contain references, such as @pool, and conditions. A condition applies only to the option that contains
+    it.
 
     \b
     Examples:
@@ -81,7 +105,9 @@ def enroll(
 
 def unenroll(
     group: Annotated[str, Argument(metavar="GROUP", help=opt.GROUP_HELP)],
-    write: Annotated[bool, Option("--apply", help="Do it now, instead of printing the commands.")] = False,
+    write: Annotated[
+        bool, Option("--apply", help="Make the changes, instead of printing the commands.")
+    ] = False,
     keep_tags: Annotated[
         bool, Option("--keep-tags", help="Remove only the hook, so that Nodes keep their labels and taints.")
     ] = False,
@@ -91,10 +117,10 @@ def unenroll(
     profile: opt.Profile = None,
     region: opt.Region = None,
 ) -> None:
-    """Remove a group's hook and tags, safely.
+    """Safely remove a group's hook and tags.
 
-    Releases its waiting instances first. Refuses, with exit code 1, while the group's user data
-    still registers the gate.
+    This command first releases the instances that are waiting on the hook. If the group's user data still
+    registers the gate, the command changes nothing and exits with 1.
 
     \b
     Examples:

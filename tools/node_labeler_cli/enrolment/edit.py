@@ -63,7 +63,7 @@ def plan_enrolment(
     if autoscaler_tags:
         written = {key: value for key, value in mirrors.items() if before.theirs.get(key) != value}
     else:
-        # Earlier copies stay for as long as they are true.
+        # Node-template tags that were copied earlier stay for as long as they are correct.
         written = {
             key: group.tags[key] for key in sorted(before.written) if mirrors.get(key) == group.tags[key]
         }
@@ -80,8 +80,9 @@ def plan_enrolment(
     if is_control_plane(group.name, group.tags):
         hook = None
         warnings.append(
-            f"{group.name} looks like a control-plane group. Never hook one: its load balancer waits for the "
-            "hook, which waits for the API behind it. It gets only its tags."
+            f"{group.name} looks like a control-plane group, so it gets only its tags. Never hook one: its "
+            "load balancer would wait for the hook, and the hook would wait for the API server behind "
+            "that load balancer."
         )
     edit = Edit(group, hook, tags, removed, warnings, _propagated(group, before))
     if edit.tag_count > MAX_TAGS - 5:
@@ -122,7 +123,10 @@ def is_control_plane(name: str, tags: Mapping[str, str]) -> bool:
 
 
 def _copyable(resource: Resource) -> list[Wish]:
-    """The labels and taints that every Node of the group gets. A node-template tag can say nothing else."""
+    """List the labels and taints that every Node of the group gets.
+
+    A node-template tag can describe only those.
+    """
     return [wish for wish in resource.wishes.values() if wish.entry.kind != "annotation"]
 
 

@@ -103,10 +103,11 @@ def _show_warnings(edit: Edit, output: Snippet | None, *, write: bool, prefix: s
         return
     if write:
         warn(
-            f"{prefix}{tool} manages this group, and may undo this. Run without --apply for what to give it."
+            f"{prefix}{tool} manages this group, and may undo this. "
+            "Run without --apply to print the configuration for that tool."
         )
     elif output is None:
-        note(f"{prefix}The group's tags point to {tool}, which would undo an edit made behind its back.")
+        note(f"{prefix}The group's tags point to {tool}, which would undo an edit made outside that tool.")
 
 
 def _check_tag_limit(edits: Sequence[Edit]) -> None:

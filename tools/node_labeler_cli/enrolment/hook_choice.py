@@ -24,13 +24,13 @@ def choose_hook(
     )
     warnings = []
     if not answered and asked == "ABANDON":
-        warnings.append(f"No working stack serves {cluster}. Until one does, ABANDON is a relaunch loop.")
+        warnings.append(f"No working stack serves {cluster}. Until one does, ABANDON causes a relaunch loop.")
     elif not answered:
         hook = replace(hook, default_result="CONTINUE")
         warnings.append(
             f"No working stack serves {cluster}, so the hook's default result is "
-            "CONTINUE: ABANDON with nobody to answer is a relaunch loop. Until you deploy and enrol "
-            f"again, each launch waits {timeout} s."
+            "CONTINUE. With nothing to answer the hook, ABANDON would cause a relaunch loop. "
+            f"Until you deploy and enrol again, each launch waits {timeout} s."
         )
     # A group that has scaled to zero keeps the ABANDON that it already has.
     if not in_cluster and not asked and not (old and old.default_result == "ABANDON"):

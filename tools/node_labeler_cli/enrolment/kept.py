@@ -41,7 +41,10 @@ def record_keys(tags: Mapping[str, str]) -> list[str]:
 
 
 def read_record(tags: Mapping[str, str], mirrors: Set[str]) -> TemplateTags:
-    """Sort the group's tags. With no record, `mirrors`, the exact copies of our tags, count as ours."""
+    """Sort the group's node-template tags by who wrote them.
+
+    If there is no record, the tags in `mirrors` count as ours, since they are exact copies of our tags.
+    """
     present = {key: value for key, value in tags.items() if _TEMPLATE_KEY.fullmatch(key)}
     keys = record_keys(tags)
     items = [item for key in keys for item in tags[key].split()]

@@ -47,7 +47,7 @@ def set_tags(group: str, tags: Mapping[str, str], *, propagate: bool = False) ->
 
 
 def write_tags(edit: Edit) -> list[Step]:
-    """Set the edit's tags. Only those of the group's own that already propagate do so."""
+    """Set the edit's tags. A tag propagates at launch only if it is the group's own and already did so."""
     plain = {key: value for key, value in edit.tags.items() if key not in edit.propagated}
     copied = {key: value for key, value in edit.tags.items() if key in edit.propagated}
     return [*set_tags(edit.group.name, plain), *set_tags(edit.group.name, copied, propagate=True)]
@@ -61,7 +61,7 @@ def delete_tags(group: str, keys: Sequence[str]) -> list[Step]:
 
 
 def hook_fields(hook: Hook) -> dict[str, object]:
-    """As both the API and CloudFormation spell them."""
+    """Return the hook's fields under the names that both the API and CloudFormation use."""
     return {
         "LifecycleHookName": hook.name,
         "LifecycleTransition": hook.transition,
@@ -75,7 +75,7 @@ def put_hook(group: str, hook: Hook) -> Step:
 
 
 def release(group: str, hook: str) -> Step:
-    """Still needs its instance."""
+    """Return the step that releases an instance. The caller must add the instance's id."""
     return Step("CompleteLifecycleAction", _hook(group, hook) | {"LifecycleActionResult": "CONTINUE"})
 
 

@@ -60,7 +60,11 @@ def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_t
     if finish and output is not Format.JSON:
         # Without --apply, standard output is a script, and this command asks a question.
         out = console(stderr=not write)
-        prose(out, "To finish, take what the labeler gave off its Nodes. This shows each loss, and asks:")
+        prose(
+            out,
+            "To finish, run this to remove the labeler's labels and taints from the group's Nodes. "
+            "It shows each loss and asks first:",
+        )
         out.print(line(f"  {finish}"))
     return 0
 
@@ -71,8 +75,8 @@ def _cautions(target: Target, tags: list[str]) -> None:
         warn(f"No stack was found, so the hook is taken to be {hook_name}. If there is one, pass --stack.")
     if tags:
         warn(
-            "Without its tags, a sweep takes the labels and taints that the labeler gave off the group's "
-            "Nodes, unless MaxRemovals makes that wait for approval. See --keep-tags."
+            "Once the tags are gone, a sweep removes the labeler's labels and taints from the group's "
+            "Nodes, unless MaxRemovals makes that wait for approval. To keep them, pass --keep-tags."
         )
     if own := sorted(filter(is_ours, target.group.node_group_tags)):
         warn(f"The managed node group's own tags stay: {', '.join(own)}. Remove them where you set them.")

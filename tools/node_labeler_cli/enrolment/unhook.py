@@ -20,7 +20,10 @@ _WAITING_IDS = "Instances[?ends_with(LifecycleState, 'Pending:Wait')].InstanceId
 
 
 def remove_hook(target: Target, hook: Hook) -> list[str]:
-    """The instances released. The hook goes only after a look that finds no launch still to answer."""
+    """Remove the hook, and return the instances that were released.
+
+    The hook is deleted only after a check finds no launch that still needs an answer.
+    """
     name = target.group.name
     _disarm(name, hook).run(target.account)
     answered: dict[tuple[str, str], bool] = {}
@@ -34,7 +37,8 @@ def remove_hook(target: Target, hook: Hook) -> list[str]:
             steps.delete_hook(name, hook.name).run(target.account)
             return [key for (key, _), released in answered.items() if released]
     raise CannotRun(
-        f"{name} keeps launching, so its hook was set to CONTINUE and left. Run this again later."
+        f"{name} keeps launching instances, so its hook was set to CONTINUE but not deleted. "
+        "Run this again later."
     )
 
 
@@ -43,7 +47,10 @@ def waiting(target: Target) -> list[str]:
 
 
 def removal_script(target: Target, hook: Hook) -> str:
-    """The same as `remove_hook`. It finds the waiting instances when it is run, which may be much later."""
+    """Return a shell script that does the same as `remove_hook`.
+
+    The script finds the waiting instances when it is run, which may be much later.
+    """
     name, where = target.group.name, target.account.where
     text = {"Output": "text"}
     looks = [
@@ -76,7 +83,10 @@ done
 
 
 def _disarm(group: str, hook: Hook) -> Step:
-    """Comes first, so that stopping half way abandons nothing."""
+    """Set the hook's default result to CONTINUE.
+
+    This is done first, so that no instance is abandoned if the removal stops half way.
+    """
     return steps.put_hook(group, replace(hook, default_result="CONTINUE"))
 
 

@@ -21,7 +21,7 @@ _UNIX = 3
 
 
 def assemble(layer: Path) -> dict[str, bytes]:
-    """`layer` is the folder that the build script filled."""
+    """Return the content of each file in the package. `layer` is the folder that the build script filled."""
     return {
         "layer.zip": _zip(layer, "*"),
         "launch.zip": _zip(FUNCTIONS / "launch", "*.py"),

@@ -47,7 +47,7 @@ def _uv_indexes() -> tuple[str, list[str]]:
                 extra += table.get("extra-index-url", [])
         except (OSError, ValueError, LookupError, AttributeError, TypeError) as error:
             raise CannotRun(
-                f"Could not read the package index from {path}: {error}. Mend it, or set UV_NO_CONFIG=1."
+                f"Could not read the package index from {path}: {error}. Fix it, or set UV_NO_CONFIG=1."
             ) from None
     return next(filter(None, defaults), ""), extra
 

@@ -28,7 +28,7 @@ def build_layer(folder: Path) -> None:
 
 
 def find_compiler() -> str | None:
-    """Bytecode is tied to the Python version, so only Lambda's own will do."""
+    """Find a Python 3.13. Bytecode works only on the version that compiled it, and Lambda runs 3.13."""
     if chosen := os.environ.get("LAMBDA_PYTHON"):
         if not _is_lambdas(chosen):
             raise CannotRun(f"LAMBDA_PYTHON is {chosen}, which is not Python 3.13. Correct it or unset it.")

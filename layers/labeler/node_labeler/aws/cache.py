@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Cached(Generic[T]):
-    """Ages by the wall clock, which keeps running while Lambda freezes the process."""
+    """A value that expires by the wall clock, which keeps running while Lambda freezes the process."""
 
     def __init__(self, load: Callable[[Deadline], T], lifetime: timedelta, clock: Clock) -> None:
         self._load = load

@@ -56,7 +56,10 @@ def obey_deadlines(session: Session) -> None:
 
 
 def call(action: str, deadline: Deadline, send: Callable[[], T]) -> T:
-    """`action` is the IAM name of the call, such as ec2:DescribeInstances."""
+    """Call `send`, and retry until the deadline.
+
+    `action` is the call's IAM name, such as ec2:DescribeInstances.
+    """
 
     def send_once() -> T:
         current = _deadline.set(deadline)
@@ -89,7 +92,10 @@ def call(action: str, deadline: Deadline, send: Callable[[], T]) -> T:
 
 
 def pages(action: str, deadline: Deadline, method: Callable[..., T], **arguments: Any) -> Iterator[T]:
-    """Every page. One that fails raises, so that a short read is never taken for a whole one."""
+    """Yield every page.
+
+    A page that fails raises an error, so that a partial list is never taken as complete.
+    """
     while True:
         page: Any = call(action, deadline, lambda: method(**arguments))
         yield page

@@ -31,7 +31,10 @@ class Fleet:
     def __init__(
         self, session: Session, autoscaling: "AutoScalingClient", *, all_addresses: bool = False
     ) -> None:
-        """`all_addresses` also reads secondary and IPv6 addresses, which are most of a reply's size."""
+        """With `all_addresses`, secondary and IPv6 addresses are read too.
+
+        They are most of a reply's size.
+        """
         self._ec2 = session.client("ec2", config=CONFIG)
         self._autoscaling = autoscaling
         # EKS Auto Mode's instances are hidden without this.
@@ -39,9 +42,14 @@ class Fleet:
         trim_replies(self._ec2, all_addresses=all_addresses)
 
     def instances(self, ids: Collection[str], vpc_id: str, deadline: Deadline) -> dict[str, Instance]:
-        """Those of `ids` that EC2 knows. A filter leaves out an unknown id, where InstanceIds would fail."""
+        """Return those of the instances that EC2 knows.
+
+        This uses a filter, which skips an unknown id. The InstanceIds parameter would make the whole call
+        fail.
+        """
         found = self._describe("instance-id", ids, [], deadline)
-        # Private DNS names repeat between VPCs, and a kubelet's credentials speak only for the cluster's.
+        # Private DNS names repeat between VPCs, and a kubelet's credentials prove a name only in the
+        # cluster's VPC.
         outside = {each.address for each in found.values() if each.address and each.vpc_id != vpc_id}
         taken = {each.dns_name for each in self.at_addresses(outside, vpc_id, deadline).values()}
         return {

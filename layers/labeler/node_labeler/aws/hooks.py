@@ -40,21 +40,22 @@ class Hooks:
         return next((hook for hook in hooks if (hook.name, hook.transition) == (self._name, LAUNCHING)), None)
 
     def proceed(self, action: Action, deadline: Deadline) -> bool:
-        """Let the instance move on. False if it was no longer waiting."""
+        """Let the instance move on. Return False if it was no longer waiting."""
         method = self._autoscaling.complete_lifecycle_action
         return self._answer(
             "CompleteLifecycleAction", method, action, deadline, LifecycleActionResult="CONTINUE"
         )
 
     def hold(self, action: Action, deadline: Deadline) -> bool:
-        """Restart the hook's timeout. False if the instance was no longer waiting."""
+        """Restart the hook's timeout. Return False if the instance was no longer waiting."""
         method = self._autoscaling.record_lifecycle_action_heartbeat
         return self._answer("RecordLifecycleActionHeartbeat", method, action, deadline)
 
     def _answer(
         self, name: str, method: Callable[..., Any], action: Action, deadline: Deadline, **arguments: str
     ) -> bool:
-        # One instance can pass the hook twice. Sent by id, a late duplicate would release the second wait.
+        # One instance can pass the hook twice. The token is preferred to the instance's id, because a late
+        # duplicate that was sent by id would release the second wait.
         arguments |= (
             {"LifecycleActionToken": action.token} if action.token else {"InstanceId": action.instance_id}
         )

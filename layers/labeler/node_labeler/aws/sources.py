@@ -18,9 +18,10 @@ LIFETIME = timedelta(minutes=1)
 
 
 class Sources:
-    """With `cached`, a read that is under a minute old will do.
+    """Reads the cluster's tags and its managed node groups.
 
-    A failed read never falls back on an older one.
+    With `cached`, a method may return a result that is less than a minute old. A failed read never falls back
+    on an older result.
     """
 
     def __init__(self, session: Session, settings: Settings, clock: Clock) -> None:

@@ -19,7 +19,10 @@ FEW_NAMES = 6
 
 
 class Arrivals:
-    """Lists and watches in the background. Only the thread that runs the inbox calls it, or changes it."""
+    """Lists and watches Nodes in the background.
+
+    Only the thread that runs the inbox may call or change it.
+    """
 
     def __init__(
         self, nodes: NodeClient, rule: IdentityRule, workers: Workers, inbox: Inbox, deadline: Deadline
@@ -37,7 +40,7 @@ class Arrivals:
         self.listing = False
         """Whether a list is under way."""
         self.failure: Failure | None = None
-        """Why no more Nodes will be seen, if that is so."""
+        """The failure that ended the listing or watching, if there was one."""
 
     @property
     def listed(self) -> bool:
@@ -104,9 +107,9 @@ def arrivals(
     until: Deadline,
     deadline: Deadline,
 ) -> Iterator[tuple[Instance, tuple[Node, ...]]]:
-    """Yield each instance with the claims on it, as soon as one of them is the instance.
+    """Yield each instance with the Nodes that claim it, as soon as one of those Nodes matches.
 
-    Lists at least once.
+    The Nodes are listed at least once, even if `until` has passed.
     """
     awaited, inbox = list(instances), Inbox()
     names = [name for instance in instances for name in rule.names(instance)]

@@ -66,7 +66,10 @@ class Context:
     """Makes a pool with the given number of threads."""
 
     def rule(self, deadline: Deadline) -> IdentityRule:
-        """This comes before any other work, so it is also where bad settings stop a run."""
+        """Check the settings, and return the rule that matches Nodes to instances.
+
+        Every run calls this first, so bad settings stop it here.
+        """
         self.settings.check()
         return IdentityRule(
             vpc_id=self.settings.vpc_id or self.nodes.vpc_id(deadline),

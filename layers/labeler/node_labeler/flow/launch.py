@@ -1,7 +1,8 @@
-"""Take starting instances from their events to service. They share reads and a watch, but finish alone.
+"""Label the Nodes of starting instances, and let the instances into service.
 
-One loop owns a record for each instance. Other threads read AWS, watch Nodes and write, and post what came
-of it to the loop's inbox. The loop moves the record on, and reports it when it is done.
+The instances share their reads and one watch, but none waits for another to finish. One loop owns a record
+for each instance. Other threads read AWS, watch Nodes and write, and post their results to the loop's inbox.
+The loop updates the record, and reports it when it is done.
 """
 
 from collections.abc import Callable, Sequence
@@ -42,9 +43,12 @@ def run_launches(
 
 class _State(Enum):
     READING = auto()
-    """It needs its tags: for the first time, because AWS lags, or because they are too old to act on."""
+    """The instance's tags must be read.
+
+    Either they have not been read yet, AWS did not show all of them, or they are too old to act on.
+    """
     WAITING = auto()
-    """Its tags are in hand, and its Node has not registered, or is not Ready where a tag asks for that."""
+    """The tags have been read, but the Node has not registered, or a tag asks for Ready and it is not."""
     WORKING = auto()
     """A worker is writing its Node or answering its hook."""
     DONE = auto()
@@ -54,19 +58,25 @@ class _State(Enum):
 class _Record:
     instance_id: str
     launches: list[Launch] = field(default_factory=list)
-    """Its events. Each gets an outcome, duplicates too."""
+    """The instance's events. Each one gets an outcome, even if it is a duplicate."""
     state: _State = _State.READING
     read_after: Deadline | None = None
     """While AWS lags, this is when to read again."""
     subject: Subject | None = None
     """The latest complete read. It may be newer than the one in `job`."""
     job: Job | None = None
-    """The write, from when the Node is found. It carries on from here once fresh tags have been read."""
+    """The write, which is set once the Node is found.
+
+    If the tags must be read again, it resumes from here.
+    """
     tried: tuple[Node, ...] = ()
-    """The claims that a worker last got. If the Node had gone, the watch may not have said so yet."""
+    """The claims that were last given to a worker.
+
+    The watch may still show a Node that the worker found deleted.
+    """
     written: tuple[Plan, ...] = ()
     overtaken: bool = False
-    """Whether its next read must pass by the cache of the cluster and its node groups."""
+    """Whether the next read must bypass the cache of the cluster's tags and its node groups."""
 
     @property
     def actions(self) -> list[Action]:
@@ -173,7 +183,7 @@ class _Batch:
             if isinstance(found, Subject) and not (lagging or found.failure):
                 record.subject = replace(found, seen_before_tags=seen_before)
             elif record.state is not _State.READING:
-                continue  # It was read only in passing, so it keeps what it had.
+                continue  # This instance did not need the read, so it keeps its earlier data.
             if lagging and not self._budget.wait.passed:
                 record.read_after = again
             elif record.state in {_State.READING, _State.WAITING}:
@@ -214,8 +224,8 @@ class _Batch:
         elif self._wait_is_over:
             return
         elif arrivals.listed and self._budget.wait.passed:
-            # The list tells a false claim from no Node, and the read tells a terminated instance from a late
-            # one.
+            # One last list shows whether a Node claims the instance falsely or there is no Node at all. One
+            # last read shows whether the instance was terminated or is only late.
             self._wait_is_over = True
             arrivals.list_all()
             self._start_read()
@@ -274,7 +284,7 @@ class _Batch:
         elif isinstance(step, NeedsFreshTags):
             record.state, record.job, record.written = _State.READING, step.job, step.job.written
             record.overtaken |= step.overtaken
-            # A read that was made for another instance in the meantime may already do.
+            # The tags may have been read again in the meantime for another instance. That read is then used.
             if record.subject and record.subject.read_at != step.job.subject.read_at and not step.overtaken:
                 self._after_read(record, record.subject)
         else:

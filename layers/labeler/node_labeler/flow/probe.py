@@ -1,4 +1,7 @@
-"""Try the function's own reach and rights, for `node-labeler doctor`. Changes nothing."""
+"""Check that the function can reach AWS and the cluster with the rights that it needs.
+
+This serves `node-labeler doctor`, and changes nothing.
+"""
 
 from collections.abc import Iterator
 

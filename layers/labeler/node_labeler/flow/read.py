@@ -1,4 +1,7 @@
-"""Read a `Snapshot`, in pages and batches. A read that fails is recorded there, and spoils no other."""
+"""Read a `Snapshot` in pages and batches.
+
+A failed read is recorded in it, and does not affect other reads.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -56,8 +59,8 @@ def read_instances(
 def read_cluster(context: Context, workers: Workers, budget: SweepBudget) -> Snapshot:
     """Read every Node and every instance that belongs in the cluster, as a sweep does.
 
-    The Nodes come before the tags. So the tags are fresh for each of them, and a patch that is conditional
-    on such a Node cannot undo newer work.
+    The Nodes are read before the tags. The tags are therefore newer than every Node that was read, and a
+    patch that is conditional on such a Node cannot undo newer work.
     """
     snapshot = _read_nodes(context, workers, budget.nodes)
     snapshot = _add_groups(context, workers, snapshot, budget.groups)
@@ -93,8 +96,9 @@ def add_sources(
     *,
     cached: bool = False,
 ) -> Snapshot:
-    """Add the cluster's tags and these groups' managed node groups, side by side, if the settings ask for
-    them.
+    """Add the cluster's tags and these groups' managed node groups, if the settings ask for them.
+
+    They are read in parallel.
     """
     settings, sources = context.settings, context.sources
     if not settings.read_cluster_tags or snapshot.nodes_failure:
@@ -215,7 +219,11 @@ def _add_other_groups(
 def _find_hooks(
     context: Context, workers: Workers, names: Collection[str], deadline: Deadline, *, assume: bool
 ) -> dict[str, Hook]:
-    """With `assume`, a group whose hooks cannot be read is taken to have one that abandons soon."""
+    """Find our hook on each of these groups.
+
+    With `assume`, a group whose hooks cannot be read is treated as having our hook, with ABANDON and a short
+    timeout.
+    """
     if not context.settings.hook_name:
         return {}
     # We answer by our hook's name, so a wrong guess touches nothing.

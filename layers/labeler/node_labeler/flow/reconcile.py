@@ -68,7 +68,7 @@ class NeedsFreshTags:
 
 
 def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | NeedsFreshTags:
-    """Bring the instance's Node in line with its tags. A conflict means read the Node and decide again."""
+    """Bring the instance's Node in line with its tags. After a conflict, read the Node and decide again."""
     waits = CONFLICT_RETRY.pauses()
     while True:
         decision = _decide(context, job)
@@ -80,7 +80,7 @@ def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | Need
                 return NeedsFreshTags(job, overtaken=True)
             try:
                 for plan in plans:
-                    # An ungated Node is taking pods, so for it old tags now are better than fresh ones later.
+                    # An ungated Node is already taking pods, so it is written at once, even from old tags.
                     if plan.lifts_gate and not _may_lift_gate(context, job, plan, deadline):
                         return NeedsFreshTags(job)
                     job = job.after_write(plan, _write(context, job, plan, deadline))
@@ -154,7 +154,7 @@ def leave_hook(context: Context, outcome: Outcome, action: Action) -> Outcome:
 def after_heartbeat(outcome: Outcome, still_waiting: bool | Failure) -> Outcome:
     """Add to a held instance's outcome what came of its heartbeat."""
     if isinstance(still_waiting, Failure):
-        # A heartbeat that there was no time for is no news about this instance.
+        # If there was no time for the heartbeat, that says nothing about this instance.
         return outcome if still_waiting.cause is Cause.OUT_OF_TIME else unanswered(outcome, still_waiting)
     return outcome if still_waiting else replace(outcome, hook=None)
 
@@ -172,8 +172,8 @@ def _decide(context: Context, job: Job) -> Decision:
 
 
 def _is_leaving_pool(context: Context, job: Job, deadline: Deadline) -> bool:
-    # The event may be a late duplicate, for a Node that is serving by now. A heartbeat by its token works
-    # only while that very wait is open.
+    # The event may be a late duplicate, and the Node may be serving by now. A heartbeat with the event's
+    # token succeeds only while the wait that it belongs to is still open.
     with suppress(Failure):
         return job.pool_exit is not None and (
             context.settings.dry_run or context.hooks.hold(job.pool_exit, deadline)
@@ -185,7 +185,8 @@ def _may_lift_gate(context: Context, job: Job, plan: Plan, deadline: Deadline) -
     """Try the patch as a dry run, and say whether the tags are fresh before it and still fresh after it."""
     if not has_fresh_tags(job.subject, [plan.node], context.clock()):
         return False
-    # Lifting the gate and putting it back would open the Node to pods at every retry.
+    # The dry run shows whether admission would drop part of the patch. Without it, every retry would lift the
+    # gate and put it back, and pods could be scheduled in between.
     if missing := shortfall(plan, _patch(context, job, plan, deadline, dry_run=True)):
         raise _rejected(missing)
     return has_fresh_tags(job.subject, [plan.node], context.clock())
@@ -198,7 +199,7 @@ def _write(context: Context, job: Job, plan: Plan, deadline: Deadline) -> Node:
         opened = plan.lifts_gate and not _put_gate_back(context, node, plan, deadline)
         raise _rejected(missing, " The gate could not be put back, so the Node takes pods." if opened else "")
     if plan.changes:
-        with suppress(Failure):  # The Event is a courtesy.
+        with suppress(Failure):  # The write counts even if its Event cannot be posted.
             context.nodes.announce(plan, context.clock(), deadline)
     return node
 

@@ -27,7 +27,7 @@ LATER_READS_SECONDS = 20
 @dataclass(frozen=True, slots=True)
 class Case:
     found: Subject | Outcome
-    """This is an outcome where there is nothing to assess, such as after a failed read."""
+    """This is an `Outcome` if there is nothing to assess, for example after a failed read."""
     action: Action | None = None
 
     @classmethod
@@ -57,7 +57,7 @@ class Survey:
         self._context = labeler
         self._deadline = deadline
         self.bug: Exception | None = None
-        """A bug that a read met, for the caller to raise once the heartbeats are out."""
+        """An unexpected error from a read. The caller raises it after the heartbeats have been sent."""
         with Workers(labeler.executor) as workers:
             self.snapshot: Snapshot = read_cluster(labeler, workers, SweepBudget.until(deadline))
             self.bug, workers.bugs = next(iter(workers.bugs), None), []
@@ -76,7 +76,10 @@ class Survey:
         return [self._case(key, action) for key, action in self.snapshot.actions.items()]
 
     def others(self) -> list[Case]:
-        """The instance behind each Node, less those that wait. Nodes without one are left out."""
+        """List the instance of each Node, except those that wait on our hook.
+
+        Nodes with no instance are left out.
+        """
         return [self._case(key) for key in self.snapshot.instance_ids if key not in self.snapshot.actions]
 
     def look_up(self, ids: Collection[str]) -> list[Case]:

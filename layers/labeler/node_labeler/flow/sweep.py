@@ -77,7 +77,7 @@ def run_work(
     to_write = in_write_order(work, now)
     urgent = [each for each in to_write if each.priority is not Priority.DRIFT]
     drift = to_write[len(urgent) :]
-    # Each instance starts with the result that stands if its turn never comes.
+    # Each instance starts with a default result, which is reported if the sweep never gets to it.
     unfinished = {each.instance_id: writer.untouched(each) for each in work}
 
     def finished(results: Iterator[Result]) -> Iterator[Result]:
@@ -125,7 +125,7 @@ class _Writer:
         self._give_up = budget.drift.last_start
 
     def untouched(self, work: Work) -> Result:
-        """The result that stands unless the instance's turn comes."""
+        """Return the result to report if the sweep never gets to this instance."""
         decision = work.decision
         if work.priority is not None:
             reason = Reason.CLUSTER_UNREACHABLE if decision.plans else Reason.AWS_ERROR
@@ -219,7 +219,7 @@ def _noteworthy_only(report: Callable[[Outcome], None]) -> Callable[[Result], No
         outcome = result.outcome
         if result.postponed and not result.work.action:
             return
-        # One wrong tag on a group of thousands is told once.
+        # One wrong tag on a group of thousands of instances is reported only once.
         warnings = {warning.replace(outcome.instance or "", "") for warning in outcome.warnings}
         if needs_attention(outcome, result.work.decision.claims) or warnings - warned:
             warned.update(warnings)

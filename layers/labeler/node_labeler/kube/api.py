@@ -1,6 +1,6 @@
 """Raw JSON requests to the API server, with retries, renewed credentials and a deadline.
 
-The client's typed models are left alone: importing them costs seconds of cold start.
+The client's typed models are not used, because importing them adds seconds to a cold start.
 """
 
 import json
@@ -47,7 +47,7 @@ class Request:
     query: Mapping[str, str | int] | None = None
     body: Json | list[Json] | None = None
     stream_seconds: float | None = None
-    """Set for a watch: how long it may stay silent."""
+    """For a watch, this is how long it may stay silent. It is None for any other request."""
 
     @property
     def content_type(self) -> str:
@@ -67,7 +67,10 @@ class Api:
         return self._source.get(deadline).vpc_id
 
     def call(self, request: Request, deadline: Deadline, *, retry: bool = True) -> Json:
-        """Raises `Stale` if the object has changed or gone, and `Failure` for all else."""
+        """Send the request.
+
+        Raises `Stale` if the object has changed or gone, and `Failure` for any other fault.
+        """
         response = self._open(request, deadline, retry)
         with suppress(ValueError):
             if isinstance(parsed := json.loads(response.data), dict):
@@ -88,7 +91,10 @@ class Api:
             query = {**query, "continue": page["metadata"]["continue"]}
 
     def stream(self, request: Request, until: Deadline, stop: Future[None] | None = None) -> Iterator[Json]:
-        """A watch's events. It ends quietly at `until`, once `stop` is done, or when the connection does."""
+        """Yield a watch's events.
+
+        Stop without an error at `until`, when `stop` is done, or when the connection ends.
+        """
         response = self._open(replace(request, stream_seconds=until.left), until, retry=True)
         # A read timeout starts afresh with every event, so only a timer can keep the deadline.
         timer = threading.Timer(until.left, _interrupt, [response])
@@ -167,7 +173,11 @@ class Api:
 
 
 def _client(access: Access, watching: bool) -> ApiClient:
-    """Watches get a pool of their own, so that the patch which follows one finds a warm connection."""
+    """Make a client.
+
+    `watching` is only part of the cache key: it gives watches their own connection pool, so that the patch
+    which follows a watch finds an open connection.
+    """
     return make_client(access)
 
 

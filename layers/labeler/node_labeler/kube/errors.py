@@ -90,5 +90,6 @@ def _server_message(body: bytes) -> str:
     try:
         return str(json.loads(body)["message"]).rstrip(".")[:500]
     except (ValueError, KeyError, TypeError):
-        # Not Kubernetes speaking, and a proxy's error page may echo the request's token.
+        # This reply is not from Kubernetes. It is not quoted, since a proxy's error page may repeat the
+        # request's token.
         return "no Kubernetes status"

@@ -48,7 +48,10 @@ class Nodes:
             return self._list({}, deadline)
 
     def named(self, names: Sequence[str], deadline: Deadline) -> Listing:
-        """Spares a launch the whole cluster. The version is the earliest, so a watch misses nothing."""
+        """List only the Nodes with these names, so that a launch need not list the whole cluster.
+
+        The listing has the version of the first read, so a watch that starts from it misses nothing.
+        """
         listings = [self._list(_selector(name), deadline) for name in names]
         return Listing([node for listing in listings for node in listing.nodes], listings[0].version)
 
@@ -61,7 +64,10 @@ class Nodes:
     def follow(
         self, version: str, names: Sequence[str], until: Deadline, deliver: Callable[[NodeNews], None]
     ) -> Callable[[], None]:
-        """Watch these names in the background, or every Node if there are none. Returns how to stop."""
+        """Watch these names in the background, or every Node if there are none.
+
+        Return a function that stops the watch.
+        """
         stop: Future[None] = Future()
 
         def relay(name: str) -> None:
@@ -79,7 +85,10 @@ class Nodes:
     def watch(
         self, version: str, until: Deadline, *, name: str = "", stop: Future[None] | None = None
     ) -> Iterator[tuple[Node, bool]]:
-        """Each Node that changes after `version`, and whether it still exists. `Stale` means list again."""
+        """Yield each Node that changes after `version`, and whether it still exists.
+
+        If this raises `Stale`, the caller must list the Nodes again.
+        """
         waits = WATCH_RETRY.pauses()
         worked = False
         while not until.passed and not (stop and stop.done()):
@@ -125,7 +134,8 @@ class Nodes:
                 self._api.call(Request("PATCH", _path(plan.node.name), query, body), deadline, retry=retry)
             )
 
-        # A kubelet can fill or empty its annotations at will, so the rest must never depend on them.
+        # A kubelet can fill or empty its annotations at will, so labels and taints must be written even if
+        # the annotations cannot be.
         if contended:
             node = send(guarded_patch(plan))
             with suppress(Failure):

@@ -1,4 +1,4 @@
-"""A plan as a patch. Either form is conditional, because the taint list can only be replaced whole."""
+"""Turn a plan into a patch. Both forms are conditional, because the taint list can only be replaced whole."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from node_labeler.plan import Plan
 
 
 def merge_patch(plan: Plan, *, annotations: bool = True) -> Json:
-    """Holds only if nothing on the Node has changed."""
+    """Return a patch that applies only if nothing on the Node has changed."""
     body: Json = {"metadata": {"resourceVersion": plan.node.version, "labels": plan.labels}}
     if annotations and plan.annotations:
         body["metadata"]["annotations"] = plan.annotations
@@ -19,15 +19,15 @@ def merge_patch(plan: Plan, *, annotations: bool = True) -> Json:
 
 
 def annotations_patch(plan: Plan) -> Json:
-    """Holds as long as it is the same Node."""
+    """Return a patch of the annotations that applies as long as the Node has the same uid."""
     return {"metadata": {"uid": plan.node.uid, "annotations": plan.annotations}}
 
 
 def guarded_patch(plan: Plan) -> list[Json]:
-    """Holds as long as the identity, taints, markers and pause stand. It leaves out the annotations.
+    """Return a patch that applies as long as the Node's identity, taints, markers and pause are unchanged.
 
-    A kubelet can move the resourceVersion faster than we can read and write, and so fend off
-    `merge_patch` for ever. It cannot keep changing any of these.
+    A kubelet can change the resourceVersion faster than we can read and write, and so make `merge_patch` fail
+    for ever. It cannot keep changing the fields that this patch tests. The patch leaves out the annotations.
     """
     node = plan.node
     markers = {**dict.fromkeys(plan.markers), **markers_on(node), PAUSE: node.labels.get(PAUSE)}
@@ -45,7 +45,8 @@ def guarded_patch(plan: Plan) -> list[Json]:
     if not node.labels:
         steps.append({"op": "add", "path": "/metadata/labels", "value": {}})
     for key, value in plan.labels.items():
-        # Adding first, since removing a label that has gone meanwhile would fail the patch.
+        # The label is added first, since the patch would fail if it removed a label that has gone in the
+        # meantime.
         steps.append({"op": "add", "path": _label(key), "value": value or ""})
         if value is None:
             steps.append({"op": "remove", "path": _label(key)})

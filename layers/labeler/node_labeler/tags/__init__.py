@@ -1,1 +1,1 @@
-"""From AWS tags to the labels and taints that they ask for."""
+"""Turn AWS tags into the labels and taints that they ask for."""

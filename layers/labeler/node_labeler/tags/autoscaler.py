@@ -1,6 +1,7 @@
 """Cluster Autoscaler's node-template tags.
 
-They were written for a simulation, often by another tool, so a bad one is a warning, never an error.
+These tags are meant for the autoscaler's simulation, and another tool often writes them. So a bad one is a
+warning, never an error.
 """
 
 from collections.abc import Set
@@ -23,7 +24,7 @@ def parse_mode(value: str) -> str:
 
 
 def read_template_tag(key: str, value: str, mode: str, allowed: Set[str]) -> tuple[Entry | None, str | None]:
-    """The entry to apply, if any, and a warning, if any."""
+    """Return the entry to apply and a warning. Either may be None."""
     kind, _, name = key.removeprefix(PREFIX).partition("/")
     if kind in {"labels", "taints"}:
         return None, f"skipped: the tag is spelled {PREFIX}{kind[:-1]}/{name}"
@@ -47,9 +48,9 @@ def read_template_tag(key: str, value: str, mode: str, allowed: Set[str]) -> tup
 
 
 def slots_to_keep(key: str, value: str, mode: str, allowed: Set[str]) -> list[Slot]:
-    """List what a skipped tag may have given before.
+    """List the keys that a skipped tag may have given before, which the Node should keep.
 
-    A typo must not remove it, but a protected key must go.
+    A typo in the tag must not remove its key, but a protected key must be removed.
     """
     kind, _, name = key.removeprefix(PREFIX).partition("/")
     kind, named = kind.removesuffix("s"), Entry(name, value)

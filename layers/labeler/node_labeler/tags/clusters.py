@@ -17,7 +17,10 @@ _IN_KEY = re.compile(rf"(?:kubernetes\.io/|{re.escape(CAPA_PREFIX)})cluster/(.+)
 
 
 def stack_spelling(cluster: str) -> str:
-    """kOps names clusters as DNS does, but neither a hook's name nor ClusterName may have dots."""
+    """Replace the dots in a cluster's name.
+
+    kOps gives clusters DNS names, but neither a hook's name nor ClusterName may contain dots.
+    """
     return cluster.replace(".", "-")
 
 

@@ -29,7 +29,7 @@ def fact_label(fact: str, instance: Instance, group_name: str) -> Entry | None:
 
 
 def label_value(text: str) -> str:
-    """`text` if it is a valid label value, or else a stand-in that no other text maps to."""
+    """Return `text` if it is a valid label value, or else a valid substitute that no other text maps to."""
     # A name that merely looks shortened is shortened too, or it could pose as another.
     if not value_problem(text) and not _SHORTENED.fullmatch(text):
         return text

@@ -30,7 +30,10 @@ def unquote(text: str) -> str:
 
 
 def split_items(value: str, *, bare_keys: bool) -> list[str]:
-    """`bare_keys` says that an item needs no '=', which makes `a= b` ambiguous."""
+    """Split the value into items.
+
+    `bare_keys` says that an item needs no '=', which makes `a= b` ambiguous.
+    """
     value = unquote(value)
     if value.startswith(("[", "{", "('", '"[\\', '"{\\')):
         return _json_items(value, bare_keys)

@@ -17,7 +17,7 @@ from node_labeler.tags.references import NODE_GROUP_TAG, Facts
 from node_labeler.tags.resource import FACTS_TAG, Answer, Resource, Wish, canonical, is_ours, mistyped_as
 
 _ANY_INSTANCE = "<id>"
-"""This stands for the instance's id while tags are parsed, so that like instances share the work."""
+"""This replaces the instance's id while tags are parsed, so that similar instances share a result."""
 
 _Resources = list[tuple[Resource, dict[str, str]]]
 """Each source as it was read, strongest first, with those of its tags that count."""
@@ -57,7 +57,10 @@ class Policy:
     """Whether the instance has a managed node group that this run did not read."""
     wait_ready: bool = False
     at_birth: tuple[Entry, ...] = ()
-    """A managed node group's own labels and taints. They go on as the gate lifts, and stay EKS's."""
+    """A managed node group's own labels and taints.
+
+    They are written when the gate is lifted, but EKS still owns them.
+    """
 
     @cached_property
     def settled(self) -> "Settled":
@@ -107,7 +110,10 @@ def read_policy(
     cluster_tags: Mapping[str, str] | None = None,
     node_group: NodeGroup | None = None,
 ) -> Policy:
-    """Raises `Failure` if any tag is wrong: half a policy could open a dedicated Node to every pod."""
+    """Work out what the instance's Node should have.
+
+    Raises `Failure` if any tag is wrong, since half a policy could open a dedicated Node to every pod.
+    """
     # These are the sources, from the weakest to the strongest. None stands for one that was not read.
     sources = {
         Owner.CLUSTER: None if cluster_tags is None else (settings.cluster_name, cluster_tags),
@@ -142,8 +148,9 @@ def read_policy(
 
 
 def read_host_policy(name: str, cluster_tags: Mapping[str, str], settings: Settings) -> Policy:
-    """Read what the cluster's tags give a Node that has no instance: only the tags whose host condition
-    holds.
+    """Work out what the cluster's tags give a Node that has no instance.
+
+    Only the tags whose host condition matches the Node apply.
     """
     source = _Source.of(Owner.HOST, settings.cluster_name, cluster_tags)
     found = _join((source,), Facts.of_host(name, cluster_tags), settings)
@@ -165,7 +172,11 @@ def _join(
     at_birth: tuple[Entry, ...] = (),
     managed: bool = False,
 ) -> Policy | Failure:
-    """Like instances share both steps. A failure is returned rather than raised, so that it is cached too."""
+    """Parse the sources' tags, and resolve them with these facts.
+
+    Both steps are cached, so similar instances share the work. A failure is returned rather than raised, so
+    that it is cached too.
+    """
     parsed = _parse(sources, settings)
     if isinstance(parsed, Failure):
         return parsed
@@ -179,7 +190,8 @@ def _parse(sources: tuple[_Source, ...], settings: Settings) -> _Parsed | Failur
     shadowed: set[str] = set()
     for source in reversed(sources):
         resource = Resource(source.owner, source.name, settings.allow_protected)
-        # A key that a stronger source has is dropped unread: it may be an old copy of a typo since fixed.
+        # If a stronger source has the same tag key, this tag is not read. It may be an old copy with a typo
+        # that has since been fixed.
         tags = {key: value for key, value in source.tags if canonical(key) not in shadowed}
         if source.owner is Owner.INSTANCE and not settings.trust_instance_tags:
             tags = _read_untrusted(resource, tags)
@@ -246,7 +258,7 @@ def _resolve(
 def _applies(resource: Resource, tags: Mapping[str, str], answers: tuple[Answer, ...]) -> bool:
     """Whether the source has a tag of ours.
 
-    Many machines share the cluster, so there the tag must be for this one.
+    Many machines share the cluster's tags, so a tag there counts only if its conditions match this machine.
     """
     if resource.owner is Owner.HOST:
         return any(

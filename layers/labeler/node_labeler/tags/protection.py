@@ -1,4 +1,4 @@
-"""Keys that a tag may not set, or only with the stack's consent."""
+"""Keys that a tag may never set, and keys that it may set only if AllowProtected lists them."""
 
 from collections.abc import Set
 from fnmatch import fnmatchcase

@@ -39,7 +39,11 @@ class Facts:
         pool_tags: Mapping[str, str],
         tags: Sequence[Mapping[str, str]],
     ) -> "Facts":
-        """`pool_tags` are the group's, or the instance's own if it has no group and they are trusted."""
+        """Collect an instance's facts.
+
+        `pool_tags` are the group's tags. If there is no group, they are the instance's own tags, provided
+        that those are trusted.
+        """
         keys = _GROUP_POOL_TAGS if group_name else _INSTANCE_POOL_TAGS
         values = {
             "pool": next(filter(None, map(pool_tags.get, keys)), group_name),
@@ -76,7 +80,10 @@ class Facts:
 
 @dataclass(frozen=True, slots=True)
 class Conditions:
-    """Different facts must all match, and a repeated fact means any of its values."""
+    """The conditions of one tag.
+
+    Different facts must all match, and a repeated fact may have any of its values.
+    """
 
     choices: tuple[tuple[str, frozenset[str]], ...] = ()
 
@@ -110,7 +117,10 @@ class Item:
 
     @property
     def _is_sensitive(self) -> bool:
-        """Whether it steers pods in a way that a kubelet cannot, so that two names must never share it."""
+        """Whether the item is a taint, or a label that a kubelet cannot set.
+
+        Such an item controls where pods run, so two different names must never give the same value.
+        """
         kind = self.entry.kind
         return kind == "taint" or (kind == "label" and not kubelet_may_set(self.entry.key))
 

@@ -32,7 +32,7 @@ _TITLES = {Owner.NODEGROUP: "Node group", Owner.HOST: "Cluster"}
 
 @lru_cache(maxsize=4096)
 def canonical(key: str) -> str:
-    """Our own keys are read in any case and spacing; others are left as they are."""
+    """Normalise the case and spacing of one of our own tag keys. Return any other key as it is."""
     folded = "".join(key.split()).lower()
     return folded if folded.startswith(PREFIX) else key
 
@@ -69,7 +69,7 @@ class Wish:
 
     @property
     def from_template(self) -> bool:
-        """Whether it comes from a node-template tag, which only describes a Node at birth."""
+        """Whether it comes from a node-template tag, which describes only a Node that has just registered."""
         return self.tag.startswith(autoscaler.PREFIX)
 
 
@@ -157,7 +157,7 @@ class Resource:
             raise BadItem(value, "a host condition works only in the cluster's tags; move the tag there")
         rule = _parse_rule(key, kind, conditions, texts, verbatim=unquote(value).startswith("{"))
         for item in rule.items:
-            # A key that is protected whatever its references come to is refused for every instance.
+            # If a key is protected whatever values its references have, it is refused for every instance.
             if not item.name_fact and (problem := protection_problem(item.entry, self.allowed)):
                 raise BadItem(item.text, problem)
 

@@ -9,8 +9,9 @@ _WORD = re.compile(r"[^\W_]+")
 
 @lru_cache(maxsize=4096)
 def resembled_tag(key: str, tags: Sequence[str]) -> str | None:
-    """Return the tag, with the key's own suffix, that the key differs from only in punctuation or by one
-    letter.
+    """Return the tag that the key nearly spells, followed by the key's own suffix.
+
+    The two may differ only in punctuation or by one letter.
     """
     spelled = {"".join(_WORD.findall(tag)): tag for tag in tags}
     stem = ""
