@@ -100,6 +100,29 @@ def checked(text):
     return check_content(textwrap.dedent(text).replace("@", ROLE).encode())
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "az aks nodepool add \\\n  --tags env=prod \\\n  --labels @=true",
+        'echo "Joining node" && k0s install worker --labels=@',
+        'labels() {\n  echo "worker_labels: @=true"\n}',
+        "kubectl apply -f - <<EOF\nkind: Deployment\nEOF\nk0s install worker --labels=@",
+        "k0s install --token $(ls | grep token) --labels=@",
+        'NodeGroup(logger=logger, labels={"@": ""})',
+        'new Cluster({ kubectl: true, labels: { "@": "" } });',
+        "data:,ARGS%3Dnode-role.kubernetes.io%2Fweb%3Dtrue",
+        '{ labels = common // { "@" = ""; }; }',
+        'extra = a if not spot else "@=true"',
+        'labels_and_taints = ["@=true"]',
+        'if use_taints:\n    extra = {"@": ""}',
+        'resource "kubernetes_secret" "a" {\n  data = { script = "join --labels=@" }\n}',
+        "kind: InstanceGroup\nspec:\n  kubelet:\n    nodeLabels:\n      @: ''",
+    ],
+)
+def test_a_harmless_word_nearby_excuses_nothing(text):
+    assert any(ROLE in why for why in checked(text).unchecked)
+
+
 def test_a_listed_key_is_given_with_its_line():
     (why,) = checked('module "own" {\n  pools = {\n    a = { labels = { "@" = "" } }\n  }\n}').unchecked
     assert (why.startswith("line 3:"), ROLE in why) == (True, True)

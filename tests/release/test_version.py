@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 import stack_template
 from node_labeler import __version__
 from node_labeler_assets import ROOT
@@ -38,7 +36,6 @@ def test_the_docs_install_this_version():
     assert {(path, version) for path, version in found if version != __version__} == set()
 
 
-@pytest.mark.skipif(not (ROOT / "terraform").is_dir(), reason="There is no Terraform module.")
 def test_the_terraform_module_reports_this_version():
     found = copies(IN_TERRAFORM, "terraform/**/*.tf")
     assert found

@@ -30,10 +30,8 @@ _TERRAFORM_HOMES = {
     '"aws_instance"': "the instance's tags",
 }
 _TAG_GROUP = "aws autoscaling create-or-update-tags"
-_NOT_AWS = re.compile(r"(?i)kind\.x-k8s|\bk3d\b|minikube|azure|google_|hcloud|vsphere|metal3|openstack")
-_AWS = re.compile(
-    r"(?i)kind\.x-k8s\.io|\bk3d\b|minikube|azure|google_|hcloud|vsphere|proxmox|metal3|openstack|DockerMachine"
-)
+_CLOUDS = "azure|google_|gcloud|hcloud|digitalocean|linode|scaleway|vsphere|proxmox|metal3|openstack|libvirt"
+_NOT_AWS = re.compile(rf"(?i)kind\.x-k8s|\bk3d\b|minikube|vagrant|DockerMachine|{_CLOUDS}")
 _AWS = re.compile(r"(?i)aws|amazon|\beks|\bec2")
 
 

@@ -9,29 +9,36 @@ from collections.abc import Iterator
 from node_labeler_cli.check.limits import Budget
 from node_labeler_cli.check.places import WORKLOADS
 
+_SLASH = r"(?:\\*+/|~1|\\u002[fF]|%2[fF])"
 _KEY = re.compile(
-    r"node-r(?:ole|estriction)\\*+\.kubernetes\\*+\.io(?:\\*+/|~1|\\u002[fF])"
+    rf"node-r(?:ole|estriction)\\*+\.kubernetes\\*+\.io{_SLASH}"
     r"""(?:[\w.-]++|(?=[$%{<#(`@]|\\?["']\s*+[+~$]|\\?["'],\s*+[a-z]))"""  # A prefix alone is no key.
-    r"|kubernetes(?<![\w.-]kubernetes)\\*+\.io(?:\\*+/|~1)role(?![\w/.-])"
+    rf"|kubernetes(?:(?<![\w.-].{{10}})|(?<=%3D.{{10}})|(?<=%2C.{{10}}))\\*+\.io{_SLASH}role(?![\w/.-])"
 )
 _HARMLESS_NAME = re.compile(
-    r"(?i).*(selector(_?terms?)?|toleration|affinity|(?<!no.)taint|annotation|match_?(label|expression))s?\+?"
-    r"|(.*[_.-])?tags?|.*(?-i:Tags?)|tag_?specifications|requirements|topology_?key|description|node-labeler:.*"
+    r"(?i)(?!.*label.*taint).*(selector(_?terms?)?|toleration|affinity|(?<!no.)taint|annotation)s?\+?"
+    r"|(.*[_.-])?tags?|.*(?-i:Tags?)|tag_?specifications|cloud_?labels|match_?(label|expression)s?"
+    r"|requirements|topology_?key|description|node-labeler:.*"
 )
-_OWN_RIGHTS = re.compile(r"(?i)labels? (metadata|objectmeta)\b|.*\b(kubernetes|kubectl)_\w+ resource\b")
+_OWN_RIGHTS = re.compile(
+    r"(?i)labels? (metadata|objectmeta)\b|.*\bkubernetes_(?!manifest|secret|config_map)\w+ resource\b"
+)
 _HARMLESS_LINE = re.compile(
-    r"""(?x) ^\s*+(?:;|\*\s|--\s)  # A zero stands for the key. These first two are comments.
-    | ^(?:[^"'\#/\\\0]|"[^"\0]*+"|'[^'\0]*+'|(?<=\S)[\#/]|/(?!/))*+(?:\#|//)
-    | (?:\b(?:kubectl|KUBECTL|oc|e?grep|logger)\b|\s--tags\b|node-labeler:)[^;&|\0]*+\0
+    r"""(?x) ^\s*+(?:;|\*\s|REM\s) | /\*\s[^*\0]*+\0  # A zero stands for the key. These are comments.
+    | ^(?:[^"'\#/\\\0]|"[^"\0]*+"|'[^'\0]*+'|(?<=\S)[\#/]|/(?!/))*+(?:\#(?!\{)|//(?!\s*+[{\d]))
+    | \b(?:kubectl|KUBECTL|oc|e?grep|logger)(?:[)}]|["'],?)?\s[^;&|\0]*+\0
+    | (?:\s--tags\b|node-labeler:)(?:(?!\s--)[^;&|\0])*+\0 | node-template/(?:label|taint)s?/[\w.-]*+\0
     | ^\s*+["']?(?i:\w*description|error_message)["']?\s*+[:=]\s*+(?:"[^"\0]*+|[^"{\[\0]*+)\0
-    | node-template/(?:label|taint)s?/[\w.-]*+\0 | [=!]=\s*+["']\0  # A tag, or a comparison.
+    | (?i:tolerations|nodeselector|affinity)[\w\[\].]*+=?["']?\0 | [=!]=\s*+["']\0 | \0["']\ (?:not\ )?in\s
     | \bsed\ [^'"]{0,40}+['"]s([^\w\s])(?:(?!\1)[^\0])*+\0  # What sed looks for.
     | \0(?:=[^\s,:"']*+)?[:=](?i:no_?schedule|prefer_?no_?schedule|no_?execute)  # A taint.
-    | ^\s*+(?:echo|printf|Write-\w++)\ ["']?[A-Za-z][^>|\0 ]*+\ [^>|]*+(?:>&2)?$  # A message, then sentences.
-    | \b(?i:the|an|is|are|not|that|this|its|such|must|cannot)\ (?:[a-z]++,?\ ){0,4}+[`"']?\0
-    | \0[\w=*]*+[`"']?\ (?:[a-z]++\ ){0,2}?(?:is|are|the|labels?|must|cannot)[ .,]"""
+    | ^\s*+(?:echo|printf|Write-\w++)\ ["']?(?:[A-Z]\w*+:?|[a-z]++)\ [^>|;&]*+(?:>&2)?$  # A message.
+    | \b(?i:the|an|is|are|not|that|this|its|such|must|cannot)\ (?:(?!else|or\ )[a-z]++,?\ ){0,4}+[`"']?\0
+    | \0[\w=*]*+[`"']?\ (?:[a-z]++\ ){0,2}?(?:is|are|the|to|labels?|must|cannot)[ .,]  # Sentences."""
 )
-_BLOCK_COMMENT = re.compile(r"(?ms)(?:^[ \t]*+|\{\{-? ?)(?:/\*|<#|\{#|<!--)(?:(?!\*/|#>|#\}|-->).)*+\Z")
+_BLOCK_COMMENT = re.compile(r"(?ms)(?:^[ \t]*+|\{\{-? ?)(?:/\*[\s*]|<#|\{#|<!--)(?:(?!\*/|#>|#\}|-->).)*+\Z")
+_KIND = re.compile(r"(?m)^kind: *+(\w++).*+(?:\n(?:[ \t#{-].*+|\w++:.*+)?)*+\Z")
+_NO_PLACE = re.compile(r"\s*+(?:#|//|\{[{%]|(?:if|elif|for|def|func)\s)")
 _CLOSED = re.compile(r"\([^(){}\[\]]*+\)|\{[^(){}\[\]]*+\}|\[[^(){}\[\]]*+\]")
 _NAME = re.compile(r"node-labeler:[\w:-]*+|[A-Za-z][\w+-]*+")
 
@@ -43,21 +50,22 @@ def unexcused_keys(text: str, budget: Budget) -> Iterator[tuple[int, str]]:
         # Nothing that is further back than this can excuse a key.
         before = text[max(0, found.start() - 20_000) : found.start()].rpartition("\n---")[2]
         if not _is_harmless(before, text[found.end() : found.end() + 500].partition("\n")[0]):
-            yield found.start(), re.sub(r"~1|\\u002[fF]", "/", found[0]).replace("\\", "")
+            yield found.start(), re.sub(_SLASH, "/", found[0]).replace("\\", "")
 
 
 def _is_harmless(before: str, after: str) -> bool:
     *lines, own = re.split(r"\n|(?<!\\)\\++n", before.replace("\\\n", " "))
-    start = own if len(own) <= 1000 else f"\\{own[-200:]}"  # A line that is cut cannot be told for a comment.
+    # A line that is cut cannot be told for a comment, and a command inside $(...) is another command.
+    start = re.sub(r"\$\(\w++ [^()]*+\)", "", own) if len(own) <= 1000 else f"\\{own[-200:]}"
     if _HARMLESS_LINE.search(f"{start}\0{after}") or _BLOCK_COMMENT.search(before[-2000:]):
         return True
-    kind, names = ["", *re.findall(r"(?m)^kind: *+(\w++)", before)][-1], list(_enclosing_names(lines, own))
+    kind, names = "".join(_KIND.findall(before)), list(_enclosing_names(lines, own))
     # The nearest name that says anything decides, so a pool called "taints" does not excuse its labels.
     telling = (n for n, name in enumerate(names) if _HARMLESS_NAME.fullmatch(name) or "label" in name.lower())
     nearest, *outer = names[next(telling, 0) :] or [""]
-    if kind in WORKLOADS or (kind, nearest) in {("InstanceGroup", "nodeLabels"), ("Provisioner", "labels")}:
-        return True
-    return bool(_HARMLESS_NAME.fullmatch(nearest) or _OWN_RIGHTS.match(" ".join([nearest, *outer])))
+    place = " ".join([nearest, *outer])
+    by_tool = (kind, place) in {("InstanceGroup", "nodeLabels spec"), ("Provisioner", "labels spec")}
+    return by_tool or kind in WORKLOADS or bool(_HARMLESS_NAME.fullmatch(nearest) or _OWN_RIGHTS.match(place))
 
 
 def _enclosing_names(lines: list[str], own: str) -> Iterator[str]:
@@ -65,10 +73,10 @@ def _enclosing_names(lines: list[str], own: str) -> Iterator[str]:
     yield from _open_names(own, last=1)
     indent = _indent(own)
     for line in reversed(lines):
-        if line.startswith("[") and line.endswith("]"):  # A TOML table encloses what follows it.
-            yield from reversed(_NAME.findall(line))
+        if table := re.match(r"\[++[^\]]*+\]", line):  # A TOML table encloses what follows it.
+            yield from reversed(_NAME.findall(table[0]))
             return
-        if line.strip() and _indent(line) < indent and not line.lstrip().startswith(("#", "//", "{{", "{%")):
+        if line.strip() and _indent(line) < indent and not _NO_PLACE.match(line):
             # In a list item, the key after the dash is a sibling of the keys below it.
             if len(line) - len(line.lstrip(" \t-")) < indent:
                 yield from _open_names(line, last=3)
