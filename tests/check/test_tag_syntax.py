@@ -38,6 +38,6 @@ def test_only_a_wrong_tag_is_a_finding(spelling, key, value, problem):
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "docs" / "platforms").iterdir()))
 def test_the_platform_pages_raise_no_alarm(name):
-    blocks = Page(name).blocks("sh") + Page(name).blocks("yaml")
+    blocks = [block for marker in ("commands", "config", "kubeconfig") for block in Page(name).blocks(marker)]
     assert blocks
     assert [each.fix for block in blocks for each in check_content(block.encode()).findings] == []

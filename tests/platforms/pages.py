@@ -1,4 +1,4 @@
-"""Read the examples in docs/platforms, so that the tests run what the pages show."""
+"""Read the marked examples in docs/platforms, so that the tests run what the pages show."""
 
 import re
 import shlex
@@ -16,12 +16,14 @@ class Page:
     def __init__(self, name):
         self._text = (ROOT / "docs" / "platforms" / f"{name}.md").read_text()
 
-    def blocks(self, language):
-        return re.findall(rf"^```{language}\n(.*?)^```$", self._text, re.DOTALL | re.MULTILINE)
+    def blocks(self, name):
+        """Each code block that follows the comment `<!-- test: NAME -->`."""
+        pattern = rf"^<!-- test: {name} -->\n```\w+\n(.*?)^```$"
+        return re.findall(pattern, self._text, re.DOTALL | re.MULTILINE)
 
     @property
     def documents(self):
-        return [document for block in self.blocks("yaml") for document in yaml.safe_load_all(block)]
+        return [document for block in self.blocks("config") for document in yaml.safe_load_all(block)]
 
     @property
     def tags(self):
@@ -69,7 +71,7 @@ class Page:
 
     @property
     def _commands(self):
-        return "".join(self.blocks("sh")).replace("\\\n", "")
+        return "".join(self.blocks("commands")).replace("\\\n", "")
 
 
 def add_hook(group, name, transition, seconds, default):

@@ -43,7 +43,8 @@ def page_kubeconfig(sandbox, cluster, tmp_path):
         "TMPDIR": str(tmp_path),
         "SERVER": sandbox.plane.url,
     }
-    script = PAGE.blocks("sh")[0] + 'cp "$FILE" "$HOME/made"'
+    (commands,) = PAGE.blocks("kubeconfig")
+    script = commands + 'cp "$FILE" "$HOME/made"'
     try:
         subprocess.run(["sh", "-euc", script], cwd=ROOT, env=environment, check=True, timeout=120)
         yield (tmp_path / "made").read_text()
