@@ -47,7 +47,7 @@ class Fixer:
         self._keys: dict[str, str] = {}
 
     def fix(self, label: Refused) -> tuple[str, str]:
-        """The advice, and what to paste."""
+        """Return the advice, and what to paste."""
         fact = label.key.removeprefix(FACT_PREFIX)
         if fact in FACTS:
             tag, caveats = (FACTS_TAG, fact), ["the value will be the one that EC2 records"]
@@ -95,7 +95,7 @@ class Fixer:
         return f'"{key}"{":" if self._in_json else " ="} {json.dumps(value)}'
 
     def _snippet(self, platform: Platform | None, key: str, value: str) -> tuple[str, str]:
-        """Where the tag goes, and how it is written there."""
+        """Say where the tag goes, and how it is written there."""
         quoted = json.dumps(value)
         if platform in _TAG_MAPS:
             return f"add this to {_TAG_MAPS[platform]}", f'"{key}": {quoted}'

@@ -28,7 +28,7 @@ class Refused:
 
 @dataclass
 class Judge:
-    """One file's."""
+    """Keeps the results of one file."""
 
     allowed: Set[str] = frozenset()
     budget: Budget = field(default_factory=Budget)
@@ -40,7 +40,7 @@ class Judge:
     _results: int = 0
 
     def labels(self, tree: Tree, effect: Effect, scope: Scope, depth: int = 0) -> None:
-        """Labels in any shape: a map, a list, or a string with commas."""
+        """Judge labels in any shape: a map, a list, or a string with commas."""
         self.budget.spend_values()
         check_depth(depth)
         match tree:
@@ -59,7 +59,7 @@ class Judge:
                     self._item(tree, offset, written, effect, scope, depth)
 
     def tags(self, pairs: Sequence[tuple[Text, Tree]]) -> None:
-        """One resource's `node-labeler:` tags, read by the functions' own parser.
+        """Read one resource's `node-labeler:` tags with the functions' own parser.
 
         A file does not say which resource that is, so they are read as the cluster's, which may name hosts.
         """

@@ -1,13 +1,13 @@
 """Bounds on one file, each far above any real config."""
 
 MAX_BYTES = 4 * 2**20
-"""Of a file, and again of all that is unpacked from it. EC2 takes 16 KB of user data."""
+"""This bounds a file, and again all that is unpacked from it. EC2 takes 16 KB of user data."""
 MAX_DEPTH = 100
-"""Of maps and lists within one document."""
+"""This bounds the nesting of maps and lists within one document."""
 MAX_LAYERS = 16
-"""Of documents and encodings within one another."""
+"""This bounds the nesting of documents and encodings within one another."""
 MAX_VALUES = 200_000
-"""In one file, counting each use of an anchor or a variable anew."""
+"""This bounds the values in one file, counting each use of an anchor or a variable anew."""
 MAX_RESULTS = 1000
 
 

@@ -31,7 +31,7 @@ NOT_CONFIG = frozenset(
 )
 _CONTROLLERS = ("DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Job", "CronJob")
 WORKLOADS = frozenset({*_CONTROLLERS, "Pod", "CustomResourceDefinition"})
-"""Their --node-labels is some other program's."""
+"""In these kinds, a --node-labels flag belongs to some other program than a kubelet."""
 ARGUMENT_LISTS = frozenset({"flags", "args", "command", "kubelet-arg", "kubelet-arg+"})
 USER_DATA = frozenset(
     {"user_data", "user_data_base64", "userData", "UserData", "kubelet_extra_args", "bootstrap_extra_args"}

@@ -23,7 +23,7 @@ _POWERSHELL_ONLY = re.compile(r"(?ms)^[ \t]*+<#.*?(#>|\Z)|</?powershell>")
 @dataclass
 class Script:
     code: Text
-    """With comments, messages and here-documents blanked out."""
+    """This is the script with its comments, messages and here-documents blanked out."""
     documents: list[Text] = field(default_factory=list)
     variables: defaultdict[str, list[Tree]] = field(default_factory=lambda: defaultdict(list))
 

@@ -30,7 +30,7 @@ _ABOUT_NODES = re.compile(r"(?i)eks|kube|k8s|k3s|rke2|karpenter|bottlerocket|nod
 
 
 def scan(content: bytes, allowed: Set[str] = frozenset()) -> tuple[Judge, str]:
-    """The results, and the file's text. Never raises: what stops it is listed as unchecked."""
+    """Return the results and the file's text. It never raises: whatever stops it is listed as unchecked."""
     scanner, text = _Scanner(Judge(allowed)), None
     try:
         if len(content) > MAX_BYTES:

@@ -24,7 +24,7 @@ _MULTIPART = re.compile(r"(?i)\s*+(?:[\w-]++:.*+\n){0,10}?content-type:\s*+multi
 
 
 def decode(content: bytes, budget: Budget) -> str | None:
-    """The text, with plain line ends. None if it is not text."""
+    """Return the text with plain line ends, or None if the content is not text."""
     for _ in range(MAX_LAYERS):
         if not content.startswith(GZIP):
             break
