@@ -17,7 +17,7 @@ from node_labeler_sandbox import binaries
 from node_labeler_sandbox.account import without_accounts
 from stack_template import source
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("terraform/**/*.md")])
 BIN = Path(sys.executable).parent
 
 

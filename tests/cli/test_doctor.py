@@ -62,7 +62,7 @@ def test_a_missing_stack_is_named_with_the_relaunch_loop_it_causes(sandbox, diag
         "sam deploy --stack-name node-labeler-sandbox --parameter-overrides ClusterName=sandbox"
         in found["stack"]
     )
-    assert "relaunch loop" in found["hooks"]
+    assert "each new instance is terminated" in found["hooks"]
 
 
 def test_a_stack_with_no_version_output_is_the_first_release(stack, diagnose):

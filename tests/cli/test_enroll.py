@@ -137,7 +137,10 @@ def test_with_no_working_stack_the_default_result_is_continue_and_it_says_why(sa
         sandbox.deploy().status = status
     sandbox.group("web", hooked=False)
     run = cli("enroll", "web", *ASK, "--format", "json")
-    assert (run.json["hook"]["default_result"], "relaunch loop" in run.err) == ("CONTINUE", True)
+    assert (run.json["hook"]["default_result"], "terminate each new instance" in run.err) == (
+        "CONTINUE",
+        True,
+    )
 
 
 def test_enrolling_again_replaces_one_kind_and_its_autoscaler_tags_and_mends_a_typo(cli, web):

@@ -34,7 +34,7 @@ def _hook_faults(hook: Hook, *, answered: bool) -> Iterator[tuple[str, bool]]:
     if hook.timeout < SHORTEST_TIMEOUT:
         yield f"times out after {hook.timeout} s, which a slow boot or a missed sweep can outlast", True
     if hook.default_result == "ABANDON" and not answered:
-        yield "defaults to ABANDON and no stack answers it, which causes a relaunch loop", True
+        yield "defaults to ABANDON and nothing answers it, so each new instance is terminated", True
     if hook.default_result == "CONTINUE" and answered:
         yield "defaults to CONTINUE, so an instance can enter service unlabelled", False
 

@@ -24,12 +24,14 @@ def choose_hook(
     )
     warnings = []
     if not answered and asked == "ABANDON":
-        warnings.append(f"No working stack serves {cluster}. Until one does, ABANDON causes a relaunch loop.")
+        warnings.append(
+            f"No working stack serves {cluster}. Until one does, ABANDON terminates each new instance."
+        )
     elif not answered:
         hook = replace(hook, default_result="CONTINUE")
         warnings.append(
             f"No working stack serves {cluster}, so the hook's default result is "
-            "CONTINUE. With nothing to answer the hook, ABANDON would cause a relaunch loop. "
+            "CONTINUE. With nothing to answer the hook, ABANDON would terminate each new instance. "
             f"Until you deploy and enrol again, each launch waits {timeout} s."
         )
     # A group that has scaled to zero keeps the ABANDON that it already has.
