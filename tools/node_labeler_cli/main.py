@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that --help loads neither boto3 nor kubernetes."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -266,5 +267,6 @@ def check(
     """
     from node_labeler_cli.check.run import run_check
 
+    gc.set_threshold(100_000)  # A large file is a large tree, which the collector would walk again and again.
     allowed = frozenset(allow_protected.replace(",", " ").split())
     raise typer.Exit(run_check(paths, output, allowed, strict=strict))

@@ -33,7 +33,7 @@ class Checked:
 
 def check_content(content: bytes, allowed: Set[str] = frozenset()) -> Checked:
     judge, text = scan(content, allowed)
-    lines, fixer = text.split("\n"), Fixer(text, judge.tags_seen, allowed)
+    lines, fixer = text.split("\n"), Fixer(text if judge.refused else "", judge.tags_seen, allowed)
     findings = [
         Finding(each.line, each.key, each.effect.value, *fixer.fix(each), source=lines[each.line - 1])
         for each in sorted(judge.refused.values(), key=lambda each: each.line)

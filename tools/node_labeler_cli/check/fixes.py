@@ -32,7 +32,6 @@ _TERRAFORM_HOMES = {
 _TAG_GROUP = "aws autoscaling create-or-update-tags"
 _CLOUDS = "azure|google_|gcloud|hcloud|digitalocean|linode|scaleway|vsphere|proxmox|metal3|openstack|libvirt"
 _NOT_AWS = re.compile(rf"(?i)kind\.x-k8s|\bk3d\b|minikube|vagrant|DockerMachine|{_CLOUDS}")
-_AWS = re.compile(r"(?i)aws|amazon|\beks|\bec2")
 
 
 class Fixer:
@@ -41,6 +40,7 @@ class Fixer:
     def __init__(self, text: str, taken: Set[str], allowed: Set[str]) -> None:
         self._in_json = bool(re.match(r'\s*+\{\s*+"', text))
         self._has_group = bool(re.search(r'AWS::AutoScaling::AutoScalingGroup|"aws_autoscaling_group"', text))
+        self._off_aws = _NOT_AWS.search(text) and not re.search(r"(?i)aws|amazon|\beks|\bec2", text)
         self._text = text
         self._taken = set(taken)
         self._allowed = allowed
@@ -58,7 +58,7 @@ class Fixer:
         start = "Remove"
         if label.platform in _NATIVE and label.key.startswith((ROLE_PREFIX, FACT_PREFIX)):
             start = f"{_NATIVE[label.platform]} Or remove"
-        if _NOT_AWS.search(self._text) and not _AWS.search(self._text):
+        if self._off_aws:
             advice = f"{start} it here. Tags work only on AWS, so label the Node yourself once it has joined:"
             return advice, f'kubectl label node "$NODE" {shlex.quote(f"{label.key}={label.value}")}'
         if label.effect is Effect.MANAGED and label.platform in {Platform.TERRAFORM, Platform.CLOUDFORMATION}:

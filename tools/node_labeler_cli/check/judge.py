@@ -92,8 +92,8 @@ class Judge:
         self.unchecked[f"line {text.line_of(word, offset)}: {why}"] = None
 
     def _item(self, text: Text, offset: int, item: str, effect: Effect, scope: Scope, depth: int) -> None:
-        self.budget.spend_values()
         name = scope.reference(item)
+        self.budget.spend_values(10 if name else 1)  # Following a variable is that much more work.
         if name and name not in scope.following:
             inner = scope.inside(name)
             for value in scope.variables[name]:

@@ -25,7 +25,7 @@ _TOML = re.compile(r'(?m)^[ \t]*+(\[++[ \t]*+"?settings"?[.\]]|settings\.kuberne
 
 
 def is_program(text: str) -> bool:
-    return bool(_PROGRAM.search(text.partition("<<")[0]))
+    return bool(_PROGRAM.search(text[:20_000].partition("<<")[0]))
 
 
 def language_of(text: str) -> Literal["yaml", "toml", "hcl", "shell"]:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from node_labeler_cli.check.languages import JSON_COMMENT, JSON_START
-from node_labeler_cli.check.limits import Budget, Unreadable, check_depth
+from node_labeler_cli.check.limits import MAX_VALUES, Budget, Unreadable, check_depth
 from node_labeler_cli.check.templates import Masked, mask
 from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree
 
@@ -33,6 +33,8 @@ def documents(text: Text) -> Iterator[Text]:
 
 def read_yaml(text: Text, budget: Budget) -> Tree | None:
     """One document. Raises `Unreadable` if it is no YAML, even with its template syntax hidden."""
+    if (separators := sum(map(text.value.count, ("- ", ": ", ",")))) > MAX_VALUES:
+        budget.spend_values(separators)  # This refuses the file now, rather than after parsing that much.
     source = _as_yaml(text.value)
     attempts = [Masked(source), mask(source, budget)]
     if re.search(r"\{[{%#]", source):  # These often parse as YAML, but as something else.
