@@ -140,6 +140,13 @@ def test_the_readmes_one_tag_gives_every_kind_of_pool_its_role(sandbox, shell, s
     assert [each.node.roles for each in instances.values()] == [{pool} for pool in instances]
 
 
+def test_the_removal_page_lists_the_groups_that_have_our_hook(sandbox, shell, tmp_path):
+    sandbox.group("web")
+    sandbox.group("other", hooked=False).hook("theirs")
+    shell(f"{{\n{script('docs/removal.md', 'find-hooks')}}} >found")
+    assert (tmp_path / "found").read_text().split() == ["web"]
+
+
 def test_the_plain_way_out_releases_every_instance_and_lifts_every_gate(sandbox, shell, sweep):
     group = sandbox.group("web", roles="web")
     serving = group.launch()
