@@ -1,5 +1,5 @@
 PYTHON ?= python3
-WORKERS ?= auto
+WORKERS ?= 3
 BIN := .venv/bin
 export AWS_EC2_METADATA_DISABLED := true
 export SAM_CLI_TELEMETRY := 0
@@ -13,8 +13,8 @@ SHIPPED := template.yaml $(shell find functions layers -type f -not -name '*.pyc
 demo: .venv/ready  ## Watch instances get labelled, offline
 	@$(BIN)/node-labeler demo
 
-test: .venv/ready  ## Run every test, on up to four cores; WORKERS=0 uses one process
-	$(BIN)/pytest --numprocesses $(WORKERS) --maxprocesses 4 --dist worksteal
+test: .venv/ready  ## Run every test, in three processes; WORKERS=0 uses one process
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
 
 lint: .venv/ready  ## Style, types, import layers, the template and the released names
 	$(BIN)/ruff check .

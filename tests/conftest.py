@@ -36,6 +36,11 @@ def shared_api_models():
         yield
 
 
+def pytest_collection_modifyitems(items):
+    """Start the longest tests first, so that no worker is left running one alone at the end."""
+    items.sort(key=lambda item: item.path.name not in {"test_promises.py", "test_docs.py", "test_demo.py"})
+
+
 @pytest.fixture(scope="session")
 def running_sandbox(shared_api_models):
     with Sandbox() as sandbox:

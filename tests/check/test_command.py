@@ -30,7 +30,7 @@ def test_a_finding_gives_the_place_the_line_the_effect_and_the_fix():
 def test_a_folder_is_read_whatever_its_files_are_called_and_no_bad_file_stops_it(tmp_path):
     files = {
         "a.png": "\0\0\0\1",
-        "b": "nodeGroups: [",
+        "b": "node-label: [",
         "deep/no extension": BAD,
         "notes.md": BAD,
         ".git/x": BAD,

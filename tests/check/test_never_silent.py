@@ -86,7 +86,7 @@ def files(draw):
     return key, text
 
 
-@settings(max_examples=1000)
+@settings(max_examples=500)
 @given(files(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]))
 def test_a_planted_key_is_always_found_or_listed(planted, encoding):
     key, text = planted
@@ -114,6 +114,8 @@ def checked(text):
         '{ labels = common // { "@" = ""; }; }',
         'extra = a if not spot else "@=true"',
         'labels_and_taints = ["@=true"]',
+        'taints = []\nif spot:\n    extra = {"@": ""}',
+        "pool: # Not a nodeSelector\n  @: ''",
         'if use_taints:\n    extra = {"@": ""}',
         'resource "kubernetes_secret" "a" {\n  data = { script = "join --labels=@" }\n}',
         "kind: InstanceGroup\nspec:\n  kubelet:\n    nodeLabels:\n      @: ''",

@@ -77,8 +77,9 @@ def test_a_batch_is_not_delivered_again_when_the_cluster_refuses_it(sandbox, gpu
 def test_200_launches_with_one_aws_call_in_five_throttled_are_all_labelled(sandbox, gpu):
     instances, dice = gpu.launch_many(200), random.Random(0)
     sandbox.aws.intercept("*", lambda call, go: faults.throttle(call, go) if dice.random() < 0.2 else go())
-    # Half come alone, as EventBridge sends them, and half as a batch.
-    events = [each.event for each in instances[:100]] + [sqs_batch(each.event for each in instances[100:])]
+    # Some come alone, as EventBridge sends them. More would share one process here, and starve each other.
+    events = [each.event for each in instances[:20]]
+    events += [sqs_batch(each.event for each in batch) for batch in (instances[20:100], instances[100:])]
     function = sandbox.function("launch")
     runs = [function.start(event) for event in events]
     sandbox.wait_for_watch(len(events))

@@ -38,7 +38,7 @@ _HARMLESS_LINE = re.compile(
 )
 _BLOCK_COMMENT = re.compile(r"(?ms)(?:^[ \t]*+|\{\{-? ?)(?:/\*[\s*]|<#|\{#|<!--)(?:(?!\*/|#>|#\}|-->).)*+\Z")
 _KIND = re.compile(r"(?m)^kind: *+(\w++).*+(?:\n(?:[ \t#{-].*+|\w++:.*+)?)*+\Z")
-_NO_PLACE = re.compile(r"\s*+(?:#|//|\{[{%]|(?:if|elif|for|def|func)\s)")
+_NAMELESS = re.compile(r"""[\s"'](?:#|//)[^"{}\[\]]*+$|^\s*+(?:if|elif|for|def|func)\s.*""")
 _CLOSED = re.compile(r"\([^(){}\[\]]*+\)|\{[^(){}\[\]]*+\}|\[[^(){}\[\]]*+\]")
 _NAME = re.compile(r"node-labeler:[\w:-]*+|[A-Za-z][\w+-]*+")
 
@@ -76,10 +76,10 @@ def _enclosing_names(lines: list[str], own: str) -> Iterator[str]:
         if table := re.match(r"\[++[^\]]*+\]", line):  # A TOML table encloses what follows it.
             yield from reversed(_NAME.findall(table[0]))
             return
-        if line.strip() and _indent(line) < indent and not _NO_PLACE.match(line):
+        if line.strip() and _indent(line) < indent and not line.lstrip().startswith(("#", "//", "{{", "{%")):
             # In a list item, the key after the dash is a sibling of the keys below it.
             if len(line) - len(line.lstrip(" \t-")) < indent:
-                yield from _open_names(line, last=3)
+                yield from _open_names(_NAMELESS.sub("", line), last=3)
             indent = _indent(line)
 
 
