@@ -76,7 +76,7 @@ def test_user_data_is_followed_through_yaml_base64_gzip_and_mime():
         ("spec:\n  userData: |\n    {{ .Values.userData | nindent 4 }}\n", "userData is computed"),
         ("nodeGroups:\n- labels: {a: b\n", "not valid YAML"),
         ("tags:\n  node-labeler:roles: ${role}\n", "filled in later"),
-        (gzip.compress(SCRIPT)[:-12], "cut short"),
+        (gzip.compress(SCRIPT, mtime=0)[:-12], "cut short"),
         (b"\x89PNG\0\0\0\rIHDR", "not text"),
     ],
 )
