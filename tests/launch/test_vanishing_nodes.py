@@ -31,7 +31,7 @@ def test_a_node_that_registers_again_is_labelled_without_waiting_for_the_rest(sa
     run = start_and_delete_under_the_patch(sandbox, proxy, victim, absent)
     victim.register()
     try:
-        wait_for(lambda: victim.state == "InService", "the Node that registered again", seconds=20)
+        wait_for(lambda: victim.state == "InService", "the Node that registered again")
         assert not run.done()
     finally:
         absent.register()

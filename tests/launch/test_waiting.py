@@ -98,6 +98,16 @@ def test_the_wait_outlasts_a_restart_of_the_api_server(sandbox, gpu):
     assert run.result().reason == "Labeled"
 
 
+@pytest.mark.parametrize("call", ["list nodes", "watch nodes", "patch nodes"])
+def test_a_server_that_comes_back_and_has_yet_to_load_rbac_is_asked_again(sandbox, gpu, launch, call):
+    instance, proxy = gpu.launch(), sandbox.proxy()
+    proxy.intercept(call, faults.cut, times=1)
+    proxy.intercept(call, faults.kube_status(403), times=2)
+    proxy.intercept("watch nodes", faults.first(instance.register), times=1)
+    # This identity rule uses one list and one watch, so the faults all meet the same request.
+    assert launch(instance.event, WaitSeconds=60, NodeIdentity="address").reason == "Labeled"
+
+
 def test_an_instance_that_ec2_does_not_show_is_gone_only_if_its_event_is_old(sandbox, gpu, launch):
     event = gpu.launch().event
     event["detail"]["EC2InstanceId"] = "i-0123456789abcdef0"

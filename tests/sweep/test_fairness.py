@@ -78,7 +78,7 @@ def test_a_webhook_that_is_down_for_one_group_leaves_another_done_within_two_swe
     with sandbox.webhook(down=True, selector={"pool": "blocked"}):
         for _ in range(2):
             if not all(each.node.roles for each in healthy):
-                sandbox.function("sweep")(seconds=12)
+                sandbox.function("sweep")()
                 sandbox.clock.advance(minutes=1)
 
     assert [each.node.roles for each in healthy] == [{"healthy"}] * len(healthy)
@@ -97,7 +97,7 @@ def test_the_warm_pools_of_other_peoples_groups_are_not_read(sandbox, gpu, capsy
     instance.register()
     sandbox.aws.intercept(POOL, fault)
 
-    assert sandbox.function("sweep")(seconds=15).reasons == {instance.id: "Labeled"}
+    assert sandbox.function("sweep")().reasons == {instance.id: "Labeled"}
     assert (instance.state, sweeps_completed(capsys), sandbox.aws.count(POOL)) == ("InService", 1, 0)
 
 

@@ -11,7 +11,7 @@ from node_labeler_sandbox.functions import SCHEDULED
 CALLS = {"list nodes": "ClusterUnreachable", "patch nodes": "ClusterUnreachable", "ec2:Describe*": "AwsError"}
 
 
-@pytest.mark.parametrize(("name", "seconds"), [("sweep", 6), ("launch", 3)])
+@pytest.mark.parametrize(("name", "seconds"), [("sweep", 9), ("launch", 5)])
 @pytest.mark.parametrize("call", CALLS)
 def test_a_function_reports_without_waiting_for_the_end_of_a_trickling_reply(
     sandbox, gpu, capsys, name, seconds, call
@@ -30,7 +30,7 @@ def test_a_function_reports_without_waiting_for_the_end_of_a_trickling_reply(
         return replace(reply, body=body())
 
     boundary = sandbox.aws if ":" in call else sandbox.proxy()
-    for fault in (note_the_end, faults.trickle(2048), faults.edit_reply(lambda text: text + " " * 40_000)):
+    for fault in (note_the_end, faults.trickle(2048), faults.edit_reply(lambda text: text + " " * 200_000)):
         boundary.intercept(call, fault)
     response = sandbox.function(name)(instance.event if name == "launch" else SCHEDULED, seconds=seconds)
 

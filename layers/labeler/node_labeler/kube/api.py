@@ -132,6 +132,13 @@ class Api:
                     self._source.forget_server()
                 else:
                     deadline.sleep(max(error.retry_after, next(waits)))
+            except Failure as error:
+                # A server that has just come back answers 403 until it has loaded RBAC.
+                seen["starting"] += 1
+                if error.cause is not Cause.CLUSTER_RIGHTS or not seen["connection"] or seen["starting"] > 8:
+                    raise
+                failure = error
+                deadline.sleep(next(waits))
         raise Failure(failure.reason, failure.problem, failure.cause)
 
     def _send(self, request: Request, deadline: Deadline) -> HTTPResponse:

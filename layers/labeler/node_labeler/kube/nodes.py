@@ -90,7 +90,7 @@ class Nodes:
         If this raises `Stale`, the caller must list the Nodes again.
         """
         waits = WATCH_RETRY.pauses()
-        worked = False
+        interrupted = False
         while not until.passed and not (stop and stop.done()):
             window = until.within(WATCH_SECONDS)
             query: dict[str, str | int] = {
@@ -107,13 +107,14 @@ class Nodes:
                     version = event["object"]["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
                         yield _node(event["object"]), event["type"] != "DELETED"
-                worked = True
+                interrupted = True
             except Stale:
                 raise
             except Failure as failure:
                 # An outage is worth waiting out, and a restarted server says 403 until it has loaded RBAC.
-                if failure.reason is not Reason.CLUSTER_UNREACHABLE and not worked:
+                if failure.reason is not Reason.CLUSTER_UNREACHABLE and not interrupted:
                     raise
+                interrupted = True
             if not window.passed:
                 until.sleep(next(waits))
 
