@@ -23,6 +23,8 @@ SAVES = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "little-endian UTF-16 with no mark": lambda text: text.encode("utf-16-le"),
+    "padded with zeros": lambda text: text.encode() + bytes(64),
     "UTF-32": lambda text: text.encode("utf-32"),
     "Windows-1252": lambda text: text.encode("cp1252"),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
@@ -45,6 +47,18 @@ def test_each_format_gives_exactly_its_refused_labels_however_it_is_saved(name, 
         (number, label) for number, line in lines for label in re.findall(r"[\w.-]+/REFUSED-\d", line)
     ]
     assert found(SAVES[save](SAMPLES[name])) == (expected, [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252", "gbk"])
+@pytest.mark.parametrize("after", ["", "\nkind: Script", "\nexit"])
+@pytest.mark.parametrize("spaces", range(3))
+def test_base64_is_read_whatever_its_encoding_and_whatever_word_follows(encoding, after, spaces):
+    script = f"# Café{' ' * spaces}\nkubelet --node-labels={ROLE}web".encode(encoding)
+    assert found(base64.b64encode(script) + after.encode()) == ([(1, f"{ROLE}web")], [])
+
+
+def test_plain_text_is_not_mistaken_for_another_encoding():
+    assert found(f"kubelet --node-labels={ROLE}web\n#{'$%' * 5000}\n") == ([(1, f"{ROLE}web")], [])
 
 
 def test_user_data_is_followed_through_yaml_base64_gzip_and_mime():

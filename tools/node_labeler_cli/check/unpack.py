@@ -4,22 +4,20 @@ import base64
 import email
 import gzip
 import io
-import math
+import json
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-
-from charset_normalizer import from_bytes
 
 from node_labeler_cli.check.limits import MAX_LAYERS, Budget, OverLimit, Unreadable
 from node_labeler_cli.check.tree import Text
 
 GZIP = b"\x1f\x8b"
 
-_BLOB = re.compile(r"(?<![\w+/])([A-Za-z0-9+/]{24,}+(?:\s++[A-Za-z0-9+/]{24,}+)*+)(\s++[A-Za-z0-9+/=]++|=*+)")
-_BYTE_ORDER_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
-_NARROW, _WIDE = ["utf_8", "latin_1"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_LAST_LINE = r"\s++(?![a-z]++(?![\w+/=]))[A-Za-z0-9+/=]++(?!:)"  # A word or a key is not more base64.
+_BLOB = re.compile(rf"(?<![\w+/])([A-Za-z0-9+/]{{24,}}+(?:\s++[A-Za-z0-9+/]{{24,}}+)*+)({_LAST_LINE}|=*+)")
+_WORDS = re.compile(rb"[\0\s -~]{16}")
 _MULTIPART = re.compile(r"(?i)\s*+(?:[\w-]++:.*+\n){0,10}?content-type:\s*+multipart/")
 
 
@@ -31,8 +29,7 @@ def decode(content: bytes, budget: Budget) -> str | None:
         content = _gunzip(content, budget)
     else:
         raise OverLimit(f"is packed over {MAX_LAYERS} layers deep; unpack it first")
-    encoding = encoding_of(content)
-    if encoding is None:
+    if (encoding := encoding_of(content)) is None:
         return None
     # A stray byte can only be in a comment or a value: a label's key is ASCII.
     text = content.decode(encoding, "replace").replace("\ufeff", "").rstrip("\x1a\0")
@@ -40,21 +37,19 @@ def decode(content: bytes, budget: Budget) -> str | None:
 
 
 def encoding_of(content: bytes) -> str | None:
-    # A key is ASCII, so wide text has zero bytes. Without that hint, plain text can pass for Chinese UTF-16.
-    head = content[:4096]
-    candidates = _WIDE if b"\0" in head.rstrip(b"\0") else _NARROW
-    found = from_bytes(head, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False).best()
-    return found.encoding if found and "\0" not in str(found).rstrip("\0") else None
+    # YAML and JSON share this rule. A statistical guess can take plain ASCII for UTF-16, and hide every key.
+    encoding = json.detect_encoding(content)
+    return None if "\0" in content[:4096].decode(encoding, "ignore").rstrip("\0") else encoding
 
 
 def base64_blobs(text: Text) -> Iterator[tuple[int, int, bytes]]:
-    """Where base64 stands, and what it holds, if that is text or gzip. Keys and digests are neither."""
+    """Yield where base64 stands and what it holds, if that has words or is gzip, unlike a key or a digest."""
     for found in _BLOB.finditer(text.value):
         # A short word after the long lines may be their last line, or the next word of a script.
         for candidate in (found[0], found[1]):
             with suppress(ValueError):
                 content = base64.b64decode("".join(candidate.split()), validate=True)
-                if content.startswith((GZIP, *_BYTE_ORDER_MARKS)) or content.decode():
+                if content.startswith(GZIP) or _WORDS.search(content):
                     yield found.start(), found.start() + len(candidate), content
                     break
 
