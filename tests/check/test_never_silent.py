@@ -119,6 +119,12 @@ def checked(text):
         'if use_taints:\n    extra = {"@": ""}',
         'resource "kubernetes_secret" "a" {\n  data = { script = "join --labels=@" }\n}',
         "kind: InstanceGroup\nspec:\n  kubelet:\n    nodeLabels:\n      @: ''",
+        "apiVersion: apps/v1\nkind: DaemonSet\nspec:\n  command: [kubelet, --node-labels=@]",
+        "apiVersion: v1\nkind: Pod\nspec:\n  args: [agent, --node-label, @]\n  image: rancher/k3s",
+        """kubectl patch kubeadmconfig a -p '{"kubeletExtraArgs": {"node-labels": "@"}}'""",
+        "kubectl create secret generic join --from-literal=LABELS=@",
+        "- path: /machine/nodeLabels\n  value: {@: ''}",
+        'tags["a"] = 1; pool["labels"] = {"@": ""}',
     ],
 )
 def test_a_harmless_word_nearby_excuses_nothing(text):
@@ -157,6 +163,13 @@ def test_a_listed_key_is_given_with_its_line():
         "apiVersion: kops.k8s.io/v1alpha2\nkind: InstanceGroup\nspec:\n  nodeLabels:\n    @: ''",
         'resource "kubernetes_labels" "a" {\n  kind = "Node"\n  labels = {\n    "@" = ""\n  }\n}',
         'if key == "@":\n    pass',
+        'if [[ "$LOG" =~ "--node-label=@" ]]; then exit; fi',
+        "metadata:\n  annotations:\n    capacity.cluster-autoscaler.kubernetes.io/labels: @=x",
+        "selector:\n  labels: @=x",
+        "- op: add\n  path: /spec/tolerations/-\n  value:\n    key: @",
+        'values["nodeSelector"] = {"@": ""}',
+        'List(nodes, client.MatchingLabels{"@": ""})',
+        'echo "==> Setting @..."',
         "package shop\n\nfunc New() Item {\n\treturn Item{\n\t\tLabels: nil,\n\t}\n}",
         '[site]\ntitle = "Notes"\nlabel = "draft"',
         (
@@ -217,7 +230,12 @@ def test_a_second_taints_flag_on_one_command_line_is_a_finding(text, lines):
             "worker group's tags",
             "launch_template",
         ),
-        ('locals {\n  a = "--node-labels=@"\n}', "tag the Auto Scaling group", "launch"),
+        ('locals {\n  a = "--node-labels=@"\n}', "group, if the cluster is on AWS", "launch"),
+        ("/etc/eks/bootstrap.sh --node-labels=@", "tag the Auto Scaling group:", "if the cluster"),
+        ("eksctl create nodegroup --node-labels @", "add this to --tags", "$GROUP"),
+        ('k3d --node-label=@={{ pool | default("web") }}', 'default("web")', "default(web)"),
+        ('const args = "--node-labels=@=" + pool;', "web=${pool}", "Value=web'"),
+        ('args = f"--node-labels=@={pool}"', "is a template", "Value=web'"),
     ],
 )
 def test_the_fix_names_only_what_the_file_has_and_keeps_a_template(text, said, unsaid):

@@ -30,8 +30,8 @@ _TERRAFORM_HOMES = {
     '"aws_instance"': "the instance's tags",
 }
 _TAG_GROUP = "aws autoscaling create-or-update-tags"
-_CLOUDS = "azure|google_|gcloud|hcloud|digitalocean|linode|scaleway|vsphere|proxmox|metal3|openstack|libvirt"
-_NOT_AWS = re.compile(rf"(?i)kind\.x-k8s|\bk3d\b|minikube|vagrant|DockerMachine|{_CLOUDS}")
+_CLOUDS = "azure|google_|gcloud|hcloud|hetzner|digitalocean|linode|scaleway|vsphere|proxmox|metal3|openstack"
+_NOT_AWS = re.compile(rf"(?i)kind\.x-k8s|\bk3d\b|minikube|vagrant|multipass|libvirt|DockerMachine|{_CLOUDS}")
 
 
 class Fixer:
@@ -40,7 +40,8 @@ class Fixer:
     def __init__(self, text: str, taken: Set[str], allowed: Set[str]) -> None:
         self._in_json = bool(re.match(r'\s*+\{\s*+"', text))
         self._has_group = bool(re.search(r'AWS::AutoScaling::AutoScalingGroup|"aws_autoscaling_group"', text))
-        self._off_aws = _NOT_AWS.search(text) and not re.search(r"(?i)aws|amazon|\beks|\bec2", text)
+        self._on_aws = bool(re.search(r"(?i)aws|amazon|\beks|\bec2", text))
+        self._off_aws = not self._on_aws and _NOT_AWS.search(text)
         self._text = text
         self._taken = set(taken)
         self._allowed = allowed
@@ -83,7 +84,7 @@ class Fixer:
         caveats = []
         if protection_problem(Entry(label.key, label.value), self._allowed):
             caveats.append(f"it is protected, so also list {label.key} in the stack's AllowProtected")
-        if is_dynamic(label.key + label.value):
+        if is_dynamic(label.key + label.value) or "{" in label.key + label.value:
             caveats.append("this value is a template and a tag is fixed text, so see that it gets filled in")
         elif problem := value_problem(label.value):
             caveats.append(problem)
@@ -114,5 +115,8 @@ class Fixer:
             for sign, home in _TERRAFORM_HOMES.items():
                 if sign in self._text:
                     return f"add this to {home}", self._map_entry(platform, key, value)
+        if re.search("create[- ]nodegroup", self._text):
+            return "add this to --tags (the stack needs ReadClusterTags=true)", shlex.quote(f"{key}={value}")
         tag = shlex.quote(f",ResourceType=auto-scaling-group,PropagateAtLaunch=false,Key={key},Value={value}")
-        return "tag the Auto Scaling group", f'{_TAG_GROUP} --tags ResourceId="$GROUP"{tag}'
+        where = "" if self._on_aws else ", if the cluster is on AWS"
+        return f"tag the Auto Scaling group{where}", f'{_TAG_GROUP} --tags ResourceId="$GROUP"{tag}'

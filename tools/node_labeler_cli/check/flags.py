@@ -12,6 +12,7 @@ from node_labeler_cli.check.tree import Text
 
 _SUBSTITUTION = rf"{EXPRESSION}|\$\((?:[^()]{{1,500}}+|\([^()]{{0,500}}+\)){{0,20}}+\)|`[^`]{{0,500}}+`"
 _GAP = r"(?:[ \t]|\\\n)"
+_JOINED = r"""["'] *+[+~] *+([\w.]++)(?: *+[+~] *+["'])?"""  # A program adds a variable to a string.
 _FLAGS = (
     rf"""--(?:k3s-)?node[-_]labels?(?:=|["']?,?{_GAP}++(?!-))""",
     r"(?<![\w./-])node-labels=",  # Within k3s's --kubelet-arg.
@@ -20,12 +21,13 @@ _FLAGS = (
 )
 _LIST = re.compile(
     rf"(?:{'|'.join(_FLAGS)})"
-    rf"""(?P<value>(?:{_SUBSTITUTION}|,{_GAP}++(?=["']?[\w.-]++[/=])|\\\n|\\[^n]|[^\s;|&<>()#\\])++)"""
+    rf"""(?P<value>(?:{_SUBSTITUTION}|{_JOINED}|,{_GAP}++(?=["']?[\w.-]++[/=])"""
+    r"|\\\n|\\[^n]|[^\s;|&<>()#\\])++)"
 )
 _PRINTED_CONFIG = re.compile(r"""(?s)node-labels?\+?:(.{0,1000}?)(?=[a-z-]:(?:\s|\\n|["'])|\n\n|\Z)""")
 _PRINTED_ITEM = re.compile(r"""(?:\A|-)[ \["'\\]++([\w.-]++/[\w.=,/-]++)""")
 _ITEM = re.compile(rf"(?:{_SUBSTITUTION}|[^,])++")
-_QUOTING = re.compile(r"""\\\n\s*+|["'\\\u2018\u2019\u201c\u201d]|^\[|\][\]}]*+$|@(?:agent|server|all)\b.*""")
+_QUOTING = r"""\\\n\s*+|["'\\\u2018\u2019\u201c\u201d]|^\[|\][\]}]*+$|@(?:agent|server|all)\b.*"""
 _DEFAULT = re.compile(r"\$\{(\w++):?[-=]([^{}]*+)\}")
 _HANDED_ON = re.compile(r"""(?i)kubelet-?extra-?args[= ]++["']?(?P<value>\$\{?(?P<name>[\w.]++)\}?)""")
 _TAG = re.compile(
@@ -53,7 +55,8 @@ def label_items(text: Text) -> Iterator[tuple[int, str]]:
     value = re.sub(EXPRESSION, lambda f: "," * len(f[0]) if CONTROL.match(f[0]) else f[0], text.value)
     value = _DEFAULT.sub(lambda f: f"${f[1]}".ljust(f.start(2) - f.start(), ",") + f"{f[2]},", value)
     for found in _ITEM.finditer(value):
-        if item := _QUOTING.sub("", found[0]).strip():
+        item = re.sub(_JOINED, r"${\1}", found[0])
+        if item := re.sub(f"({EXPRESSION})|{_QUOTING}", r"\1", item).strip():
             yield found.start(), item
 
 

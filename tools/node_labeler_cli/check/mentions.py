@@ -17,27 +17,32 @@ _KEY = re.compile(
 )
 _HARMLESS_NAME = re.compile(
     r"(?i)(?!.*label.*taint).*(selector(_?terms?)?|toleration|affinity|(?<!no.)taint|annotation)s?\+?"
-    r"|(.*[_.-])?tags?|.*(?-i:Tags?)|tag_?specifications|cloud_?labels|match_?(label|expression)s?"
+    r"|(.*[_.-])?tags?|.*(?-i:Tags?)|tag_?specifications|cloud_?labels|match(ing)?_?(label|expression)s?"
     r"|requirements|topology_?key|description|node-labeler:.*"
 )
-_OWN_RIGHTS = re.compile(
-    r"(?i)labels? (metadata|objectmeta)\b|.*\bkubernetes_(?!manifest|secret|config_map)\w+ resource\b"
+_HARMLESS_PLACE = re.compile(
+    r"(?i)labels? (metadata|objectmeta|\w*selector)\b|\S+ annotations\b"
+    r"|.*\bkubernetes_(?!manifest|secret|config_map)\w+ resource\b"
 )
 _HARMLESS_LINE = re.compile(
     r"""(?x) ^\s*+(?:;|\*\s|REM\s) | /\*\s[^*\0]*+\0  # A zero stands for the key. These are comments.
     | ^(?:[^"'\#/\\\0]|"[^"\0]*+"|'[^'\0]*+'|(?<=\S)[\#/]|/(?!/))*+(?:\#(?!\{)|//(?!\s*+[{\d]))
-    | \b(?:kubectl|KUBECTL|oc|e?grep|logger)(?:[)}]|["'],?)?\s[^;&|\0]*+\0
+    | \b(?:kubectl|KUBECTL|oc|e?grep|logger)(?:[)}]|["'],?)?\s(?:(?!kubelet[EA]|--from-)[^;&|\0])*+\0
     | (?:\s--tags\b|node-labeler:)(?:(?!\s--)[^;&|\0])*+\0 | node-template/(?:label|taint)s?/[\w.-]*+\0
     | ^\s*+["']?(?i:\w*description|error_message)["']?\s*+[:=]\s*+(?:"[^"\0]*+|[^"{\[\0]*+)\0
-    | (?i:tolerations|nodeselector|affinity)[\w\[\].]*+=?["']?\0 | [=!]=\s*+["']\0 | \0["']\ (?:not\ )?in\s
+    | (?i:tolerations|nodeselector|affinity)[\w\[\].]*+=?["']?\0 | \0["'][+\w]*+\ (?:not\ )?in\s
+    | [=!][=~]\s*+["'][^"'\s\0]*+\0  # A comparison.
     | \bsed\ [^'"]{0,40}+['"]s([^\w\s])(?:(?!\1)[^\0])*+\0  # What sed looks for.
     | \0(?:=[^\s,:"']*+)?[:=](?i:no_?schedule|prefer_?no_?schedule|no_?execute)  # A taint.
-    | ^\s*+(?:echo|printf|Write-\w++)\ ["']?(?:[A-Z]\w*+:?|[a-z]++)\ [^>|;&]*+(?:>&2)?$  # A message.
+    | ^\s*+(?:echo|printf|Write-\w++)\ ["']?(?:[^!-~]|=++>)*+(?:[A-Z]\w*+:?|[a-z]++)\ [^>|;&]*+(?:>&2)?$
     | \b(?i:the|an|is|are|not|that|this|its|such|must|cannot)\ (?:(?!else|or\ )[a-z]++,?\ ){0,4}+[`"']?\0
     | \0[\w=*]*+[`"']?\ (?:[a-z]++\ ){0,2}?(?:is|are|the|to|labels?|must|cannot)[ .,]  # Sentences."""
 )
 _BLOCK_COMMENT = re.compile(r"(?ms)(?:^[ \t]*+|\{\{-? ?)(?:/\*[\s*]|<#|\{#|<!--)(?:(?!\*/|#>|#\}|-->).)*+\Z")
 _KIND = re.compile(r"(?m)^kind: *+(\w++).*+(?:\n(?:[ \t#{-].*+|\w++:.*+)?)*+\Z")
+_RUNS_NODE = re.compile(r"(?<!lib/)kubelet|hyperkube|kubeadm|k[03]s|rke2")
+_POINTER = re.compile(r"""path"?: *+\S*/([a-zA-Z]++)\S*+\s++"?value|\[["'](\w++)["']\]""")
+"""A JSON patch's path and a subscript both name the place of what follows them."""
 _NAMELESS = re.compile(r"""[\s"'](?:#|//)[^"{}\[\]]*+$|^\s*+(?:if|elif|for|def|func)\s.*""")
 _CLOSED = re.compile(r"\([^(){}\[\]]*+\)|\{[^(){}\[\]]*+\}|\[[^(){}\[\]]*+\]")
 _NAME = re.compile(r"node-labeler:[\w:-]*+|[A-Za-z][\w+-]*+")
@@ -49,15 +54,16 @@ def unexcused_keys(text: str, budget: Budget) -> Iterator[tuple[int, str]]:
         budget.spend_values(50)
         # Nothing that is further back than this can excuse a key.
         before = text[max(0, found.start() - 20_000) : found.start()].rpartition("\n---")[2]
-        if not _is_harmless(before, text[found.end() : found.end() + 500].partition("\n")[0]):
-            yield found.start(), re.sub(_SLASH, "/", found[0]).replace("\\", "")
+        if not _is_harmless(before, text[found.end() : found.end() + 2000].partition("\n---")[0]):
+            yield found.start(), re.sub(_SLASH, "/", found[0]).replace("\\", "").rstrip(".")
 
 
 def _is_harmless(before: str, after: str) -> bool:
-    *lines, own = re.split(r"\n|(?<!\\)\\++n", before.replace("\\\n", " "))
+    named = _POINTER.sub(lambda found: found[1] or f".{found[2]}", before.replace("\\\n", " "))
+    (*lines, own), rest = re.split(r"\n|(?<!\\)\\++n", named), after[:500].partition("\n")[0]
     # A line that is cut cannot be told for a comment, and a command inside $(...) is another command.
     start = re.sub(r"\$\(\w++ [^()]*+\)", "", own) if len(own) <= 1000 else f"\\{own[-200:]}"
-    if _HARMLESS_LINE.search(f"{start}\0{after}") or _BLOCK_COMMENT.search(before[-2000:]):
+    if _HARMLESS_LINE.search(f"{start}\0{rest}") or _BLOCK_COMMENT.search(before[-2000:]):
         return True
     kind, names = "".join(_KIND.findall(before)), list(_enclosing_names(lines, own))
     # The nearest name that says anything decides, so a pool called "taints" does not excuse its labels.
@@ -65,7 +71,8 @@ def _is_harmless(before: str, after: str) -> bool:
     nearest, *outer = names[next(telling, 0) :] or [""]
     place = " ".join([nearest, *outer])
     by_tool = (kind, place) in {("InstanceGroup", "nodeLabels spec"), ("Provisioner", "labels spec")}
-    return by_tool or kind in WORKLOADS or bool(_HARMLESS_NAME.fullmatch(nearest) or _OWN_RIGHTS.match(place))
+    by_pod = kind in WORKLOADS and not _RUNS_NODE.search(before + after)
+    return by_tool or by_pod or bool(_HARMLESS_NAME.fullmatch(nearest) or _HARMLESS_PLACE.match(place))
 
 
 def _enclosing_names(lines: list[str], own: str) -> Iterator[str]:

@@ -67,9 +67,9 @@ def kind_of(tree: Map) -> str:
     """What an object, a resource or a module is, where it says."""
     if "node-group" in tree.text("source") and "self-managed" not in tree.text("source"):
         return "node-group module"
-    return (
-        tree.text("kind") if tree.get("apiVersion") else tree.text("Type") if tree.get("Properties") else ""
-    )
+    if tree.get("apiVersion"):
+        return tree.text("kind")
+    return tree.text("Type") if tree.get("Properties") else ""
 
 
 def effect_at(kind: str, path: Sequence[str]) -> Effect | None:

@@ -15,6 +15,7 @@ _PASS_THROUGH = re.compile(
 )
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "", '\\"': '"', "\\\\": "\\", "$${": "${", "%%{": "%{"}
 _ESCAPE = re.compile("|".join(map(re.escape, _ESCAPES)))
+_WRAPPERS = frozenset({"expression", "literal_value", "template_expr", "collection_value"})
 _PUNCTUATION = re.compile(r"(block|object|tuple)_(start|end)")
 
 
@@ -49,9 +50,7 @@ def _key(parsed: Parsed, node: Node) -> Text:
 def _value(parsed: Parsed, node: Node, depth: int) -> Tree:
     check_depth(depth)
     parts, raw = _operands(node), parsed.text(node)
-    while (
-        node.type in {"expression", "literal_value", "template_expr", "collection_value"} and len(parts) == 1
-    ):
+    while node.type in _WRAPPERS and len(parts) == 1:
         node, parts = parts[0], _operands(parts[0])
     if node.type in {"string_lit", "quoted_template"}:
         return parsed.text(node, _ESCAPE.sub(lambda found: _ESCAPES[found[0]], raw.value[1:-1]))

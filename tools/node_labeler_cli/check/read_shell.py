@@ -39,7 +39,7 @@ def read_shell(text: Text, budget: Budget) -> Script:
         name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
         command = parsed.text(name).value if name and node.type == "command" else ""
         only_says = command in _NEVER_CONFIGURES or (command in _PRINTS and not kept)
-        if only_says or node.type in {"comment", "heredoc_body"}:
+        if only_says or node.type in {"comment", "heredoc_body", "test_command"}:
             part = parsed.text(node)
             if node.type == "heredoc_body":
                 script.documents.append(replace(part, value=re.sub(r"(?m)^\t+", "", part.value)))

@@ -26,9 +26,8 @@ def run_check(paths: Sequence[str], output: CheckFormat, allowed: Set[str], *, s
         findings += [(path, finding) for finding in checked.findings]
         unchecked += [(path, why) for why in checked.unchecked]
 
-    {CheckFormat.TEXT: _text, CheckFormat.JSON: _json, CheckFormat.GITHUB: _github}[output](
-        findings, unchecked
-    )
+    report = {CheckFormat.TEXT: _text, CheckFormat.JSON: _json, CheckFormat.GITHUB: _github}[output]
+    report(findings, unchecked)
     note(f"{count(files, 'file')}: {count(len(findings), 'finding')}, {len(unchecked):,} unchecked.")
     return 2 if unread else int(bool(findings or (strict and unchecked)))
 
@@ -49,20 +48,13 @@ def _text(findings: Findings, unchecked: Unchecked) -> None:
 def _around(source: str, label: str) -> str:
     """A line of base64 or minified JSON can be the whole file."""
     start = max(source.find(label) - 60, 0) if len(source) > 160 else 0
-    return (
-        ("..." if start else "") + source[start : start + 160] + ("..." if len(source) > start + 160 else "")
-    )
+    end = start + 160
+    return ("..." if start else "") + source[start:end] + ("..." if len(source) > end else "")
 
 
 def _json(findings: Findings, unchecked: Unchecked) -> None:
-    print_json(
-        {
-            "findings": [
-                {"path": p, "line": f.line, "label": f.label, "fix": f.fix, "why": f.why} for p, f in findings
-            ],
-            "unchecked": [{"path": path, "why": why} for path, why in unchecked],
-        }
-    )
+    found = [{"path": p, "line": f.line, "label": f.label, "fix": f.fix, "why": f.why} for p, f in findings]
+    print_json({"findings": found, "unchecked": [{"path": path, "why": why} for path, why in unchecked]})
 
 
 def _github(findings: Findings, unchecked: Unchecked) -> None:

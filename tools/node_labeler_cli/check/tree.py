@@ -23,9 +23,8 @@ class Text:
         """
         if self.parent is None:
             return self.value.count("\n", 0, offset) + 1
-        if self.end - self.start == len(self.value) and self.parent.value.startswith(
-            word, self.start + offset
-        ):
+        verbatim = self.end - self.start == len(self.value)
+        if verbatim and self.parent.value.startswith(word, self.start + offset):
             return self.parent.line_of(word, self.start + offset)
         position = self.start - 1
         for _ in range(self.value.count(word, 0, offset) + 1 if word else 1):
