@@ -147,6 +147,15 @@ def test_the_removal_page_lists_the_groups_that_have_our_hook(sandbox, shell, tm
     assert (tmp_path / "found").read_text().split() == ["web"]
 
 
+def test_the_removal_page_finds_the_tags_of_a_group_with_no_hook_and_of_the_cluster(sandbox, shell, tmp_path):
+    sandbox.group("trial", roles="web", hooked=False)
+    sandbox.group("other", {"Team": "ml"}, hooked=False)
+    shell(script("README.md", "one-tag") + script("docs/removal.md", "untag-cluster"))
+    shell(f"{{\n{script('docs/removal.md', 'find-tags')}}} >found")
+    assert (tmp_path / "found").read_text().split() == ["trial"]
+    assert not sandbox.aws.client("eks").describe_cluster(name="sandbox")["cluster"].get("tags")
+
+
 def test_the_plain_way_out_releases_every_instance_and_lifts_every_gate(sandbox, shell, sweep):
     group = sandbox.group("web", roles="web")
     serving = group.launch()

@@ -36,7 +36,12 @@ def faults(rig: Rig) -> list[Row]:
     )
     met = tally.in_service == 1000 and not tally.breaches
     return [
-        Row(f"1,000 launches, {tally.faults:,} of {tally.calls:,} calls failing", result, "all; none", met)
+        Row(
+            f"1,000 launches, {tally.faults:,} of {tally.calls:,} calls failing",
+            result,
+            "all in service; no promise broken",
+            met,
+        )
     ]
 
 

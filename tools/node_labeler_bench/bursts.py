@@ -32,7 +32,7 @@ def bursts(rig: Rig) -> list[Row]:
         Row(
             f"{LAUNCHES:,} launches in batches of {BATCH}",
             f"{done:,} labelled and in service; {aws:.2f} AWS calls and {nodes:.2f} Node requests each",
-            "all; at most 1.2 and 1.3",
+            "all in service; at most 1.2 calls and 1.3 requests",
             met=done == LAUNCHES and aws <= 1.2 and nodes <= 1.3,
         )
     ]
@@ -58,7 +58,7 @@ def trickle(rig: Rig) -> list[Row]:
         Row(
             f"A batch of {BATCH} whose Nodes arrive over {ARRIVAL_SECONDS} s",
             f"{done} labelled and in service; {aws:.2f} AWS calls each",
-            "all; at most 1.3",
+            "all in service; at most 1.3 calls",
             met=done == BATCH and aws <= 1.3,
         )
     ]

@@ -79,7 +79,7 @@ def checker(rig: Rig) -> list[Row]:
         ),
         Row(
             f"`check` on {files:,} files",
-            f"{large:.1f} s; {large / small:.1f} times a tenth of them",
+            f"{large:.1f} s; {large / small:.1f} times as long as a tenth of them take",
             "at most 12 times",
             large <= 12 * small,
         ),

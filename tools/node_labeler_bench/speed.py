@@ -130,7 +130,8 @@ def cold_start(rig: Rig) -> list[Row]:
     return [
         Row(
             "Cold start to first labelled Node",
-            f"{ours:.2f} s; floor {floor:.2f} s; ratio {ours / floor:.2f}; {megabytes:.0f} MB",
+            f"{ours:.2f} s; boto3 and Powertools alone {floor:.2f} s; "
+            f"ratio {ours / floor:.2f}; {megabytes:.0f} MB",
             "ratio at most 2; under 128 MB",
             met=ours <= 2 * floor and megabytes < 128,
         ),

@@ -69,7 +69,10 @@ def _by_node_group(account: Account, name: str, cluster: str | None) -> Mapping[
     if names and (found := account.collect(_DESCRIBE, "AutoScalingGroups", AutoScalingGroupNames=names)):
         return dict(found[0])
     known = {each.name for each in groups} | {short for each in here if (short := short_name(each.tags))}
-    raise CannotRun(f"There is no group {name} in {account.region}.{suggest(name, known)}")
+    raise CannotRun(
+        f"There is no group {name} in {account.region}.{suggest(name, known)} "
+        "The name must be that of an Auto Scaling group or a node group, and not of a Karpenter NodePool."
+    )
 
 
 def user_data(account: Account, group: GroupRecord) -> Iterator[tuple[str, bytes]]:

@@ -240,7 +240,7 @@ def doctor(
 def check(
     paths: Annotated[
         list[str],
-        Argument(metavar="PATH...", help="The files or folders to check. Use - for standard input."),
+        Argument(metavar="PATH", help="The files or folders to check. Use - for standard input."),
     ],
     output: Annotated[
         opt.CheckFormat, Option("--format", help="How to print the findings.")

@@ -75,7 +75,10 @@ ReadClusterTags = Annotated[
 ]
 Output = Annotated[Format, Option("--format", help="How to print the result.")]
 Groups = Annotated[
-    list[str] | None, Option(metavar="NAME", help="Include only this group. You can repeat this option.")
+    list[str] | None,
+    Option(
+        metavar="NAME", help="Include only this Auto Scaling group or node group. You can repeat this option."
+    ),
 ]
 Instances = Annotated[
     list[str] | None,
@@ -83,8 +86,9 @@ Instances = Annotated[
 ]
 Evict = Annotated[
     bool,
-    Option("--evict", help="Also add NoExecute taints to Nodes that are in service. This can evict pods."),
+    Option("--evict", help="Include NoExecute taints for Nodes in service. Adding those can evict pods."),
 ]
 Unfold = Annotated[
-    bool, Option("--all", help="List every instance, instead of shortening a list of similar rows.")
+    bool,
+    Option("--all", help="List every instance, and also the labels and taints that are already in place."),
 ]

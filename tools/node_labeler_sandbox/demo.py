@@ -67,7 +67,7 @@ class Story:
         self._kubectl("get", "nodes", "--no-headers")
         group.tag(tags)
 
-        self._step("One tag on the cluster names three pools that have no tag of ours")
+        self._step("One tag on the cluster gives three untagged pools their names as roles")
         names = self._add_pools()
         sandbox.tag_cluster(roles="@pool")
         self._say("node-labeler:roles=@pool", "cyan")

@@ -17,12 +17,10 @@ SWEEP_SECONDS = 10
 PARAMETERS = {"MaxRemovals": 1, "ReadClusterTags": "true"}
 
 _BANNER = f"""
-The sandbox stays up until Ctrl-C. It has a stack with the README's parameters,
-an empty group called web, and a serving group called shop that is not enrolled.
-The demo's pools are still there, and burst has gained a spot instance. The
-cluster's tag is gone, and the tag on batch has been mended. Another mistyped tag
-holds an instance of the group reports. New instances join by themselves, and a
-sweep runs every {SWEEP_SECONDS} s. In another terminal, paste this:
+The playground stays up until you press Ctrl-C. Its cluster is called sandbox, and
+node-labeler is installed there. It has several pools, a spot instance and a held
+instance, which docs/commands.md lists under "Playground". New instances join by
+themselves, and a sweep runs every {SWEEP_SECONDS} s. In another terminal, paste this:
 
 """
 

@@ -25,7 +25,7 @@ def hooks(patient: Patient) -> Iterator[Problem]:
                 yield Problem(cause, f"{again}, release the old hook's instances, and delete it.")
             elif hook.name == ours:
                 for cause, serious in _hook_faults(hook, answered=answered):
-                    yield Problem(f"The hook on {group} {cause}.", again, serious)
+                    yield Problem(f"The hook on {group} {cause}.", f"{again} to see the change.", serious)
 
 
 def _hook_faults(hook: Hook, *, answered: bool) -> Iterator[tuple[str, bool]]:
@@ -47,7 +47,8 @@ def unhooked(patient: Patient) -> Iterator[Problem]:
             cause = (
                 f"{group} is tagged but has no hook, so its instances enter service before they are labelled."
             )
-            yield Problem(cause, f"Unless it is a control-plane group, run {_enroll(patient, group)}")
+            fix = f"Unless it is a control-plane group, run {_enroll(patient, group)}"
+            yield Problem(cause, f"{fix} to see the change, and add --apply to make it.")
 
 
 def tags(patient: Patient) -> Iterator[Problem]:

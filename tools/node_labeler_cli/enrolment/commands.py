@@ -20,7 +20,7 @@ class DefaultResult(StrEnum):
 
 
 def enroll(
-    group: Annotated[list[str], Argument(metavar="GROUP...", help=opt.GROUP_HELP)],
+    group: Annotated[list[str], Argument(metavar="GROUP", help=opt.GROUP_HELP)],
     role: Annotated[
         list[str] | None, Option(metavar="NAME", help="Give the Nodes this role. You can repeat this option.")
     ] = None,
@@ -38,8 +38,8 @@ def enroll(
         Snippet | None,
         Option(
             "--format",
-            help="The format to print. By default, it is that of the tool that manages the group, "
-            "judging by the group's tags.",
+            help="The format to print. By default, the command works out from the group's tags which tool "
+            "manages the group, and uses that tool's format.",
         ),
     ] = None,
     cluster: opt.Cluster = None,
@@ -67,7 +67,9 @@ def enroll(
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
 ) -> None:
-    """Print or write the tags and hook that enrol groups.
+    """Give groups their tags and lifecycle hook.
+
+    Without --apply, this command only prints the changes.
 
     The roles, labels or taints that you give replace those of the same kind on the group. Each option may
     contain references, such as @pool, and conditions. A condition applies only to the option that contains
@@ -80,7 +82,7 @@ def enroll(
       node-labeler enroll gpu --cluster prod --role gpu --apply
       node-labeler enroll web api --cluster prod --role app --no-hook --apply
       node-labeler enroll web api --cluster prod --role @pool
-      node-labeler enroll web --taint 'if:capacity-type=spot spot:NoSchedule'
+      node-labeler enroll web --taint 'if:capacity-type=spot cheap:NoSchedule'
     """
     from node_labeler_cli.enrolment.enroll import run_enroll
 

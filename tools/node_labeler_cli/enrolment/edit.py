@@ -73,7 +73,7 @@ def plan_enrolment(
     tags = spell_record(before.theirs, written) | tags | written | restored
     removed = sorted({*replaced, *before.written, *record_keys(group.tags)} - tags.keys())
     warnings += [
-        f"This replaces the tag {key}={value}."
+        f"This replaces the tag {key}={value}, which the group has now."
         for key, value in group.tags.items()
         if (key in replaced and not still_said(key, value, resource)) or written.get(key, value) != value
     ]

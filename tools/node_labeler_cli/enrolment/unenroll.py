@@ -62,7 +62,7 @@ def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_t
         out = console(stderr=not write)
         prose(
             out,
-            "To finish, run this to remove the labeler's labels and taints from the group's Nodes. "
+            "If the group's Nodes should now lose the labeler's labels and taints, run this command. "
             "It shows each loss and asks first:",
         )
         out.print(line(f"  {finish}"))
@@ -82,4 +82,4 @@ def _cautions(target: Target, tags: list[str]) -> None:
         warn(f"The managed node group's own tags stay: {', '.join(own)}. Remove them where you set them.")
     if (tool := owning_tool(target.group)) is not Snippet.AWS_CLI:
         warn(f"{tool} manages this group. Remove the hook {hook_name} and the tags there too.")
-    note("If an admission policy gates this group's Nodes, take them out of its selector.")
+    note("If you set the gate with an admission policy, make that policy's selector leave out this group.")
