@@ -1,3 +1,4 @@
+import gzip
 import json
 import resource
 import shlex
@@ -46,6 +47,17 @@ def test_a_folder_is_read_whatever_its_files_are_called_and_no_bad_file_stops_it
     assert [(Path(each["path"]).name, each["line"]) for each in report["findings"]] == [("no extension", 2)]
     assert [Path(each["path"]).name for each in report["unchecked"]] == ["missing", "b"]
     assert run.exit_code == 2
+
+
+def test_a_packed_file_in_a_folder_is_skipped_only_if_it_is_binary(tmp_path):
+    (tmp_path / "chart.tgz").write_bytes(gzip.compress(b"chart/values.yaml".ljust(512, b"\0") + b"a: b"))
+    (tmp_path / "damaged.gz").write_bytes(gzip.compress(BAD.encode())[:-4])
+    (tmp_path / "twice.gz").write_bytes(gzip.compress(gzip.compress(BAD.encode())))
+
+    report = json.loads(check(tmp_path, "--format", "json").stdout)
+
+    assert [Path(each["path"]).name for each in report["findings"]] == ["twice.gz"]
+    assert [Path(each["path"]).name for each in report["unchecked"]] == ["damaged.gz"]
 
 
 def test_unchecked_alone_fails_only_under_strict():

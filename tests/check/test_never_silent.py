@@ -171,6 +171,7 @@ def test_a_listed_key_is_given_with_its_line():
         'List(nodes, client.MatchingLabels{"@": ""})',
         'echo "==> Setting @..."',
         "package shop\n\nfunc New() Item {\n\treturn Item{\n\t\tLabels: nil,\n\t}\n}",
+        '"use strict";\nf({\n  labels: a,\n  userData: b,\n});',
         '[site]\ntitle = "Notes"\nlabel = "draft"',
         (
             'variable "self_managed_node_groups" {\n'

@@ -2,7 +2,9 @@
 
 import os
 import sys
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from node_labeler_cli.check.limits import MAX_BYTES
@@ -31,8 +33,11 @@ def _read_folder(folder: str) -> Iterator[tuple[str, bytes | OSError]]:
         for path in (Path(parent, name) for name in sorted(names)):
             if path.suffix.lower() in PROSE or not path.is_file():  # A pipe would never end.
                 continue
-            content = _read(path)
-            if isinstance(content, OSError) or encoding_of(content) or content.startswith(GZIP):
+            content = head = _read(path)
+            if isinstance(content, bytes) and content.startswith(GZIP):
+                with suppress(zlib.error):  # An archive or a program is no text, even when it is unpacked.
+                    head = zlib.decompressobj(31).decompress(content, 4096)
+            if isinstance(head, OSError) or encoding_of(head) or head.startswith(GZIP):
                 yield str(path), content
     yield from ((str(error.filename), error) for error in errors)
 

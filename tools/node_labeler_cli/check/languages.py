@@ -5,7 +5,8 @@ from typing import Literal
 
 _SCRIPT_START = re.compile(r"\s*+(#!|<powershell>)")
 _PROGRAM = re.compile(
-    r"(?m)^(import (?!\{$)[\w{(*\"]|from [\w.]++ import |package \w++;?$|(def|func) \w++\()"
+    r"(?m)^(import (?!\{$)[\w{(*\"]|from [\w.]++ import |package \w++;?$|(def|func) \w++\("
+    r"|.use strict.;|(export )?const \w++ ?[=:]|using [\w.]++;)"
 )
 _UNIT = re.compile(r"(?m)^\[(Unit|Service)\]")
 JSON_COMMENT = r"//.*+|/\*(?s:.*?)(?:\*/|\Z)"

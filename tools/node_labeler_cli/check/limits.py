@@ -36,9 +36,7 @@ class Budget:
     def spend_bytes(self, count: int) -> None:
         self.bytes_left -= count
         if self.bytes_left < 0:
-            raise OverLimit(
-                f"unpacks to over {MAX_BYTES // 2**20} MiB; check the unpacked parts on their own"
-            )
+            raise OverLimit(f"unpacks to over {MAX_BYTES // 2**20} MiB; check its parts one at a time")
 
 
 def check_depth(depth: int) -> None:

@@ -41,7 +41,7 @@ _HARMLESS_LINE = re.compile(
 _BLOCK_COMMENT = re.compile(r"(?ms)(?:^[ \t]*+|\{\{-? ?)(?:/\*[\s*]|<#|\{#|<!--)(?:(?!\*/|#>|#\}|-->).)*+\Z")
 _KIND = re.compile(r"(?m)^kind: *+(\w++).*+(?:\n(?:[ \t#{-].*+|\w++:.*+)?)*+\Z")
 _RUNS_NODE = re.compile(r"(?<!lib/)kubelet|hyperkube|kubeadm|k[03]s|rke2")
-_POINTER = re.compile(r"""path"?: *+\S*/([a-zA-Z]++)\S*+\s++"?value|\[["'](\w++)["']\]""")
+_POINTER = re.compile(r"""path"?: *+\S{0,200}/([a-zA-Z]++)\S{0,20}+\s++"?value|\[["'](\w++)["']\]""")
 """A JSON patch's path and a subscript both name the place of what follows them."""
 _NAMELESS = re.compile(r"""[\s"'](?:#|//)[^"{}\[\]]*+$|^\s*+(?:if|elif|for|def|func)\s.*""")
 _CLOSED = re.compile(r"\([^(){}\[\]]*+\)|\{[^(){}\[\]]*+\}|\[[^(){}\[\]]*+\]")

@@ -51,13 +51,9 @@ def read_yaml(text: Text, budget: Budget) -> Tree | None:
 def _as_yaml(source: str) -> str:
     """Hide what the parser would choke on, keeping every other character where it is."""
     if JSON_START.match(source):
-        source = _STRING_OR_COMMENT.sub(_hide_comment, source)
+        source = _STRING_OR_COMMENT.sub(lambda f: re.sub(".", " ", f[0]) if f["comment"] else f[0], source)
     source = _NOT_YAML.sub(lambda found: " " * len(found[0]), source)
     return _SURROGATE_ESCAPE.sub(r"\\ufffd", source)
-
-
-def _hide_comment(found: re.Match[str]) -> str:
-    return re.sub(".", " ", found[0]) if found["comment"] else found[0]
 
 
 def _matters(key: str, value: Tree) -> bool:
