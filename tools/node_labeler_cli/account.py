@@ -43,19 +43,19 @@ class Stack:
 
     @property
     def title(self) -> str:
-        """The name that messages use for the installation. It follows the word "the"."""
+        """Return the name that messages use for the installation. It follows the word "the"."""
         return f"{'Terraform installation' if self.by_terraform else 'stack'} {self.name}"
 
     @property
     def version(self) -> str:
-        """The installed version, or "" if it could not be read. The first release had no Version output."""
+        """Return the installed version, or "" if it is unknown. The first release had no Version output."""
         return self.outputs.get("Version", "0.1.0")
 
     def spelling(self, parameter: str) -> str:
         return re.sub(r"(?<=.)(?=[A-Z])", "_", parameter).lower() if self.by_terraform else parameter
 
     def how_to_set(self, parameter: str, value: str) -> str:
-        """A clause that says how to change one setting."""
+        """Return a clause that says how to change one setting."""
         if self.by_terraform:
             return f"apply the Terraform module with {self.spelling(parameter)} = {value}"
         return f"deploy {self.name} with {parameter}={value}"
@@ -66,7 +66,7 @@ class Stack:
 
     @property
     def works(self) -> bool:
-        """Whether its functions are there to answer a hook."""
+        """Say whether its functions are there to answer a hook."""
         return self.status == "CREATE_COMPLETE" or self.status.startswith(("UPDATE_", "IMPORT_"))
 
 
@@ -157,7 +157,7 @@ class Account:
         return stack.settings, stack
 
     def stacks_serving(self, cluster: str) -> list[Stack]:
-        """Every working stack of ours for this cluster. Other products have a ClusterName parameter too."""
+        """Find our working stacks for this cluster. Other products have a ClusterName parameter too."""
         return [
             stack
             for stack in map(Stack.of, self.collect("cloudformation:DescribeStacks", "Stacks"))

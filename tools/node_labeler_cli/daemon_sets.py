@@ -25,7 +25,7 @@ def deselected(api: Api, plans: Sequence[Plan]) -> dict[str, list[str]]:
 
 
 def selects(pod: Json, name: str, labels: Mapping[str, str]) -> bool:
-    """Whether a Node meets the pod spec's nodeSelector and its required node affinity."""
+    """Say whether a Node meets the pod spec's nodeSelector and its required node affinity."""
     if not pod.get("nodeSelector", {}).items() <= labels.items():
         return False
     affinity = pod.get("affinity", {}).get("nodeAffinity", {})

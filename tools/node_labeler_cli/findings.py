@@ -25,7 +25,7 @@ class Findings:
 
     @property
     def problems(self) -> list[str]:
-        """A few words for each kind of finding that makes `plan` fail."""
+        """Return a few words for each kind of finding that makes `plan` fail."""
         totals = {
             f"{count(len(self.stranded), 'gated Node')} with no instance": self.stranded,
             f"{count(len(self.alarms), 'alarm')} firing": self.alarms,

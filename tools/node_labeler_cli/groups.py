@@ -46,7 +46,7 @@ def find_group(account: Account, name: str, cluster: str | None) -> GroupRecord:
 
 
 def short_name(tags: Mapping[str, str]) -> str | None:
-    """What EKS or eksctl calls the group."""
+    """Return what EKS or eksctl calls the group."""
     return tags.get(NODE_GROUP_TAG) or tags.get("alpha.eksctl.io/nodegroup-name")
 
 

@@ -39,7 +39,7 @@ class Row:
 
     @property
     def waiting(self) -> list[Change]:
-        """The changes that wait for approval."""
+        """Return the changes that wait for approval."""
         if not (self.work and self.work.decision.held):
             return []
         made = set(self.outcome.changes)
@@ -55,7 +55,7 @@ class Row:
 
     @property
     def key(self) -> str:
-        """A value that identifies this row, even if it has no instance."""
+        """Return a value that identifies this row, even if it has no instance."""
         return self.work.instance_id if self.work else self.instance
 
     @property
@@ -64,7 +64,7 @@ class Row:
 
     @property
     def to_do(self) -> bool:
-        """Whether `apply` would write its Node or release its hook."""
+        """Say whether `apply` would write its Node or release its hook."""
         return bool(self.outcome.plans) or self.to_release
 
     @property

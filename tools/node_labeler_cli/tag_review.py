@@ -114,7 +114,7 @@ def _disagreements(
 
 
 def _is_role_of_ours(entry: Entry, nodes: Sequence[Node]) -> bool:
-    """Whether the entry is a role that the labeler gives.
+    """Say whether the entry is a role that the labeler gives.
 
     Any other key may describe the kubelet's flags, and so may a role that something else gives.
     """

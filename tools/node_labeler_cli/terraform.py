@@ -20,7 +20,7 @@ def launch_function_name(cluster: str) -> str:
 
 
 def parameters_of(function: Mapping[str, Any]) -> dict[str, str]:
-    """The module's variables in a GetFunction reply, under the names of the stack's parameters."""
+    """Return the module's variables in a GetFunction reply, under the names of the stack's parameters."""
     variables, tags = (
         function["Configuration"].get("Environment", {}).get("Variables", {}),
         function.get("Tags", {}),
@@ -44,7 +44,7 @@ def outputs_of(function: Mapping[str, Any]) -> dict[str, str]:
 
 
 def status_of(function: Mapping[str, Any]) -> str:
-    """The status that a stack would have in the function's place."""
+    """Return the status that a stack would have in the function's place."""
     configuration = function["Configuration"]
     if configuration.get("State") == "Failed":
         return "CREATE_FAILED"

@@ -7,7 +7,7 @@ from node_labeler.model import Node, Owner
 
 
 def may_be_host(node: Node) -> bool:
-    """Whether nothing on the Node itself ties it to an instance.
+    """Say whether nothing on the Node itself ties it to an instance.
 
     Markers are checked first. Otherwise a kubelet could change what it claims to be, and so choose whether it
     counts as a host.

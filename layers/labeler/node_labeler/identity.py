@@ -40,11 +40,11 @@ class IdentityRule:
 
     @property
     def knows_names(self) -> bool:
-        """Whether `names` lists every name that could match, so that no other Node needs to be read."""
+        """Say whether `names` lists every name that could match, so that no other Node needs to be read."""
         return not self.short_names and not self.trust_addresses
 
     def names(self, instance: Instance) -> list[str]:
-        """What the instance's Node may be called, leaving custom domains aside."""
+        """Return what the instance's Node may be called, leaving custom domains aside."""
         if not instance.dns_name or instance.name_taken:
             return [instance.id]
         short = [_first_label(instance.dns_name)] if self.short_names else []
@@ -111,7 +111,7 @@ def _by_address(instance: Instance, eligible: Sequence[Node]) -> list[Node]:
 
 
 def _points_only_at(node: Node, instance: Instance) -> bool:
-    """Whether the Node points at no other instance.
+    """Say whether the Node points at no other instance.
 
     If one Node matched two instances, their tags would keep overwriting each other on it.
     """

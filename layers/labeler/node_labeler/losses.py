@@ -31,12 +31,12 @@ class Loss:
 
     @property
     def name(self) -> str:
-        """The kind and the key, by which losses are counted."""
+        """Return the kind and the key, by which losses are counted."""
         return f"{self.entry.kind} {self.entry.key}"
 
     @property
     def approval(self) -> str:
-        """The item of the approve tag that allows it."""
+        """Return the item of the approve tag that allows it."""
         return self.entry.key.removeprefix(ROLE_PREFIX)
 
     def is_approved_by(self, desired: Policy) -> bool:

@@ -38,7 +38,7 @@ def owner_of(node: Node, slot: Slot) -> str | None:
 
 
 def is_recorded(node: Node, slot: Slot) -> bool:
-    """Whether the labeler has given the Node this key, or found it there."""
+    """Say whether the labeler has given the Node this key, or found it there."""
     return marker(slot) in node.labels or slot in ledger_on(node)
 
 

@@ -82,13 +82,13 @@ class Node:
 
     @property
     def all_entries(self) -> dict[Slot, Entry]:
-        """The Node's labels, taints and annotations."""
+        """Return the Node's labels, taints and annotations."""
         annotations = (Entry(key, value, annotation=True) for key, value in self.annotations.items())
         return self.entries | {each.slot: each for each in annotations}
 
     @property
     def claimed_id(self) -> str | None:
-        """The instance that the Node's providerID names, if it is an AWS one."""
+        """Return the instance that the Node's providerID names, if it is an AWS one."""
         scheme, separator, path = self.provider_id.rpartition("://")
         last = path.rpartition("/")[2]
         return last if (scheme == "aws" or not separator) and INSTANCE_ID.fullmatch(last) else None

@@ -39,12 +39,12 @@ class Change:
 
     @property
     def is_loss(self) -> bool:
-        """Whether it removes a label or taint, or changes its value."""
+        """Say whether it removes a label or taint, or changes its value."""
         return self.takes_away and not self.entry.annotation
 
     @property
     def takes_away(self) -> bool:
-        """Whether it removes any key but the gate, or changes its value."""
+        """Say whether it removes any key but the gate, or changes its value."""
         return self.before is not None and self.before != self.after and self.before.key != GATE
 
     def __str__(self) -> str:
@@ -74,12 +74,12 @@ class Plan:
 
     @property
     def labels(self) -> dict[str, str | None]:
-        """The labels that change, as in a merge patch. None removes a label."""
+        """Return the labels that change, as in a merge patch. None removes a label."""
         return {**self._values(""), **self.markers}
 
     @property
     def annotations(self) -> dict[str, str | None]:
-        """The annotations that change, as in a merge patch. None removes an annotation."""
+        """Return the annotations that change, as in a merge patch. None removes an annotation."""
         if not self.ledger:
             return self._values(ANNOTATION)
         merged = {**ledger_on(self.node), **self.ledger}
@@ -101,7 +101,7 @@ class Plan:
 
     @property
     def taints(self) -> tuple[Entry, ...] | None:
-        """The whole new list of taints, or None if they do not change.
+        """Return the whole new list of taints, or None if they do not change.
 
         Taints can only be written as a whole list.
         """
@@ -122,7 +122,7 @@ class Plan:
 def is_first_labelling(
     node: Node, launched: datetime | None, now: datetime, *, on_hook: bool = False
 ) -> bool:
-    """Whether the Node is so new that no pod can be serving on it.
+    """Say whether the Node is so new that no pod can be serving on it.
 
     A new Node object does not prove that, since pods stay bound to a Node that is deleted and registers
     again.
@@ -255,7 +255,7 @@ def _outlives(owner: str, policy: Policy) -> bool:
 
 
 def _is_released_topology(entry: Entry, node: Node) -> bool:
-    """Whether this is a topology label that has a marker.
+    """Say whether this is a topology label that has a marker.
 
     Only release 0.1.0 marked such labels, and it may have taken them over from a storage driver.
     """

@@ -29,17 +29,17 @@ class Reason(StrEnum):
 
     @property
     def continues(self) -> bool:
-        """Whether the instance may move on."""
+        """Say whether the instance may move on."""
         return self in _CONTINUES
 
     @property
     def holds(self) -> bool:
-        """Whether the fault is ours or the operator's, so that replacing the instance would not help."""
+        """Say whether the fault is ours or the operator's, so that replacing the instance would not help."""
         return self in _HOLDS
 
     @property
     def blocks(self) -> bool:
-        """Whether the Node waits for a person who may not know it, and so gets a Warning Event."""
+        """Say whether the Node waits for a person who may not know it, and so gets a Warning Event."""
         return self in _BLOCKS
 
 

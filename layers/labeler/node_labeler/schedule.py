@@ -66,7 +66,7 @@ class Work:
 
     @property
     def instance_id(self) -> str:
-        """The instance's id or, for a host, its key in the snapshot."""
+        """Return the instance's id or, for a host, its key in the snapshot."""
         found = self.decision.found
         return HOST_KEY + found.name if isinstance(found, Host) else self.decision.instance_id or ""
 
@@ -76,7 +76,7 @@ class Work:
 
 
 def releases(reason: Reason, settings: Settings) -> bool:
-    """Whether the hook of an instance with this reason is completed."""
+    """Say whether the hook of an instance with this reason is completed."""
     return reason is not Reason.INSTANCE_GONE and (reason.continues or settings.dry_run)
 
 
@@ -190,7 +190,7 @@ def due_heartbeats(held: Sequence[Work], now: datetime) -> list[Work]:
 
 
 def _is_turn(action: Action, now: datetime) -> bool:
-    """Whether the clock is inside the instance's turn, which comes round within a third of its timeout.
+    """Say whether the clock is inside the instance's turn, which comes round within a third of its timeout.
 
     A turn lasts two sweep intervals and comes round one interval early, so a sweep that starts up to a
     minute late neither misses it nor stretches the gap past that third.

@@ -26,7 +26,7 @@ ENVIRONMENT = {
 
 
 def default_name(cluster: str) -> str:
-    """What the hook is called unless the operator says otherwise."""
+    """Return what the hook is called unless the operator says otherwise."""
     return f"node-labeler-{cluster}"
 
 

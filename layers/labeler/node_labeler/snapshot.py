@@ -80,12 +80,12 @@ class Snapshot:
 
     @cached_property
     def states(self) -> dict[str, str]:
-        """The lifecycle state of each instance in a group or its warm pool."""
+        """Return the lifecycle state of each instance in a group or its warm pool."""
         return {key: state for key, (_, state) in self._members.items()}
 
     @cached_property
     def actions(self) -> dict[str, Action]:
-        """The instances that wait on our hook. These are known even when the cluster is down."""
+        """Return the instances that wait on our hook. These are known even when the cluster is down."""
         return {
             key: Action(
                 group,
@@ -100,12 +100,12 @@ class Snapshot:
 
     @cached_property
     def joined(self) -> list[str]:
-        """The instances that some Node claims to be."""
+        """Return the instances that some Node claims to be."""
         return [key for key, instance in self.instances.items() if self.claims.on(instance)]
 
     @cached_property
     def hosts(self) -> dict[str, Host]:
-        """The Nodes that are known to have no instance.
+        """Return the Nodes that are known to have no instance.
 
         There are none unless the cluster's tags were read.
         """
@@ -125,7 +125,7 @@ class Snapshot:
 
     @property
     def instance_ids(self) -> list[str]:
-        """The instances that a sweep decides about."""
+        """Return the instances that a sweep decides about."""
         # A failure to list the groups is reported once, and not again for each serving instance that it
         # affects.
         joined = [key for key in self.joined if not self._hidden_by_groups_failure(self.instances[key])]
@@ -133,14 +133,14 @@ class Snapshot:
 
     @property
     def our_groups(self) -> set[str]:
-        """The groups that have a tag of ours or a Node in the cluster. Any other may still have our hook."""
+        """Return the groups with a tag of ours or a Node in the cluster. Others may still have our hook."""
         tagged = {name for name, group in self.groups.items() if any(map(is_ours, group.tags))}
         with_nodes = {self.group_name(key) for key in [*self.joined, *self.unread]}
         return tagged | (self.groups.keys() & with_nodes)
 
     @property
     def failures(self) -> list[Unread]:
-        """The failed reads that belong to no single instance."""
+        """Return the failed reads that belong to no single instance."""
         whole = [self.nodes_failure, self.groups_failure, self.cluster_tags, *self.address_failures]
         by_group = [*self.pools.items(), *self.node_groups.items()]
         return [
@@ -150,7 +150,7 @@ class Snapshot:
 
     @cached_property
     def _members(self) -> dict[str, tuple[str, str]]:
-        """The group and lifecycle state of each instance."""
+        """Return the group and lifecycle state of each instance."""
         listed = [(name, group.members) for name, group in self.groups.items()]
         pooled = [(name, pool) for name, pool in self.pools.items() if not isinstance(pool, Failure)]
         return {key: (name, state) for name, members in listed + pooled for key, state in members.items()}

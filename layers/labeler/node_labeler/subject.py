@@ -92,7 +92,7 @@ def missing_data(subject: Subject, now: datetime) -> str | None:
 
 
 def has_fresh_tags(subject: Subject | Host, nodes: Sequence[Node], now: datetime) -> bool:
-    """Whether the tags are recent enough to lift a gate or complete a hook.
+    """Say whether the tags are recent enough to lift a gate or complete a hook.
 
     Older tags may have been edited while the Node booted.
     """
@@ -101,7 +101,7 @@ def has_fresh_tags(subject: Subject | Host, nodes: Sequence[Node], now: datetime
 
 
 def may_undo_newer_work(subject: Subject | Host, plans: Sequence[Plan]) -> bool:
-    """Whether another run has written one of these Nodes since our tags were read. Its tags may be newer."""
+    """Say whether another run, whose tags may be newer, wrote one of these Nodes after we read ours."""
     seen = {node.name: node for node in subject.seen_before_tags}
     return any(
         before is not plan.node and holdings(plan.node) != (holdings(before) if before else frozenset())

@@ -36,7 +36,7 @@ def value_problem(value: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def kubelet_may_set(key: str) -> bool:
-    """Whether NodeRestriction lets a kubelet set, change or remove this label of its own Node."""
+    """Say whether NodeRestriction lets a kubelet set, change or remove this label of its own Node."""
     prefix, slash, _ = key.partition("/")
     domain = f".{prefix}"
     if not slash or not domain.endswith((".kubernetes.io", ".k8s.io")):

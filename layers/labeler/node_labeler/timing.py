@@ -86,7 +86,7 @@ class Deadline:
         return replace(self, at=self.at - min(seconds, self.left / 3))
 
     def never(self) -> "Deadline":
-        """A deadline on the same timer that never comes."""
+        """Return a deadline on the same timer that never comes."""
         return replace(self, at=math.inf)
 
     def sleep(self, seconds: float) -> None:

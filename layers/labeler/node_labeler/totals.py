@@ -92,7 +92,7 @@ def blocked_nodes(work: Work, outcome: Outcome) -> list[Node]:
 
 
 def needs_attention(outcome: Outcome, claims: Iterable[Node]) -> bool:
-    """Whether something changed or is wrong. A sweep says nothing of the rest."""
+    """Say whether something changed or is wrong. A sweep says nothing of the rest."""
     if outcome.plans or outcome.hook:
         return True
     # A Node with an unexpected name does not matter if its instance has no tag of ours and no gate.

@@ -19,7 +19,7 @@ WORTH_WAITING = NO_NODE_YET | {Reason.NODE_NOT_READY}
 
 
 def is_lagging(found: Subject | Unread, now: datetime) -> bool:
-    """Whether AWS answered, and will probably show more of the instance if it is asked again."""
+    """Say whether AWS answered, and will probably show more of the instance if it is asked again."""
     if isinstance(found, Unread):
         return found.failure is None
     return not found.failure and bool(missing_data(found, now)) and age_when_read(found, now) < NAME_LAG

@@ -16,7 +16,7 @@ PROSE = frozenset({".md", ".rst", ".adoc"})
 
 
 def read_paths(paths: Sequence[str]) -> Iterator[tuple[str, bytes | OSError]]:
-    """Each file's name and content, to one byte past the limit, or why it could not be read."""
+    """Yield each file's name and content, to one byte past the limit, or why it could not be read."""
     for name in dict.fromkeys(paths):
         if name == "-":
             yield name, sys.stdin.buffer.read(MAX_BYTES + 1)

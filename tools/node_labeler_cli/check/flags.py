@@ -50,7 +50,7 @@ def label_lists(code: Text) -> Iterator[Text]:
 
 
 def label_items(text: Text) -> Iterator[tuple[int, str]]:
-    """Each item of a comma-separated list with its offset, less the quoting around it."""
+    """Yield each item of a comma-separated list with its offset, less the quoting around it."""
     # A template's `if` parts items, and a shell default is an item beside its variable. Lengths are kept.
     value = re.sub(EXPRESSION, lambda f: "," * len(f[0]) if CONTROL.match(f[0]) else f[0], text.value)
     value = _DEFAULT.sub(lambda f: f"${f[1]}".ljust(f.start(2) - f.start(), ",") + f"{f[2]},", value)
@@ -74,12 +74,12 @@ def second_taint_flags(code: Text) -> Iterator[int]:
 
 
 def handed_on(code: Text) -> Iterator[tuple[str, Text]]:
-    """Each variable that is handed to the kubelet whole, as its flags."""
+    """Yield each variable that is handed to the kubelet whole, as its flags."""
     return ((found["name"], code.part(*found.span("value"))) for found in _HANDED_ON.finditer(code.value))
 
 
 def tags(code: Text) -> Iterator[tuple[Text, Text]]:
-    """Our tags, in any of the AWS CLI's spellings."""
+    """Yield our tags, in any of the AWS CLI's spellings."""
     for found in _TAG.finditer(code.value):
         start, end = found.span(found.lastgroup or 0)
         value = code.value[start:end]

@@ -30,7 +30,7 @@ def is_program(text: str) -> bool:
 
 
 def language_of(text: str) -> Literal["yaml", "toml", "hcl", "shell"]:
-    """The start decides where it can, since any of these may hold another. JSON counts as YAML."""
+    """Let the start decide where it can, since any language may hold another. JSON counts as YAML."""
     # A program's source is searched for flags as a script is, since no parser here would fit it.
     if _SCRIPT_START.match(text) or is_program(text):
         return "shell"

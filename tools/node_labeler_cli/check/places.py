@@ -39,7 +39,7 @@ USER_DATA = frozenset(
 
 
 def holds_groups(key: str) -> bool:
-    """Whether Terraform modules keep managed node groups under a name like this."""
+    """Say whether Terraform modules keep managed node groups under a name like this."""
     return key.endswith(("node_groups", "node_group_defaults")) and "self_managed" not in key
 
 
@@ -64,7 +64,7 @@ def platform_of(tree: Tree) -> Platform | None:
 
 
 def kind_of(tree: Map) -> str:
-    """What an object, a resource or a module is, where it says."""
+    """Return the kind of an object, a resource or a module, or "" if it states none."""
     if "node-group" in tree.text("source") and "self-managed" not in tree.text("source"):
         return "node-group module"
     if tree.get("apiVersion"):
@@ -73,7 +73,7 @@ def kind_of(tree: Map) -> str:
 
 
 def effect_at(kind: str, path: Sequence[str]) -> Effect | None:
-    """What a refused label would do here, or None if no kubelet gets it. `path` has no list indices."""
+    """Return what a refused label does here, or None if no kubelet gets it. `path` has no list indices."""
     match kind, path:
         case _, [*_, "node-label" | "node-label+"] | [*_, "agentConfig", "nodeLabels"]:
             return Effect.AGENT
@@ -98,7 +98,7 @@ def effect_at(kind: str, path: Sequence[str]) -> Effect | None:
 
 
 def split_flags(tree: Map | Seq) -> list[Tree]:
-    """Label lists that stand apart from their flag: a name or a patch's path, or a command's item."""
+    """Return the label lists that are written apart from their flag, as a `value` or as the next item."""
     if isinstance(tree, Map):
         value, name = tree.get("value", "valueFrom"), tree.text("name", "path").rpartition("/")[2]
         if value is None or name != "node-labels":

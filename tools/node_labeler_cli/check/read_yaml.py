@@ -32,7 +32,7 @@ def documents(text: Text) -> Iterator[Text]:
 
 
 def read_yaml(text: Text, budget: Budget) -> Tree | None:
-    """One document. Raises `Unreadable` if it is no YAML, even with its template syntax hidden."""
+    """Read one document. Raise `Unreadable` if it is not YAML, even with its template syntax hidden."""
     if (separators := sum(map(text.value.count, ("- ", ": ", ",")))) > MAX_VALUES:
         budget.spend_values(separators)  # This refuses the file now, rather than after parsing that much.
     source = _as_yaml(text.value)
@@ -57,7 +57,7 @@ def _as_yaml(source: str) -> str:
 
 
 def _matters(key: str, value: Tree) -> bool:
-    """Whether lines that a template writes under this key could hold labels that we would then miss."""
+    """Say whether lines that a template writes under this key could hold labels that we would then miss."""
     all_included = isinstance(value, Text) and not value.value.strip()
     return bool(_LABEL_KEYS.fullmatch(key)) or (all_included and key.lower() == "userdata")
 
@@ -120,7 +120,7 @@ class _Composer:
         return Map(pairs + [pair for pair in merged if pair[0].value not in own])
 
     def _function(self, tag: str, tree: Tree, start: int, end: int) -> Tree:
-        """A CloudFormation function, in either spelling, as the nearest plain value."""
+        """Return a CloudFormation function, in either spelling, as the nearest plain value."""
         name, argument = tag.removeprefix("!"), tree
         if isinstance(tree, Map) and len(tree.pairs) == 1 and re.match("Ref$|Fn::", tree.pairs[0][0].value):
             name, argument = tree.pairs[0][0].value.removeprefix("Fn::"), tree.pairs[0][1]

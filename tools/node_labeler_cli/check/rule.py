@@ -8,12 +8,12 @@ _DYNAMIC = re.compile(r"[$`]|\{[{%]|%[{s]|<%")
 
 
 def is_dynamic(text: str) -> bool:
-    """Whether a shell or a template will put something else here."""
+    """Say whether a shell or a template will put something else here."""
     return bool(_DYNAMIC.search(text))
 
 
 def kubelet_refuses(key: str) -> bool | None:
-    """None if that depends on a part of the key that is filled in later."""
+    """Say whether a kubelet refuses the key, or return None if a template would decide that."""
     prefix, _, name = key.partition("/")
     if is_dynamic(prefix):
         return None

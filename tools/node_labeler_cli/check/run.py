@@ -46,7 +46,7 @@ def _text(findings: Findings, unchecked: Unchecked) -> None:
 
 
 def _around(source: str, label: str) -> str:
-    """A line of base64 or minified JSON can be the whole file."""
+    """Cut the line down to the label's surroundings, since base64 or minified JSON can fill a file."""
     start = max(source.find(label) - 60, 0) if len(source) > 160 else 0
     end = start + 160
     return ("..." if start else "") + source[start:end] + ("..." if len(source) > end else "")

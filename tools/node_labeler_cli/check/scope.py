@@ -22,12 +22,12 @@ class Scope:
     layers: int = 0
 
     def reference(self, text: str) -> str | None:
-        """The name of the known variable that is the whole of `text`."""
+        """Return the name of the known variable that is the whole of `text`."""
         found = _REFERENCE.fullmatch(text)
         return found[1] if found and found[1] in self.variables else None
 
     def spells_out(self, variable: str) -> bool:
-        """Whether the file fixes the variable's value, to something other than one more variable."""
+        """Say whether the file fixes the variable's value, to something other than one more variable."""
         values = self.variables.get(variable, ())
         passed_on = any(isinstance(each, Text) and re.fullmatch(r'"?\$\S+', each.value) for each in values)
         return bool(values) and not passed_on and variable not in self.defaults

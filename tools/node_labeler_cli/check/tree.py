@@ -16,7 +16,7 @@ class Text:
         return Text(self.value[start:end] if value is None else value, self, start, end)
 
     def line_of(self, word: str, offset: int = 0) -> int:
-        """The outer file's line for `word` at `offset`.
+        """Return the outer file's line for `word` at `offset`.
 
         Quoting and folding move text but keep its order, so the nth time that the word stands here is
         the nth time that it stands in the source. Under base64 it is not there at all: take the start.

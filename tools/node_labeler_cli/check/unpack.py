@@ -59,7 +59,7 @@ def has_blob(value: str) -> bool:
 
 
 def mime_parts(text: Text, budget: Budget) -> list[tuple[int, int, bytes]]:
-    """Where each part of a multipart message stands, and its content. Empty if it is no such message."""
+    """Return the place and content of each part of a multipart message. Any other text has no parts."""
     if not _MULTIPART.match(text.value):
         return []
     if text.value.lower().count("multipart/") > MAX_LAYERS:

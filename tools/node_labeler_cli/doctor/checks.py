@@ -53,7 +53,7 @@ class Patient:
 
     @cached_property
     def sources(self) -> tuple[Snapshot, list[str]]:
-        """The snapshot, and warnings about tags that are not read.
+        """Return the snapshot, and warnings about tags that are not read.
 
         The snapshot includes the node groups of empty groups.
         """
@@ -62,7 +62,7 @@ class Patient:
 
     @cached_property
     def probed(self) -> tuple[bool, Any]:
-        """Whether the launch function crashed on the probe, and its answer."""
+        """Return whether the launch function crashed on the probe, and its answer."""
         return invoke_probe(self.account, self.working_stack)
 
     @cached_property

@@ -12,7 +12,7 @@ _EKS_TAG_VALUE = re.compile(r"[\w +=.:/@-]*")
 
 
 def apply_command(where: Where, cluster: str, group: str) -> str:
-    """The command that approves a group's losses, connecting as this one did."""
+    """Return the command that approves a group's losses, connecting as this one did."""
     flags = {
         "cluster": cluster,
         "group": group,

@@ -35,7 +35,7 @@ class Edit:
 
     @property
     def tag_count(self) -> int:
-        """How many tags count towards the limit while the edit is made."""
+        """Say how many tags count towards the limit while the edit is made."""
         return sum(not key.startswith("aws:") for key in {**self.group.tags, **self.tags})
 
 
@@ -47,7 +47,7 @@ def plan_enrolment(
     *,
     autoscaler_tags: bool = True,
 ) -> Edit:
-    """`asked` has the items of each kind given: roles, labels or taints. Each replaces that kind."""
+    """Plan the edit. The roles, labels or taints in `asked` replace the group's of the same kind."""
     tags: dict[str, str] = {}
     for kind, values in asked.items():
         tags |= spell_tags(kind, values, allowed)

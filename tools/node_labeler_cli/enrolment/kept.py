@@ -68,7 +68,7 @@ def spell_record(theirs: Mapping[str, str], written: Mapping[str, str]) -> dict[
 
 
 def can_record(key: str, value: str) -> bool:
-    """Whether the record has room for this value, so that it could be put back."""
+    """Say whether the record has room for this value, so that it could be put back."""
     return len(_item(key, value)) <= MAX_VALUE
 
 

@@ -45,7 +45,7 @@ def spell_tags(kind: str, values: Sequence[str], allowed: Set[str]) -> dict[str,
 
 
 def still_said(key: str, value: str, now: Resource) -> bool:
-    """Whether the group's tags still ask for everything that an earlier tag asked for."""
+    """Say whether the group's tags still ask for everything that an earlier tag asked for."""
     try:
         return _requests(read_tags("", {key: value}, now.allowed)) <= _requests(now)
     except CannotRun:
@@ -70,7 +70,7 @@ def _read_options(kind: str, values: Sequence[str], allowed: Set[str]) -> Resour
 
 
 def _needs_own_tag(kind: str, value: str, allowed: Set[str]) -> bool:
-    """Whether this option needs a tag of its own.
+    """Say whether this option needs a tag of its own.
 
     It does if it has a condition, since a condition limits its whole tag. It also does if a reference
     contains a separator, since that can only be written as JSON.

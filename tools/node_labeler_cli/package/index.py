@@ -10,7 +10,7 @@ from node_labeler_cli.errors import CannotRun
 
 
 def pip_environment() -> dict[str, str]:
-    """This process's environment, with uv's indexes for each setting that pip does not have."""
+    """Return this process's environment, with uv's indexes for each setting that pip does not have."""
     default, extra = _uv_indexes()
     wanted = {"index-url": default, "extra-index-url": " ".join(extra)}
     environment = dict(os.environ)
@@ -31,7 +31,7 @@ def _pip_settings() -> set[str]:
 
 
 def _uv_indexes() -> tuple[str, list[str]]:
-    """The default index and the others, from uv's variables and then from its files."""
+    """Return the default index and the others, from uv's variables and then from its files."""
     defaults = [_url(os.environ.get(name, "")) for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")]
     extra = [
         _url(each) for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL") for each in os.getenv(name, "").split()

@@ -60,19 +60,19 @@ class Fleet:
     def at_addresses(
         self, addresses: Collection[str], vpc_id: str, deadline: Deadline
     ) -> dict[str, Instance]:
-        """The VPC's live instances whose primary address is one of these."""
+        """Return the VPC's live instances whose primary address is one of these."""
         return self._in_vpc("private-ip-address", addresses, vpc_id, deadline)
 
     def at_any_address(
         self, addresses: Collection[str], vpc_id: str, deadline: Deadline
     ) -> dict[str, Instance]:
-        """The VPC's live instances that have one of these IPv4 or IPv6 addresses on any interface."""
+        """Return the VPC's live instances that have one of these IPv4 or IPv6 addresses on any interface."""
         ipv6 = {address for address in addresses if ":" in address}
         found = self._in_vpc(_ANY_IPV4, set(addresses) - ipv6, vpc_id, deadline)
         return found | self._in_vpc(_ANY_IPV6, ipv6, vpc_id, deadline)
 
     def groups(self, names: Collection[str], deadline: Deadline) -> dict[str, Group]:
-        """The named groups' tags, without their members."""
+        """Return the named groups' tags, without their members."""
         return {
             group.name: group
             for chunk in chunks(names, GROUP_NAMES)
@@ -87,7 +87,7 @@ class Fleet:
         return {group.name: group for group in self.each_group(deadline)}
 
     def warm_pool(self, group: Group, deadline: Deadline) -> dict[str, str]:
-        """Each pool member's lifecycle state. The group's own listing leaves them out."""
+        """Return each pool member's lifecycle state. The group's own listing leaves them out."""
         if not group.has_warm_pool:
             return {}
         method = self._autoscaling.describe_warm_pool

@@ -72,7 +72,7 @@ class Survey:
         """Why the Nodes or the groups could not be listed, if that is so."""
 
     def waiting(self) -> list[Case]:
-        """The instances that wait on our hook. These are found even when the cluster is down."""
+        """Return the instances that wait on our hook. These are found even when the cluster is down."""
         return [self._case(key, action) for key, action in self.snapshot.actions.items()]
 
     def others(self) -> list[Case]:
@@ -83,7 +83,7 @@ class Survey:
         return [self._case(key) for key in self.snapshot.instance_ids if key not in self.snapshot.actions]
 
     def look_up(self, ids: Collection[str]) -> list[Case]:
-        """Those of these instances that EC2 knows, with or without a Node."""
+        """Return those of these instances that EC2 knows, with or without a Node."""
         with Workers(self._context.executor) as workers:
             snapshot = add_instances(self._context, workers, self.snapshot, ids, self._deadline)
             groups = snapshot.groups.keys() & set(map(snapshot.group_name, ids))

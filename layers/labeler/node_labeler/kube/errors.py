@@ -79,7 +79,7 @@ def refusal(
 
 
 def is_failed_test(status: int, body: bytes) -> bool:
-    """Whether a JSON patch failed one of its own tests. Any other 422 lists the causes of the refusal."""
+    """Say whether a JSON patch failed one of its own tests. Any other 422 lists the causes of the refusal."""
     try:
         return status == 422 and not json.loads(body)["details"]["causes"]
     except (ValueError, KeyError, TypeError):

@@ -62,6 +62,6 @@ def slots_to_keep(key: str, value: str, mode: str, allowed: Set[str]) -> list[Sl
 
 
 def template_tag(entry: Entry) -> tuple[str, str]:
-    """The tag that tells Cluster Autoscaler of this label or taint."""
+    """Return the tag that tells Cluster Autoscaler of this label or taint."""
     value = f"{entry.value}:{entry.effect}" if entry.effect else entry.value
     return f"{PREFIX}{entry.kind}/{entry.key}", value

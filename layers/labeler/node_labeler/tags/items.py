@@ -100,7 +100,7 @@ def _object_items(pairs: _Object, text: str) -> list[str]:
 
 
 def _is_taint(fields: dict[str, str]) -> bool:
-    """Whether this is a taint as Terraform and Kubernetes write one, not labels that share those names."""
+    """Say whether this is a taint as Terraform and Kubernetes write one, and not labels with those names."""
     shaped = {"key", "effect"} <= fields.keys() <= {"key", "value", "effect"}
     return shaped and fields["effect"].lower().startswith(("no", "prefer"))
 

@@ -256,7 +256,7 @@ def _resolve(
 
 
 def _applies(resource: Resource, tags: Mapping[str, str], answers: tuple[Answer, ...]) -> bool:
-    """Whether the source has a tag of ours.
+    """Say whether the source has a tag of ours.
 
     Many machines share the cluster's tags, so a tag there counts only if its conditions match this machine.
     """
@@ -269,7 +269,7 @@ def _applies(resource: Resource, tags: Mapping[str, str], answers: tuple[Answer,
 
 
 def _may_copy(entry: Entry) -> bool:
-    """Whether the labeler may write one of a managed node group's own labels or taints.
+    """Say whether the labeler may write one of a managed node group's own labels or taints.
 
     The rest are left to EKS.
     """

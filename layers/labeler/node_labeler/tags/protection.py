@@ -67,7 +67,7 @@ _USERS_ANNOTATIONS = frozenset({"karpenter.sh/do-not-disrupt"})
 
 
 def role_of(entry: Entry) -> str | None:
-    """The role that kubectl would show for this key, in either of its spellings."""
+    """Return the role that kubectl would show for this key, in either of its spellings."""
     if entry.key == "kubernetes.io/role":
         return entry.value
     return entry.key.removeprefix(ROLE_PREFIX) if entry.key.startswith(ROLE_PREFIX) else None

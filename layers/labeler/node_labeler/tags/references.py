@@ -117,7 +117,7 @@ class Item:
 
     @property
     def _is_sensitive(self) -> bool:
-        """Whether the item is a taint, or a label that a kubelet cannot set.
+        """Say whether the item is a taint, or a label that a kubelet cannot set.
 
         Such an item controls where pods run, so two different names must never give the same value.
         """

@@ -42,7 +42,7 @@ def is_ours(key: str) -> bool:
 
 
 def numbered_tag(kind: str, number: int) -> str:
-    """The key of a resource's nth tag of one kind. The first needs no suffix."""
+    """Return the key of a resource's nth tag of one kind. The first needs no suffix."""
     return PREFIX + kind + (f":{number}" if number > 1 else "")
 
 
@@ -52,7 +52,7 @@ def mistyped_as(key: str) -> str | None:
 
 
 def near_miss(key: str) -> str | None:
-    """The tag of ours that a key, such as node-labeler/roles, was probably meant to be."""
+    """Return the tag of ours that a key, such as node-labeler/roles, was probably meant to be."""
     near = get_close_matches(canonical(key).lower(), TAGS, n=1, cutoff=0.85) if "label" in key.lower() else []
     return near[0] if near else None
 
@@ -69,7 +69,7 @@ class Wish:
 
     @property
     def from_template(self) -> bool:
-        """Whether it comes from a node-template tag, which describes only a Node that has just registered."""
+        """Say whether it comes from a node-template tag, which describes only a newly registered Node."""
         return self.tag.startswith(autoscaler.PREFIX)
 
 

@@ -25,7 +25,7 @@ def resembled_tag(key: str, tags: Sequence[str]) -> str | None:
 
 
 def _within_one_letter(one: str, other: str) -> bool:
-    """Whether at most one letter was added, dropped, replaced or swapped with its neighbour."""
+    """Say whether at most one letter was added, dropped, replaced or swapped with its neighbour."""
     if abs(len(one) - len(other)) > 1:
         return False
     start = next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), None)
