@@ -24,6 +24,12 @@ def test_plan_shows_each_change_beside_its_tag_and_writes_nothing(sandbox, cli, 
     )
 
 
+def test_plan_names_the_node_pool_of_an_instance_that_has_no_group(sandbox, cli):
+    instance = sandbox.instance({"karpenter.sh/nodepool": "burst", "node-labeler:roles": "web"})
+    instance.register()
+    assert f"{instance.id} in the NodePool burst" in cli("plan").text
+
+
 def test_apply_works_with_no_stack_and_then_there_is_nothing_to_plan(cli, waiting):
     run = cli("apply", "--yes")
     assert (run.code, waiting.node.roles, waiting.state) == (0, {"gpu"}, "InService")

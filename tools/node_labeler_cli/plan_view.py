@@ -9,6 +9,8 @@ from rich.console import Console
 
 from node_labeler.plan import Change
 from node_labeler.reasons import Reason
+from node_labeler.subject import Subject
+from node_labeler.tags.references import NODE_POOL_TAG
 from node_labeler_cli.findings import Findings, show_findings
 from node_labeler_cli.inventory import Row
 from node_labeler_cli.output import count, line, printable, prose
@@ -118,8 +120,14 @@ def subject_of(same: Sequence[Row]) -> str:
 
 
 def _groups(rows: Sequence[Row]) -> str:
-    names = {row.outcome.group or "no group" for row in rows}
+    names = {row.outcome.group or _node_pool(row) or "no group" for row in rows}
     return names.pop() if len(names) == 1 else count(len(names), "group")
+
+
+def _node_pool(row: Row) -> str | None:
+    found = row.case.found
+    name = found.instance.tags.get(NODE_POOL_TAG) if isinstance(found, Subject) else None
+    return name and f"the NodePool {name}"
 
 
 def _table(out: Console, blocks: list[list[Row]], unfold: bool) -> None:

@@ -17,9 +17,10 @@ HOST_FACTS = ("host", "host-prefix")
 INSTANCE_FACTS = ("pool", *FACTS, "instance-id", "instance-type", "instance-family", "image-id", "zone")
 CAPACITY_TYPES = ("on-demand", "spot", "capacity-block", "scheduled", "interruptible-capacity-reservation")
 NODE_GROUP_TAG = "eks:nodegroup-name"
+NODE_POOL_TAG = "karpenter.sh/nodepool"
 
 _GROUP_POOL_TAGS = (NODE_GROUP_TAG, "alpha.eksctl.io/nodegroup-name", "kops.k8s.io/instancegroup")
-_INSTANCE_POOL_TAGS = ("karpenter.sh/nodepool", *_GROUP_POOL_TAGS)
+_INSTANCE_POOL_TAGS = (NODE_POOL_TAG, *_GROUP_POOL_TAGS)
 _PLACEHOLDER = "x"
 
 
