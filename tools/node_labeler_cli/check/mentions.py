@@ -60,7 +60,8 @@ def unexcused_keys(text: str, budget: Budget) -> Iterator[tuple[int, str]]:
 
 def _is_harmless(before: str, after: str) -> bool:
     named = _POINTER.sub(lambda found: found[1] or f".{found[2]}", before.replace("\\\n", " "))
-    (*lines, own), rest = re.split(r"\n|(?<!\\)\\++n", named), after[:500].partition("\n")[0]
+    *lines, own = re.sub(r"\\(?<!\\\\)\\*+n", "\n", named).split("\n")
+    rest = after[:500].partition("\n")[0]
     # A line that is cut cannot be told for a comment, and a command inside $(...) is another command.
     start = re.sub(r"\$\(\w++ [^()]*+\)", "", own) if len(own) <= 1000 else f"\\{own[-200:]}"
     if _HARMLESS_LINE.search(f"{start}\0{rest}") or _BLOCK_COMMENT.search(before[-2000:]):
@@ -80,10 +81,10 @@ def _enclosing_names(lines: list[str], own: str) -> Iterator[str]:
     yield from _open_names(own, last=1)
     indent = _indent(own)
     for line in reversed(lines):
-        if table := re.match(r"\[++[^\]]*+\]", line):  # A TOML table encloses what follows it.
+        if line[:1] == "[" and (table := re.match(r"[^\]]*+\]", line)):  # A TOML table encloses the rest.
             yield from reversed(_NAME.findall(table[0]))
             return
-        if line.strip() and _indent(line) < indent and not line.lstrip().startswith(("#", "//", "{{", "{%")):
+        if _indent(line) < indent and line.strip() and not line.lstrip().startswith(("#", "//", "{{", "{%")):
             # In a list item, the key after the dash is a sibling of the keys below it.
             if len(line) - len(line.lstrip(" \t-")) < indent:
                 yield from _open_names(_NAMELESS.sub("", line), last=3)
@@ -100,4 +101,4 @@ def _open_names(line: str, *, last: int) -> Iterator[str]:
 
 def _indent(line: str) -> float:
     """YAML lets a list's dash stand level with its key, so a dash counts as half a step in."""
-    return len(line) - len(line.lstrip()) + line.lstrip().startswith("- ") / 2
+    return len(line) - len(text := line.lstrip()) + (text[:2] == "- ") / 2
