@@ -1,14 +1,13 @@
 """The Warning Events that show blocked work in `kubectl describe node`."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from node_labeler.model import Node
 from node_labeler.reasons import Reason
-from node_labeler.schedule import shuffled
+from node_labeler.schedule import in_turns, shuffled
 from node_labeler.totals import Result, needs_attention
 
 MOST_NOTICES = 50
@@ -34,14 +33,8 @@ def choose_notices(results: Iterable[Result], now: datetime) -> list[Notice]:
     others.
     """
     notices = {notice.name: (notice, result.work.group) for result in results for notice in _notices(result)}
-    seen = Counter[object]()
-
-    def turn(name: str) -> int:
-        notice, group = notices[name]
-        seen[notice.reason, group] += 1
-        return seen[notice.reason, group]
-
-    return [notices[name][0] for name in sorted(shuffled(notices, now), key=turn)[:MOST_NOTICES]]
+    causes = {name: (notice.reason, group) for name, (notice, group) in notices.items()}
+    return [notices[name][0] for name in in_turns(shuffled(notices, now), causes.get)[:MOST_NOTICES]]
 
 
 def _notices(result: Result) -> Iterator[Notice]:

@@ -12,6 +12,7 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from node_labeler.decision import Outcome
 from node_labeler.markers import was_labelled
 from node_labeler.reasons import HookState, Reason
+from node_labeler.schedule import in_turns
 from node_labeler.settings import Settings
 from node_labeler.timing import Clock
 
@@ -143,14 +144,8 @@ def _faults_first(outcomes: Sequence[Outcome]) -> list[Outcome]:
     One outcome is taken from each cause in turn, so that a cause which repeats a thousand times does not hide
     the others.
     """
-    seen = Counter[object]()
-
-    def rank(outcome: Outcome) -> tuple[bool, int]:
-        cause = outcome.reason, outcome.group
-        seen[cause] += 1
-        return not _is_fault(outcome), seen[cause]
-
-    return sorted(outcomes, key=rank)
+    by_turn = in_turns(outcomes, lambda outcome: (outcome.reason, outcome.group))
+    return sorted(by_turn, key=lambda outcome: not _is_fault(outcome))
 
 
 def _result(outcome: Outcome, room: int) -> dict[str, str | None]:

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import IntEnum
+from typing import TypeVar
 
 from node_labeler.assess import IN_POOL, decide
 from node_labeler.brake import Brake, limit_losses, unapproved_losses
@@ -17,6 +18,8 @@ from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
 from node_labeler.snapshot import HOST_KEY, Snapshot
 from node_labeler.subject import Host, Unread
+
+T = TypeVar("T")
 
 SWEEP_INTERVAL = 60
 FEW_HELD = 100
@@ -164,14 +167,20 @@ def in_fair_order(work: Sequence[Work], now: datetime) -> list[Work]:
     """Take one instance from each group in turn. The order of both changes from sweep to sweep."""
     by_id = {each.instance_id: each for each in work}
     places = {name: place for place, name in enumerate(shuffled({each.group or "" for each in work}, now))}
-    taken = Counter[str]()
+    by_group = sorted((by_id[key] for key in shuffled(by_id, now)), key=lambda each: places[each.group or ""])
+    return in_turns(by_group, lambda each: each.group or "")
 
-    def turn(each: Work) -> tuple[int, int]:
-        name = each.group or ""
-        taken[name] += 1
-        return taken[name], places[name]
 
-    return sorted((by_id[key] for key in shuffled(by_id, now)), key=turn)
+def in_turns(items: Iterable[T], kind_of: Callable[[T], Hashable]) -> list[T]:
+    """Take the first item of each kind, then the second of each, and so on. Ties keep their order."""
+    taken = Counter[Hashable]()
+
+    def turn(item: T) -> int:
+        kind = kind_of(item)
+        taken[kind] += 1
+        return taken[kind]
+
+    return sorted(items, key=turn)
 
 
 def shuffled(names: Iterable[str], now: datetime) -> list[str]:
