@@ -1,9 +1,10 @@
 import pytest
 
 from node_labeler_cli.daemon_sets import selects
+from node_labeler_cli.edits import TagEdit
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.options import Where
-from node_labeler_cli.preview import TagEdit, preview_losses
+from node_labeler_cli.preview import preview_losses
 
 
 def test_a_preview_counts_only_what_the_edited_groups_lose(sandbox, gpu, sweep):

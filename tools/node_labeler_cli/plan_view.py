@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from rich.cells import cell_len
 from rich.console import Console
 
+from node_labeler.identity import without_names
 from node_labeler.plan import Change
 from node_labeler.reasons import Reason
 from node_labeler.subject import Subject
@@ -25,7 +26,6 @@ _HEADINGS = ("INSTANCE", "GROUP", "NODE", "HOOK STATE", "REASON")
 _CHANGES = re.compile(r"^Changes: .*?\)\. | Changes: .*\)\.$", re.DOTALL)
 _WAITS = {Reason.NEEDS_APPROVAL: "needing approval", Reason.NODE_NOT_READY: "not Ready yet"}
 """These reasons mean an intended wait, so they are not counted as problems."""
-_NAMES = re.compile(r"\bi-[0-9a-f]+|\bip(-\d+){4}")
 
 
 def show_plan(
@@ -94,7 +94,7 @@ def show_problems(out: Console, rows: Sequence[Row]) -> None:
             f"bold {_style(same[0]) if same[0].outcome.reason in _WAITS else 'red'}",
         )
         prose(out, _CHANGES.sub("", same[0].outcome.message), indent=2)
-    warnings = {_NAMES.sub("", warning): warning for row in rows for warning in row.outcome.warnings}
+    warnings = {without_names(warning): warning for row in rows for warning in row.outcome.warnings}
     for warning in warnings.values():
         out.print()
         prose(out, f"Warning: {warning}", "yellow")
@@ -108,7 +108,7 @@ def alike(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]
 
 
 def alike_messages(rows: Iterable[Row]) -> list[list[Row]]:
-    return alike(rows, lambda row: (row.outcome.group, _NAMES.sub("", row.outcome.message)))
+    return alike(rows, lambda row: (row.outcome.group, without_names(row.outcome.message)))
 
 
 def subject_of(same: Sequence[Row]) -> str:

@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 
 from node_labeler.reasons import Failure
-from node_labeler_cli.edits import TagEdit as TagEdit
-from node_labeler_cli.edits import with_group_edits
+from node_labeler_cli.edits import TagEdit, with_group_edits
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.inventory import Inventory
-from node_labeler_cli.losses import Losses as Losses
-from node_labeler_cli.losses import find_losses
-from node_labeler_cli.losses import show_losses as show_losses
+from node_labeler_cli.losses import Losses, find_losses
 from node_labeler_cli.options import Where
 from node_labeler_cli.plan import open_cluster
 

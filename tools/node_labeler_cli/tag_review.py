@@ -13,10 +13,8 @@ from node_labeler.snapshot import Snapshot
 from node_labeler.tags.autoscaler import PREFIX, read_template_tag, template_tag
 from node_labeler.tags.protection import role_of
 from node_labeler.tags.resource import Resource, Wish, is_ours, mistyped_as, near_miss
+from node_labeler_cli.enrolment.edit import MAX_KEY
 from node_labeler_cli.inventory import Row
-
-LONGEST_KEY = 128
-"""This is the longest tag key that AWS accepts, so some labels cannot have a node-template tag."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ def _disagreements(
         if key in copies:
             wrong = not any(wish.any_value or wish.entry == copies[key] for wish in wishes)
         else:
-            wrong = keeps_copies and key not in group.tags and len(key) <= LONGEST_KEY
+            wrong = keeps_copies and key not in group.tags and len(key) <= MAX_KEY
         if wrong:
             yield f"set {key} to {template_tag(wishes[0].entry)[1]!a}"
 

@@ -17,6 +17,7 @@ from node_labeler.model import INSTANCE_ID, Instance, Node
 
 CLOCK_SKEW = timedelta(minutes=1)
 
+_NAMES = re.compile(r"\bi-[0-9a-f]+|\bip(-\d+){4}")
 _OCTET = r"(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = re.compile(rf"({_OCTET}\.){{3}}{_OCTET}")
 
@@ -151,6 +152,11 @@ def address_in_name(node: Node) -> str | None:
 def plain_address(address: str) -> str:
     """Give an IPv6 address its one short spelling, so that two can be compared as text."""
     return _as_ipv6(address) or address
+
+
+def without_names(message: str) -> str:
+    """Take out instance ids and the Node names that hold an address, so that messages can be compared."""
+    return _NAMES.sub("", message)
 
 
 def _first_label(name: str) -> str:

@@ -1,6 +1,5 @@
 """Say what happened: a log line for each outcome, embedded metrics, and the handler's result."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
@@ -10,6 +9,7 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from node_labeler.decision import Outcome
+from node_labeler.identity import without_names
 from node_labeler.markers import was_labelled
 from node_labeler.reasons import HookState, Reason
 from node_labeler.schedule import in_turns
@@ -26,8 +26,6 @@ MOST_RESULTS = 1000
 MOST_CHARACTERS = 3_000_000
 """The results' messages share this much room, since Lambda refuses a reply of over 6 MB."""
 FEW_INSTANCES = 5
-
-_NAMES = re.compile(r"\bi-[0-9a-f]+|\bip(-\d+){4}")
 
 logger = Logger(service="node-labeler")
 
@@ -131,7 +129,7 @@ def cause_of(outcome: Outcome) -> tuple[str, ...]:
     """Return the outcome's reason and messages, without the names of its own instance and Node."""
     texts = (outcome.message, *outcome.warnings)
     unnamed = (text.replace(outcome.node, "") if outcome.node else text for text in texts)
-    return outcome.reason, *(_NAMES.sub("", text) for text in unnamed)
+    return outcome.reason, *map(without_names, unnamed)
 
 
 def _is_fault(outcome: Outcome) -> bool:

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from node_labeler.reasons import Failure
 from node_labeler.tags.resource import is_ours
+from node_labeler_cli.edits import TagEdit
 from node_labeler_cli.enrolment.edit import Edit
 from node_labeler_cli.enrolment.target import Target
 from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.groups import find_group
+from node_labeler_cli.losses import Losses, show_losses
 from node_labeler_cli.output import console, warn
-from node_labeler_cli.preview import Losses, TagEdit, preview_losses, show_losses
+from node_labeler_cli.preview import preview_losses
 
 
 def count_losses(target: Target, edits: Sequence[Edit]) -> Losses:

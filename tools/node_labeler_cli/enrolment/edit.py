@@ -17,6 +17,7 @@ from node_labeler_cli.options import Snippet
 
 MAX_TAGS = 50
 MAX_KEY = 128
+"""This is the longest tag key that AWS accepts, so some labels cannot have a node-template tag."""
 
 _CONTROL_PLANE = re.compile(r"(^|[^a-z])(control-?plane|masters?|etcd)([^a-z]|$)")
 
