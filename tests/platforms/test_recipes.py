@@ -26,7 +26,7 @@ def test_samconfig_holds_no_stack_name_or_parameters():
 
 @pytest.mark.parametrize(
     ("risk", "warning"),
-    [("ABANDON", r"\*\*[^*]*terminat"), ("kind: (NodePool|AWSMachinePool|NodeConfig)", r"\*\*[^*]*replac")],
+    [("ABANDON", r"\*\*[^*]*terminat"), ("kind: (NodePool|AWSMachinePool|NodeConfig)", r"\*\*[^*]*replace")],
 )
 def test_a_risky_example_is_announced_earlier_in_its_section(risk, warning):
     introductions = {
