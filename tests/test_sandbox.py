@@ -53,6 +53,7 @@ def test_the_proxy_counts_a_compressed_list_as_it_crosses_the_wire_and_can_still
     proxy.intercept("list nodes", faults.trickle(20_000))
     proxy.intercept("list nodes", faults.edit_reply(lambda text: text.replace('"big"', '"edited"')))
     assert as_labeler(sandbox, proxy, "GET", NODES).json()["items"][0]["metadata"]["name"] == "edited"
+    proxy.heal()
     proxy.intercept("list nodes", faults.cut_reply)
     with pytest.raises(urllib3.exceptions.ProtocolError):
         as_labeler(sandbox, proxy, "GET", NODES)
