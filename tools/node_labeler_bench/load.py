@@ -72,7 +72,7 @@ def sweep_load(rig: Rig) -> list[Row]:
     _label_all(sandbox, canned, labelling, labels=1)
     proxy = sandbox.proxy()
     few_cpu, read = _quiet_sweeps(rig, proxy)
-    plain = _plain_list_bytes(sandbox)
+    plain = len(sandbox.plane.get(NODES).data)
     _label_all(sandbox, canned, labelling, labels=MANY_LABELS)
     many_cpu, _ = _quiet_sweeps(rig, proxy)
     return [
@@ -118,9 +118,3 @@ def _quiet_sweeps(rig: Rig, proxy: Proxy) -> tuple[float, int]:
         read.append(proxy.bytes_sent - before)
     function.close()
     return median(cpu), max(read)
-
-
-def _plain_list_bytes(sandbox: Sandbox) -> int:
-    plane = sandbox.plane
-    headers = {"Authorization": f"Bearer {plane.admin_token}"}
-    return len(plane.http.request("GET", plane.url + NODES, headers=headers).data)

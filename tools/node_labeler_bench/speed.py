@@ -161,12 +161,7 @@ def _quick_thread_switches() -> Iterator[None]:
 def _watch_for_roles(sandbox: Sandbox) -> dict[str, float]:
     seen: dict[str, float] = {}
     version = sandbox.cluster.request("GET", NODES)["metadata"]["resourceVersion"]
-    response = sandbox.plane.http.request(
-        "GET",
-        f"{sandbox.plane.url}{NODES}?watch=true&resourceVersion={version}",
-        headers={"Authorization": f"Bearer {sandbox.plane.admin_token}"},
-        preload_content=False,
-    )
+    response = sandbox.plane.get(f"{NODES}?watch=true&resourceVersion={version}", stream=True)
 
     def follow() -> None:
         with suppress(HTTPError):  # It ends with the sandbox.

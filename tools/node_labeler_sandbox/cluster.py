@@ -164,12 +164,7 @@ class Cluster:
         """Every state that this Node has been in, from `since` to the present one."""
         seen, latest = [since], self.node(since.name).version
         query = f"watch=1&timeoutSeconds=60&resourceVersion={since.version}"
-        watch = self._plane.http.request(
-            "GET",
-            f"{self._plane.url}{NODES}?{query}&fieldSelector=metadata.name={since.name}",
-            headers={"Authorization": f"Bearer {self._plane.admin_token}"},
-            preload_content=False,
-        )
+        watch = self._plane.get(f"{NODES}?{query}&fieldSelector=metadata.name={since.name}", stream=True)
         with closing(watch):
             lines = iter(watch)
             while seen[-1].version != latest:

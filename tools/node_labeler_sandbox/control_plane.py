@@ -77,6 +77,11 @@ class ControlPlane:
         self._api_server = self._start("kube-apiserver", self._flags)
         stack.callback(lambda: self._api_server.stop())
 
+    def get(self, path: str, *, stream: bool = False) -> urllib3.BaseHTTPResponse:
+        """Make a GET as the administrator, and give the reply unparsed. A watch needs `stream`."""
+        headers = {"Authorization": f"Bearer {self.admin_token}"}
+        return self.http.request("GET", self.url + path, headers=headers, preload_content=not stream)
+
     def wait_until_ready(self) -> None:
         wait_for(
             lambda: self._answers("/readyz") and self._answers("/api/v1/namespaces/default"), "the API server"
@@ -149,9 +154,8 @@ class ControlPlane:
     def _answers(self, path: str) -> bool:
         self._etcd.check()
         self._api_server.check()
-        headers = {"Authorization": f"Bearer {self.admin_token}"}
         try:
-            return self.http.request("GET", self.url + path, headers=headers).status == 200
+            return self.get(path).status == 200
         except urllib3.exceptions.HTTPError:
             return False
 
