@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from node_labeler_sandbox.account import CLUSTER, FUNCTION_KEY, OPERATOR_KEY, SECRET_KEY
-from node_labeler_sandbox.server import Reply, Request
+from node_labeler_sandbox.server import Reply, Request, json_reply
 
 PREFIX = "k8s-aws-v1."
 LIFETIME = timedelta(minutes=15)
@@ -33,7 +33,7 @@ class Authenticator:
         review["status"] = {"authenticated": entry is not None}
         if entry:
             review["status"]["user"] = {"username": entry[0], "groups": entry[1]}
-        return Reply(200, json.dumps(review).encode(), {"Content-Type": "application/json"})
+        return json_reply(review, {"Content-Type": "application/json"})
 
 
 def signer_of(token: str, now: datetime) -> str | None:

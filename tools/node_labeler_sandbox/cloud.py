@@ -32,7 +32,7 @@ from node_labeler_sandbox.clock import Clock
 from node_labeler_sandbox.control_plane import encode
 from node_labeler_sandbox.faults import FIRST_PAGE, aws_error_reply
 from node_labeler_sandbox.lifecycle import Lifecycle
-from node_labeler_sandbox.server import Reply, Request, Server
+from node_labeler_sandbox.server import Reply, Request, Server, json_reply
 
 _REST_ACTIONS = {
     r"GET /clusters": "ListClusters",
@@ -166,7 +166,7 @@ class Cloud(Boundary):
                 return aws_error_reply(call, "NotFoundException", "Resource was not found", 404)
             removed = parse_qs(url.query).get("tagKeys", [])
             found.tags = {k: v for k, v in {**(found.tags or {}), **added}.items() if k not in removed}
-            return Reply(200, json.dumps({"tags": found.tags}).encode())
+            return json_reply({"tags": found.tags})
 
     def _describe_warm_pool(self, call: Call) -> Reply:
         with self.backend():

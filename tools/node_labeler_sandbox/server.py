@@ -1,5 +1,6 @@
 """A small loopback HTTP server, which hands each request to one function."""
 
+import json
 import socket
 import ssl
 import threading
@@ -24,6 +25,10 @@ class Reply:
     status: int
     body: bytes | Iterable[bytes] = b""
     headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def json_reply(body: object, headers: Mapping[str, str] | None = None) -> Reply:
+    return Reply(200, json.dumps(body).encode(), headers or {})
 
 
 class Server(ThreadingHTTPServer):

@@ -14,7 +14,7 @@ from node_labeler_sandbox.cloud import Cloud, query_reply
 from node_labeler_sandbox.errors import SandboxError
 from node_labeler_sandbox.faults import aws_error_reply
 from node_labeler_sandbox.functions import Function
-from node_labeler_sandbox.server import Reply
+from node_labeler_sandbox.server import Reply, json_reply
 
 OUTPUTS = {"RoleArn": FUNCTION_ROLE, "LogGroup": "node-labeler-logs", "LaunchFunction": "launch"}
 
@@ -76,19 +76,19 @@ class Stacks:
         installed = self.deployed or self.terraform
         if installed is None or installed.access_entry_groups is None:
             return aws_error_reply(call, "ResourceNotFoundException", "No such access entry", 404)
-        return _json({"accessEntry": {"kubernetesGroups": installed.access_entry_groups}})
+        return json_reply({"accessEntry": {"kubernetesGroups": installed.access_entry_groups}})
 
     def _account_settings(self, _: Call) -> Reply:
-        return _json({"AccountLimit": {"UnreservedConcurrentExecutions": self.concurrency_quota}})
+        return json_reply({"AccountLimit": {"UnreservedConcurrentExecutions": self.concurrency_quota}})
 
     def _invoke(self, call: Call) -> Reply:
         installed = self.deployed or self.terraform
         if installed is None:
             return aws_error_reply(call, "ResourceNotFoundException", "Function not found", 404)
         try:
-            return _json(installed.launch_function()(json.loads(call.request.body)).raw)
+            return json_reply(installed.launch_function()(json.loads(call.request.body)).raw)
         except SandboxError as error:
-            return _json({"errorMessage": str(error)}, {"X-Amz-Function-Error": "Unhandled"})
+            return json_reply({"errorMessage": str(error)}, {"X-Amz-Function-Error": "Unhandled"})
 
     def _simulate(self, call: Call) -> Reply:
         """Judges only the Allow statements of inline policies, by action and resource."""
@@ -128,7 +128,3 @@ def _matches(text: str, patterns: Any) -> bool:
     return any(
         fnmatchcase(text, pattern) for pattern in ([patterns] if isinstance(patterns, str) else patterns)
     )
-
-
-def _json(body: object, headers: dict[str, str] | None = None) -> Reply:
-    return Reply(200, json.dumps(body).encode(), headers or {})

@@ -18,7 +18,7 @@ from node_labeler_sandbox.errors import SandboxError
 from node_labeler_sandbox.faults import aws_error_reply
 from node_labeler_sandbox.functions import ProcessFunction
 from node_labeler_sandbox.sandbox import Sandbox
-from node_labeler_sandbox.server import Reply
+from node_labeler_sandbox.server import Reply, json_reply
 
 
 class Terraform:
@@ -75,11 +75,11 @@ class AccessEntries:
         entry["accessEntryArn"] = f"arn:aws:eks:{REGION}:{ACCOUNT}:access-entry/{CLUSTER}/{len(self.entries)}"
         self.entries[entry["principalArn"]] = entry
         self._users[FUNCTION_KEY] = (self._user, entry["kubernetesGroups"])
-        return Reply(200, json.dumps({"accessEntry": entry}).encode())
+        return json_reply({"accessEntry": entry})
 
     def _describe(self, call: Call) -> Reply:
         if entry := self.entries.get(_principal(call)):
-            return Reply(200, json.dumps({"accessEntry": entry}).encode())
+            return json_reply({"accessEntry": entry})
         return aws_error_reply(call, "ResourceNotFoundException", "No such access entry", 404)
 
     def _delete(self, call: Call) -> Reply:

@@ -12,7 +12,7 @@ from node_labeler_sandbox.certificates import Authority
 from node_labeler_sandbox.cluster import NODES, Cluster, Json, Refused
 from node_labeler_sandbox.control_plane import encode
 from node_labeler_sandbox.errors import wait_for
-from node_labeler_sandbox.server import Reply, Request, Server
+from node_labeler_sandbox.server import Reply, Request, Server, json_reply
 
 CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 
@@ -89,7 +89,7 @@ def _review(
     patch = _removals(asked["object"], labels, taints)
     if patch and not (spare_dry_runs and asked.get("dryRun")):
         review["response"] |= {"patchType": "JSONPatch", "patch": encode(json.dumps(patch))}
-    return Reply(200, json.dumps(review).encode(), {"Content-Type": "application/json"})
+    return json_reply(review, {"Content-Type": "application/json"})
 
 
 def _removals(node: Json, labels: Collection[str], taints: Collection[str]) -> list[Json]:
