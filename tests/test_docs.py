@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from builders import wished
+from doc_examples import examples
 from node_labeler.reasons import Reason
 from node_labeler.settings import ENVIRONMENT, Settings
 from node_labeler.tags.resource import TAGS
@@ -22,12 +23,9 @@ BIN = Path(sys.executable).parent
 
 
 def marked(page, name):
-    """Each code block or table that follows the comment `<!-- test: NAME -->`."""
-    found = re.findall(
-        rf"<!-- test: {name} -->\n(?:```\w+\n((?s:.*?))```|((?:\|.*\n)+))", (ROOT / page).read_text()
-    )
+    found = examples((ROOT / page).read_text(), name)
     assert found, f"{page} has nothing marked {name}"
-    return [block or rows for block, rows in found]
+    return found
 
 
 def table(page, name):

@@ -5,6 +5,7 @@ import shlex
 
 import yaml
 
+from doc_examples import examples
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.settings import default_name
 from node_labeler_assets import ROOT
@@ -17,9 +18,7 @@ class Page:
         self._text = (ROOT / "docs" / "platforms" / f"{name}.md").read_text()
 
     def blocks(self, name):
-        """Each code block that follows the comment `<!-- test: NAME -->`."""
-        pattern = rf"^<!-- test: {name} -->\n```\w+\n(.*?)^```$"
-        return re.findall(pattern, self._text, re.DOTALL | re.MULTILINE)
+        return examples(self._text, name)
 
     @property
     def documents(self):
