@@ -28,13 +28,16 @@ def wished(*args, **kwargs):
     return {str(wish.entry) for wish in policy(*args, **kwargs).wishes.values()}
 
 
+def merged(old, edits):
+    """As in a merge patch, a value of None removes its key."""
+    return {key: value for key, value in {**old, **edits}.items() if value is not None}
+
+
 def patched(plan):
     """The Node after the plan's merge patch."""
-    labels = {key: value for key, value in {**plan.node.labels, **plan.labels}.items() if value is not None}
-    annotations = {k: v for k, v in {**plan.node.annotations, **plan.annotations}.items() if v is not None}
     return replace(
         plan.node,
-        labels=labels,
-        annotations=annotations,
+        labels=merged(plan.node.labels, plan.labels),
+        annotations=merged(plan.node.annotations, plan.annotations),
         taints=plan.node.taints if plan.taints is None else plan.taints,
     )

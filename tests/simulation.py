@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 
-from builders import NOW, SETTINGS, patched
+from builders import NOW, SETTINGS, merged, patched
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.flow.context import Context
 from node_labeler.flow.launch import run_launches
@@ -67,8 +67,13 @@ def _taint(text):
     return Entry(key, value, effect)
 
 
-def _merged(old, edits):
-    return {key: value for key, value in {**old, **edits}.items() if value is not None}
+def raising(reason):
+    """A fault that refuses the call at once."""
+
+    def fault(*_):
+        raise Failure(reason, "It was refused.")
+
+    return fault
 
 
 class Simulation:
@@ -128,12 +133,10 @@ class Simulation:
     def tag(self, group, tags=None, **ours):
         """A value of None deletes the tag."""
         ours = {f"node-labeler:{kind.replace('_', '-')}": value for kind, value in ours.items()}
-        self.tags[group] = _merged(self.tags[group], {**(tags or {}), **ours})
+        self.tags[group] = merged(self.tags[group], {**(tags or {}), **ours})
 
     def tag_cluster(self, **ours):
-        self.tags_of_cluster = _merged(
-            self.tags_of_cluster, {f"node-labeler:{k}": v for k, v in ours.items()}
-        )
+        self.tags_of_cluster = merged(self.tags_of_cluster, {f"node-labeler:{k}": v for k, v in ours.items()})
 
     def manage(self, group, *entries, **ours):
         """Make the group a managed node group's, with these labels, taints and tags of its own."""
@@ -148,8 +151,8 @@ class Simulation:
         self.store(
             replace(
                 node,
-                labels=_merged(node.labels, labels or {}),
-                annotations=_merged(node.annotations, annotations or {}),
+                labels=merged(node.labels, labels or {}),
+                annotations=merged(node.annotations, annotations or {}),
                 taints=(*kept, *map(_taint, add_taints)),
             )
         )

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from node_labeler_cli.check.findings import check_content
+from spellings import ROLE
 
 SAMPLES = {path.name: path.read_text() for path in sorted(Path(__file__).with_name("samples").iterdir())}
-ROLE = "node-role.kubernetes.io/"
 SCRIPT = f"#!/bin/sh\nkubelet --node-labels={ROLE}web=\n".encode()
 
 SAVES = {

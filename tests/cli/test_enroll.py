@@ -15,8 +15,8 @@ from node_labeler_sandbox import binaries, faults
 from node_labeler_sandbox.account import HOOK
 from node_labeler_sandbox.cluster import GATE_TAINT
 from node_labeler_sandbox.server import Reply
+from spellings import CA
 
-CA = "k8s.io/cluster-autoscaler/node-template/"
 ASK = ("--role", "gpu", "--label", "tier=1", "--taint", "dedicated=gpu:no_schedule")
 TAGS = {
     "node-labeler:roles": "gpu",

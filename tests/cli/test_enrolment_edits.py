@@ -16,8 +16,8 @@ from node_labeler_cli.enrolment.snippets import render, render_all
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups import GroupRecord
 from node_labeler_cli.options import Snippet, Where
+from spellings import CA
 
-CA = "k8s.io/cluster-autoscaler/node-template/"
 WHERE = Where("prod", None, None, None)
 
 

@@ -3,9 +3,9 @@ import pytest
 from node_labeler.markers import GATE, PAUSE
 from node_labeler_sandbox import faults
 from node_labeler_sandbox.cluster import GATE_TAINT
+from spellings import CA
 
 ROLE = "node-role.kubernetes.io/gpu"
-TEMPLATE = "k8s.io/cluster-autoscaler/node-template/"
 DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
 
 
@@ -158,13 +158,13 @@ def test_a_gated_node_with_no_instance_is_listed_with_the_way_out(cluster, cli, 
 
 
 def test_plan_warns_when_node_template_copies_do_not_follow_the_tags(cli, gpu):
-    theirs = {f"{TEMPLATE}label/team": "ml"}
-    gpu.tag({f"{TEMPLATE}label/{ROLE}": "", f"{TEMPLATE}taint/dedicated": "gpu:NoSchedule", **theirs})
+    theirs = {f"{CA}label/team": "ml"}
+    gpu.tag({f"{CA}label/{ROLE}": "", f"{CA}taint/dedicated": "gpu:NoSchedule", **theirs})
     assert "Warning" not in cli("plan").out
     gpu.tag(roles="batch", taints="dedicated=batch:NoSchedule")
     run = cli("plan")
     assert run.code == 0
     assert (
-        f"delete {TEMPLATE}label/{ROLE}; set {TEMPLATE}label/node-role.kubernetes.io/batch to ''; "
-        f"set {TEMPLATE}taint/dedicated to 'batch:NoSchedule'."
+        f"delete {CA}label/{ROLE}; set {CA}label/node-role.kubernetes.io/batch to ''; "
+        f"set {CA}taint/dedicated to 'batch:NoSchedule'."
     ) in run.text

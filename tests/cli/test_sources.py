@@ -4,10 +4,9 @@ import pytest
 
 from node_labeler_sandbox import faults
 from node_labeler_sandbox.cluster import GATE_TAINT
+from spellings import CA, ROLE
 
 READ = "--read-cluster-tags"
-ROLE = "node-role.kubernetes.io/"
-TEMPLATE = "k8s.io/cluster-autoscaler/node-template/"
 RUNNERS = {"node-labeler:roles:runners": "if:host-prefix=board- gha-runner"}
 DENIED = faults.aws_error("AccessDeniedException", status=403)
 
@@ -173,12 +172,12 @@ def test_a_node_that_is_not_ready_is_waiting_and_trouble_only_once_it_is_slow(sa
 
 
 def test_a_previewed_rename_does_not_blame_the_node_template_copies(cli, gpu):
-    gpu.tag({f"{TEMPLATE}label/{ROLE}gpu": "", f"{TEMPLATE}taint/dedicated": "gpu:NoSchedule"})
+    gpu.tag({f"{CA}label/{ROLE}gpu": "", f"{CA}taint/dedicated": "gpu:NoSchedule"})
     preview = ["plan", "--group", "gpu", "--tag"]
     assert "Warning" not in cli(*preview, "node-labeler:roles=batch").out
-    assert "no longer agree" in cli(*preview, f"{TEMPLATE}taint/dedicated=x:NoSchedule").text
+    assert "no longer agree" in cli(*preview, f"{CA}taint/dedicated=x:NoSchedule").text
 
 
 def test_the_copy_of_a_role_that_a_reference_gives_is_not_called_left_over(cli, gpu):
-    gpu.tag({f"{TEMPLATE}label/{ROLE}gpu": "", f"{TEMPLATE}taint/dedicated": "gpu:NoSchedule"}, roles="@pool")
+    gpu.tag({f"{CA}label/{ROLE}gpu": "", f"{CA}taint/dedicated": "gpu:NoSchedule"}, roles="@pool")
     assert "Warning" not in cli("plan").out

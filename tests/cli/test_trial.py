@@ -6,8 +6,8 @@ import pytest
 
 from node_labeler_sandbox import faults
 from node_labeler_sandbox.account import HOOK
+from spellings import CA
 
-CA = "k8s.io/cluster-autoscaler/node-template/"
 OWN = {f"{CA}label/team": "ml", f"{CA}taint/dedicated": "web:NoSchedule", f"{CA}label/tier": "old value"}
 ASK = ("--role", "web", "--label", "team=ml", "--label", "tier=1", "--taint", "dedicated=web:NoSchedule")
 

@@ -5,14 +5,8 @@ from dataclasses import replace
 import pytest
 
 from node_labeler.notices import MOST_NOTICES
-from node_labeler.reasons import Failure, Reason
-
-
-def raising(reason):
-    def fault(*_):
-        raise Failure(reason, "It was refused.")
-
-    return fault
+from node_labeler.reasons import Reason
+from simulation import raising
 
 
 def block(world, instance, reason):

@@ -7,7 +7,8 @@ import pytest
 
 from node_labeler.kube.errors import Stale
 from node_labeler.markers import is_gated
-from node_labeler.reasons import Failure, Reason
+from node_labeler.reasons import Reason
+from simulation import raising
 
 
 def reasons(outcomes):
@@ -70,7 +71,7 @@ def test_a_batch_whose_nodes_arrive_over_thirty_seconds_shares_its_fresh_reads(w
 
 def test_a_failed_fresh_read_holds_only_the_instance_that_needed_it(world):
     first, second = world.start("gpu"), world.start("gpu")
-    world.timer.at(21, lambda: world.faults.update(groups=denied))
+    world.timer.at(21, lambda: world.faults.update(groups=raising(Reason.AWS_ERROR)))
     world.timer.at(30, partial(world.register, first, True))
     world.timer.at(50, world.faults.clear)
     world.timer.at(60, partial(world.register, second, True))
@@ -81,15 +82,11 @@ def test_a_failed_fresh_read_holds_only_the_instance_that_needed_it(world):
     assert is_gated(world.node(first))
 
 
-def denied(*_):
-    raise Failure(Reason.AWS_ERROR, "It was denied.")
-
-
 def test_a_failed_read_of_groups_does_not_touch_an_old_instance_that_has_none(world):
     grouped, alone = world.start("gpu"), world.start(None, age=300)
     world.machines[alone.id] = replace(alone, tags={"node-labeler:roles": "spot"})
     world.register(alone)
-    world.faults["groups"] = denied
+    world.faults["groups"] = raising(Reason.AWS_ERROR)
     assert reasons(world.launch(grouped, alone)) == ["AwsError", "Labeled"]
 
 

@@ -10,7 +10,8 @@ import pytest
 
 from node_labeler.markers import GATE, is_gated
 from node_labeler.model import Entry, Node
-from node_labeler.reasons import Failure, Reason
+from node_labeler.reasons import Reason
+from simulation import raising
 from spellings import LEDGER, ROLE, ledger
 
 ON = {"read_cluster_tags": True}
@@ -19,10 +20,6 @@ ON = {"read_cluster_tags": True}
 def board(world, name="board-0", **fields):
     world.store(Node(name, world.clock(), f"uid-{name}", **{"provider_id": f"k3s://{name}", **fields}))
     return SimpleNamespace(dns_name=name)
-
-
-def denied(*_):
-    raise Failure(Reason.AWS_ERROR, "It was denied.")
 
 
 def test_a_new_instance_that_shows_no_tags_stays_gated_whatever_the_cluster_says(world):
@@ -92,7 +89,7 @@ def test_pointing_at_an_unread_instance_does_not_pull_the_brake(world):
     world.group("other", roles="other")
     (instance,), (unread,) = world.serving("gpu"), world.serving("other")
     world.manage("other")
-    world.faults["node_group"] = denied
+    world.faults["node_group"] = raising(Reason.AWS_ERROR)
     world.store(replace(world.node(instance), addresses=(unread.address,)))
     world.tag("gpu", roles=None)
     world.sweep(max_removals=1, **ON)
@@ -184,7 +181,7 @@ def test_a_node_whose_instance_is_unread_or_gone_is_no_host(world):
         board(world, "ip-10-0-9-9"),
         board(world, "board-1", addresses=("10.0.9.8",)),
     ]
-    world.faults["at_addresses"] = denied
+    world.faults["at_addresses"] = raising(Reason.AWS_ERROR)
     world.sweep(**ON)
     assert [world.roles(each) for each in nodes] == [set()] * 3
 

@@ -4,9 +4,9 @@ import pytest
 
 from node_labeler_sandbox import faults
 from node_labeler_sandbox.cluster import NOT_READY, Refused
+from spellings import CA
 
 COMPLETE = "autoscaling:CompleteLifecycleAction"
-CA = "k8s.io/cluster-autoscaler/node-template/"
 
 
 def test_a_kubelet_cannot_give_itself_a_role(gpu):

@@ -9,11 +9,10 @@ from node_labeler.markers import GATE, MARKER_PREFIX
 from node_labeler.reasons import Failure, Reason
 from node_labeler.syntax import key_problem, value_problem
 from node_labeler.tags.facts import label_value
+from spellings import CA, ROLE
 
 ROLES, LABELS, TAINTS, FACTS = (f"node-labeler:{kind}" for kind in ("roles", "labels", "taints", "facts"))
 AUTOSCALER = "node-labeler:autoscaler-tags"
-CA = "k8s.io/cluster-autoscaler/node-template/"
-ROLE = "node-role.kubernetes.io/"
 
 
 def refusal(*args, **kwargs):
