@@ -85,7 +85,44 @@ Resources:
 Outputs:
   Address: {Value: here}
 """,
+    "terraform/main.tf": """
+variable "street" {}
+variable "floors" {
+  # One is enough for most shops.
+  default = 1
 }
+output "door" { value = 1 }
+""",
+    "terraform/modules/sign/main.tf": 'variable "colours" { default = ["red", "gold"] }',
+}
+FIRST_RECORD = """
+[module extra]
+[module shop.empty]
+[module shop.goods]
+LIMIT
+Item(name, price=..., stock=...)
+Size(value)
+SoldOut(*args)
+Till(owner)
+Van()
+find(name)
+order(item, count=..., *, gift=...)
+ship(item)
+wrap(paper, /, *items, **notes)
+[class shop.goods.Item]
+name price stock
+[class shop.goods.Size]
+LARGE SMALL
+[class shop.goods.Till]
+cash total
+__enter__()
+close()
+open(hour)
+ring(item)
+[class shop.goods.Van]
+load()
+"""
+"""The shop's first release declared nothing, so all of its names count."""
 ORDER = "item, count=1, *, gift=False"
 
 
@@ -113,8 +150,8 @@ def guard(tmp_path, monkeypatch, capsys, templates):
             for name in [name for name in sys.modules if name.partition(".")[0] in {"shop", "extra"}]:
                 del sys.modules[name]
 
-    for name, text in PROJECT.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+    for name, text in (PROJECT | {"record": FIRST_RECORD}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / name).write_text(text)
     assert run("--write") == (0, "")
     return run
@@ -177,6 +214,12 @@ def edit(tmp_path):
         ("Orders:", "Queue:", "stack logical ids: Orders is gone"),
         ("Daily:", "Nightly:", "stack logical ids: ClerkDaily is gone"),
         ("Address:", "Place:", "stack outputs: Address is gone"),
+        ('"street"', '"road"', "variables terraform: street is gone"),
+        ("default = 1", "default = 2", "floors no longer defaults to 1"),
+        ("default = 1", "", "floors is now required"),
+        ('output "door"', 'variable "lane" {}\noutput "door"', "lane is now required"),
+        ('"door"', '"gate"', "outputs terraform: door is gone"),
+        ('"red", ', "", "variables terraform/modules/sign: colours no longer defaults to"),
     ],
 )
 def test_each_kind_of_loss_fails_and_is_named(guard, edit, old, new, told):
@@ -201,6 +244,7 @@ def test_each_kind_of_loss_fails_and_is_named(guard, edit, old, new, told):
         ("paper, /", "foil, /"),
         ("Parameters:", "Parameters:\n  Street: {Type: String, Default: ''}"),
         ("_sell()", "_sell(cheap: bool = False)"),
+        ('"street" {}', '"street" { default = "" }\nvariable "lane" { default = null }'),
     ],
 )
 def test_a_change_that_breaks_no_user_passes(guard, edit, old, new):
@@ -214,15 +258,24 @@ def test_a_deleted_module_fails(guard, tmp_path):
     assert (code, errors.splitlines()[0]) == (1, "module shop.empty is gone")
 
 
-def test_the_next_record_adds_new_names_keeps_moved_ones_and_hides_no_loss(guard, edit, tmp_path):
-    edit("def ship(item): ...", "from shop._new import ship\nNEW = 1")
-    assert guard("--write") == (0, "")
-    written = (tmp_path / "record").read_text()
+def test_the_next_record_adds_only_what_is_declared(guard, edit, tmp_path):
+    before = (tmp_path / "record").read_text()
+    edit("def ship(item): ...", "def ship(item, fast=False): ...\nNEW = 1")
+    edit("    def ring", "    def count(self): ...\n    def ring")
+    (tmp_path / "shop/inner.py").write_text("def helper(): ...")
+    assert (guard("--write"), (tmp_path / "record").read_text()) == ((0, ""), before)
 
-    edit("from shop._new import ship\nNEW = 1", "")
+    edit("import Item\n__all__ = ['Item']", "import Item, NEW\n__all__ = ['Item', 'NEW']")
+    assert guard("--write") == (0, "")
+    assert set((tmp_path / "record").read_text().splitlines()) - set(before.splitlines()) == {"NEW"}
+
+
+def test_the_next_record_hides_no_loss(guard, edit, tmp_path):
+    before = (tmp_path / "record").read_text()
+    edit("def ship(item): ...", "")
     code, errors = guard("--write")
-    assert (code, (tmp_path / "record").read_text()) == (1, written)
-    assert errors.splitlines()[:2] == ["module shop.goods: NEW is gone", "module shop.goods: ship is gone"]
+    assert (code, (tmp_path / "record").read_text()) == (1, before)
+    assert errors.splitlines()[0] == "module shop.goods: ship is gone"
 
 
 @pytest.mark.parametrize("content", [None, "", "LIMIT"])
@@ -235,7 +288,7 @@ def test_a_missing_or_damaged_record_does_not_pass(tmp_path, capsys, content):
 
 
 def test_a_copy_of_this_project_with_no_git_history_is_held_to_the_committed_record(tmp_path):
-    for name in ["layers", "tools", "functions", "manifests"]:
+    for name in ["layers", "tools", "functions", "manifests", "terraform"]:
         shutil.copytree(ROOT / name, tmp_path / name)
     for name in ["pyproject.toml", "template.yaml", "released.txt"]:
         shutil.copy(ROOT / name, tmp_path)

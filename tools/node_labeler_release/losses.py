@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from node_labeler_release.record import REQUIRED, Interface, Names, is_call
+from node_labeler_release.record import DEFAULT, REQUIRED, Interface, Names, is_call
 
 
 def losses(released: Interface, current: Interface) -> Iterator[str]:
@@ -24,6 +24,8 @@ def _lost_names(released: Names, current: Names) -> Iterator[str]:
             yield f"{name} can no longer be called" if is_call(was) else f"{name} must now be called"
         elif is_call(was):
             yield from (f"{name}{was}: {loss}" for loss in _lost_parameters(_parse(was), _parse(now)))
+        elif was.startswith(DEFAULT) and now not in {was, REQUIRED}:
+            yield f"{name} no longer defaults to {was.removeprefix(DEFAULT)}"
     for name, now in current.items():
         if now == REQUIRED and released.get(name) != REQUIRED:
             yield f"{name} is now required"

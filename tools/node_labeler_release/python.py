@@ -7,11 +7,11 @@ of dataclasses count just as they do for a caller.
 import ast
 import inspect
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from enum import Enum
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -22,29 +22,24 @@ _PROTOCOLS = {
 }
 
 
-def read_packages(folders: list[Path], released: Interface) -> Interface:
-    """What each module defines. A name that it only imports counts if it is in `__all__` or was released."""
-    reader = _Reader({folder.name for folder in folders})
-    interface: Interface = {}
-    for module in _modules(folders):
-        section = f"module {module.__name__}"
-        defined = _defined(ast.parse(Path(str(module.__file__)).read_text()).body)
-        names = {*defined, *getattr(module, "__all__", ()), *released.get(section, ())}
-        found = {n: getattr(module, n) for n in names if _public(n) and hasattr(module, n)}
-        interface[section] = {name: reader.shape(value) for name, value in found.items()}
-        for name, value in found.items():
-            interface |= reader.classes(f"{module.__name__}.{name}", value)
+def read_declared(packages: Collection[str]) -> Interface:
+    """Read the names that these packages declare in `__all__`, and the members of those that are classes."""
+    reader, interface = _Reader(packages), Interface()
+    for module in map(import_module, packages):
+        if names := getattr(module, "__all__", ()):
+            interface |= reader.module(module, names)
     return interface
 
 
-def _modules(folders: list[Path]) -> Iterator[ModuleType]:
-    for folder in folders:
-        for path in sorted(folder.rglob("*.py")):
-            parts = [
-                part for part in path.relative_to(folder.parent).with_suffix("").parts if part != "__init__"
-            ]
-            if all(map(_public, parts)):
-                yield import_module(".".join(parts))
+def read_released(packages: Collection[str], released: Interface) -> Interface:
+    """Import each released module by the path that it had, and read what is left of its released names."""
+    reader, interface = _Reader(packages), Interface()
+    for section, names in released.items():
+        kind, _, path = section.partition(" ")
+        if kind == "module" and path.partition(".")[0] in packages:
+            with suppress(ModuleNotFoundError):
+                interface |= reader.module(import_module(path), names)
+    return interface
 
 
 def _public(name: str) -> bool:
@@ -74,8 +69,15 @@ def _attributes(cls: type) -> set[str]:
 
 
 class _Reader:
-    def __init__(self, packages: set[str]) -> None:
+    def __init__(self, packages: Collection[str]) -> None:
         self._packages = packages
+
+    def module(self, module: ModuleType, names: Iterable[str]) -> Interface:
+        values = {name: getattr(module, name) for name in names if hasattr(module, name)}
+        interface = {f"module {module.__name__}": {name: self.shape(each) for name, each in values.items()}}
+        for name, value in values.items():
+            interface |= self.classes(f"{module.__name__}.{name}", value)
+        return interface
 
     def shape(self, value: Any) -> str:
         """Only our own parameters are kept, since those of other libraries vary with their versions."""

@@ -1,15 +1,17 @@
 """The record of a release, as text: sections that hold plain names, and calls with their parameters."""
 
+import re
 import textwrap
 
 Names = dict[str, str]
-"""Each name's shape: a parameter list in brackets if it is called, REQUIRED, or else nothing."""
+"""Each name's shape: a parameter list in brackets if it is called, REQUIRED, a default, or else nothing."""
 Interface = dict[str, Names]
-"""The names of each module, class, command and part of the template."""
+"""The names of each module, class, command, Terraform module and part of the template."""
 
 REQUIRED = "!"
+DEFAULT = " = "
 _HEADER = """\
-# What the last release offered. `make lint` fails if any of it is lost, and `make record` writes it.
+# What the releases offered. `make lint` fails if any of it is lost, and `make record` writes it.
 # A name that ends in ! must be given. A flag that ends in = takes a value.
 """
 
@@ -17,10 +19,10 @@ _HEADER = """\
 def dumps(interface: Interface) -> str:
     lines = [_HEADER]
     for section, names in sorted(interface.items()):
-        calls = sorted(name for name, shape in names.items() if is_call(shape))
-        plain = " ".join(name + names[name] for name in sorted(names.keys() - calls))
+        long = sorted(name for name, shape in names.items() if shape not in {"", REQUIRED})
+        plain = " ".join(name + names[name] for name in sorted(names.keys() - long))
         wrapped = textwrap.wrap(plain, 110, break_on_hyphens=False, break_long_words=False)
-        lines += [f"[{section}]", *wrapped, *(name + names[name] for name in calls), ""]
+        lines += [f"[{section}]", *wrapped, *(name + names[name] for name in long), ""]
     return "\n".join(lines)
 
 
@@ -34,9 +36,8 @@ def loads(text: str) -> Interface:
             names = interface.setdefault(line.strip("[]"), {})
         elif names is None:
             raise ValueError(f"{line!r} comes before the first [section]")
-        elif "(" in line:
-            name, bracket, parameters = line.partition("(")
-            names[name] = bracket + parameters
+        elif shaped := re.fullmatch(rf"(\w+)((?:\(|{DEFAULT}).*)", line):
+            names[shaped[1]] = shaped[2]
         else:
             names |= {
                 w.removesuffix(REQUIRED): REQUIRED if w.endswith(REQUIRED) else "" for w in line.split()
