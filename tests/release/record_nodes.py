@@ -6,6 +6,7 @@ import sys
 import yaml
 
 from node_labeler_sandbox import Sandbox
+from recorded_machine import Machine
 
 TEMPLATE = "k8s.io/cluster-autoscaler/node-template"
 SCENES = {
@@ -42,28 +43,59 @@ SCENES = {
         }
     },
     "stand-in": {"group_tags": {"node-labeler:taints": "drain=now:NoExecute"}, "old": True},
+    "cluster": {
+        "cluster_tags": {"node-labeler:roles": "@pool", "node-labeler:taints": "shared:NoSchedule"},
+        "group_tags": {"node-labeler:labels": "team=web"},
+    },
+    "node group": {
+        "node_group_tags": {
+            "node-labeler:roles": "managed",
+            "node-labeler:labels": "team=data",
+            "node-labeler:taints": "managed=yes:NoSchedule",
+        }
+    },
+    "ledger and no marker": {"group_tags": {"node-labeler:labels": "team=ml tier=gold"}},
+    "found taint": {"group_tags": {"node-labeler:roles": "gpu", "node-labeler:taints": "theirs:NoSchedule"}},
+    "stand-in of someone else's": {
+        "group_tags": {"node-labeler:labels": "team=ml"},
+        "later_tags": {"node-labeler:labels": "", "node-labeler:taints": "theirs:NoExecute"},
+    },
+    "annotations": {
+        "instance_tags": {"node-labeler:annotations": "owner=ml karpenter.sh/do-not-disrupt=true"}
+    },
+    "host": {
+        "host": "board-1",
+        "cluster_tags": {
+            "node-labeler:roles:boards": "if:host-prefix=board- runner",
+            "node-labeler:labels:boards": "if:host-prefix=board- rack=3",
+            "node-labeler:taints:boards": "if:host=board-1 edge:NoSchedule",
+        },
+    },
+    "host with a ledger and no marker": {
+        "host": "board-2",
+        "cluster_tags": {"node-labeler:labels": "if:host=board-2 rack=4"},
+    },
 }
 # This name is no valid label value, so its fact is shortened and ends in a digest.
 PROFILE = "nodes+" + "x" * 70
 
 
-def record(sandbox, group_tags=None, instance_tags=None, old=False):
-    if group_tags:
-        instance = sandbox.group("pool", group_tags).launch(profile=PROFILE)
-    else:
-        instance = sandbox.instance(profile=PROFILE)
-    instance.tag(instance_tags or {})
-    instance.register(labels={"theirs": "1"}, taints=["theirs:NoSchedule"], gated=not old)
+def record(sandbox, old=False, later_tags=None, **scene):
+    scene["profile"] = PROFILE
+    machine = Machine(sandbox, scene)
+    machine.register(labels={"theirs": "1"}, taints=["theirs:NoSchedule"], gated=not old)
     sandbox.clock.advance(minutes=3 if old else 0)
-    reason = sandbox.function("sweep")().reason
-    node = instance.node.raw
+    reason = sandbox.function("sweep", **machine.parameters)().reason
+    if later_tags:
+        machine.group.tag(later_tags)
+        scene["group_tags"] = {key: value for key, value in later_tags.items() if value}
+        reason = sandbox.function("sweep", **machine.parameters)().reason
+    node = machine.node.raw
     sandbox.reset()
-    return {
-        "group_tags": group_tags or {},
-        "instance_tags": instance_tags or {},
-        "profile": PROFILE,
+    return scene | {
         "reason": reason,
         "labels": node["metadata"]["labels"],
+        "annotations": node["metadata"].get("annotations", {}),
         "taints": node["spec"]["taints"],
     }
 

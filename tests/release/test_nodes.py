@@ -1,10 +1,12 @@
 """An upgrade meets Nodes that an earlier release labelled."""
 
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import yaml
+
+from recorded_machine import Machine
+from spellings import LEDGER
 
 RECORDED = {
     f"{path.stem} {name}": scene
@@ -14,42 +16,48 @@ RECORDED = {
 
 
 @pytest.fixture(params=RECORDED)
-def released(request, sandbox, cluster):
+def scene(request):
+    return RECORDED[request.param]
+
+
+@pytest.fixture
+def machine(scene, sandbox, cluster):
     """The recorded tags and the recorded Node. None of today's labelling code has run."""
-    scene = SimpleNamespace(**RECORDED[request.param])
-    scene.group = sandbox.group("pool", scene.group_tags) if scene.group_tags else None
-    scene.instance = (scene.group.launch if scene.group else sandbox.instance)(profile=scene.profile)
-    scene.instance.tag(scene.instance_tags)
-    name = scene.instance.register().name
-    scene.node = cluster.patch(name, {"metadata": {"labels": scene.labels}, "spec": {"taints": scene.taints}})
-    assert scene.node.markers
+    machine = Machine(sandbox, scene)
+    machine.register()
+    metadata = {"labels": scene["labels"], "annotations": scene.get("annotations", {})}
+    cluster.patch(machine.name, {"metadata": metadata, "spec": {"taints": scene["taints"]}})
+    assert machine.node.markers or machine.node.annotations
     # A newer Node would get its NoExecute at once, and a newer instance's tags might yet be lagging.
     sandbox.clock.advance(minutes=3)
-    return scene
+    return machine
 
 
-def test_neither_function_writes_to_it_with_or_without_a_limit(cluster, released, launch, sweep):
-    instance, waits = released.instance, released.reason == "NeedsEviction"
+def test_neither_function_writes_to_it_with_or_without_a_limit(cluster, scene, machine, launch, sweep):
+    instance, before, waits = machine.instance, machine.node, scene["reason"] == "NeedsEviction"
 
-    reason = launch(instance.event if released.group else instance.running_event).reason
-    swept = sweep().reasons
-    assert sweep(MaxRemovals=0).reasons == swept
+    if instance:
+        event = instance.event if machine.group else instance.running_event
+        assert launch(event, **machine.parameters).reason == ("NeedsEviction" if waits else "UpToDate")
+    swept = [sweep(**machine.parameters, MaxRemovals=limit).reasons for limit in ("", 0, 1)]
 
-    assert (reason, swept) == (("NeedsEviction", {instance.id: reason}) if waits else ("UpToDate", {}))
+    assert swept == [{instance.id: "NeedsEviction"} if waits else {}] * 3
     assert "patch nodes" not in cluster.audit()
-    assert instance.node == released.node
+    assert machine.node == before
 
 
-def test_each_tag_that_is_deleted_takes_its_keys_and_only_other_peoples_remain(released, sweep):
-    instance = released.instance
-    tags = [(instance, key) for key in released.instance_tags]
-    tags += [(released.group, key) for key in released.group_tags if key != "node-labeler:autoscaler-tags"]
-    for resource, key in tags:
-        before = instance.node
-        resource.untag(key)
-        sweep()
-        after = instance.node
-        assert {*after.labels.items(), *after.taints} < {*before.labels.items(), *before.taints}, key
+def test_each_tag_that_is_deleted_takes_its_keys_and_only_other_peoples_remain(machine, sweep):
+    def keys():
+        node = machine.node
+        return {*node.labels.items(), *node.markers, *node.taints, *node.annotations.keys() - {LEDGER}}
 
-    assert (after.labels, after.taints, after.markers) == ({"theirs": "1"}, {"theirs:NoSchedule"}, {})
-    assert after.annotations == {}
+    for key, delete in machine.deletions:
+        if key != "node-labeler:autoscaler-tags":
+            before = keys()
+            delete()
+            sweep(**machine.parameters)
+            assert before - keys(), key
+
+    node = machine.node
+    assert (node.labels, node.taints, node.markers) == ({"theirs": "1"}, {"theirs:NoSchedule"}, {})
+    assert node.annotations == {}
