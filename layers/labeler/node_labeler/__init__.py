@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from node_labeler.settings import Settings
     from node_labeler.timing import Deadline
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Action",
