@@ -79,7 +79,7 @@ def sweep(sandbox):
 @pytest.fixture
 def tags_stay_fresh(monkeypatch):
     """For tests that count reads. However slow the machine is, tags never grow old."""
-    monkeypatch.setattr("node_labeler.subject.FRESH", timedelta.max)
+    monkeypatch.setattr("node_labeler.decide.subject.FRESH", timedelta.max)
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from boto3 import Session
 
 import node_labeler
 from builders import NODE
-from node_labeler.assess import Outcome
+from node_labeler.decide.assess import Outcome
+from node_labeler.decide.identity import address_in_name, id_in_name
 from node_labeler.flow.arrivals import arrivals
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.survey import Survey
 from node_labeler.flow.sweep import Sweep, Totals
-from node_labeler.identity import address_in_name, id_in_name
 from node_labeler.kube.errors import Stale, refusal
 from node_labeler.model import Action
 from node_labeler.reasons import Reason

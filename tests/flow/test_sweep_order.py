@@ -154,5 +154,5 @@ def test_a_sweep_that_runs_out_of_time_to_decide_still_answers_hooks_and_says_so
 def test_a_node_that_already_matches_is_recognised_with_no_plan(world, monkeypatch):
     world.joined("gpu", 5)
     world.sweep()
-    monkeypatch.delattr("node_labeler.assess.make_plan")
+    monkeypatch.delattr("node_labeler.decide.assess.make_plan")
     assert (world.sweep().completed, world.outcomes) == (True, [])

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from builders import INSTANCE, NODE
-from node_labeler.identity import Claims, IdentityRule
+from node_labeler.decide.identity import Claims, IdentityRule
 
 EKS = IdentityRule("vpc-1")
 OFF_EKS = IdentityRule("vpc-1", short_names=True)

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from builders import INSTANCE, NODE, NOW, SETTINGS, patched
-from node_labeler.assess import decide
-from node_labeler.identity import IdentityRule
+from node_labeler.decide.assess import decide
+from node_labeler.decide.identity import IdentityRule
+from node_labeler.decide.subject import Subject
 from node_labeler.model import GROUP_TAG, Group, NodeGroup
 from node_labeler.reasons import Failure, Reason
-from node_labeler.subject import Subject
 from node_labeler.tags.policy import read_policy
 from spellings import CA, ROLE
 

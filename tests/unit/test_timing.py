@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from node_labeler.budget import SweepBudget
+from node_labeler.flow.budget import SweepBudget
 from node_labeler.timing import Backoff, Deadline, Overdue
 from simulation import SimulatedTimer
 

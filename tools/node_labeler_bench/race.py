@@ -4,7 +4,7 @@ import time
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from node_labeler.subject import TAG_LAG
+from node_labeler.decide.subject import TAG_LAG
 from node_labeler_sandbox import Sandbox
 from node_labeler_sandbox.cluster import NOT_READY, PODS
 from node_labeler_sandbox.errors import wait_for

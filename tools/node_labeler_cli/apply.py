@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 
 from rich.console import Console
 
-from node_labeler.budget import SweepBudget
-from node_labeler.decision import Outcome
+from node_labeler.decide.decision import Outcome
+from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.sweep import run_work
 from node_labeler.flow.workers import Workers
 from node_labeler.reasons import HookState, Reason

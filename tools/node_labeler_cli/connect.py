@@ -10,8 +10,8 @@ from kubernetes.client.configuration import Configuration
 from kubernetes.config.kube_config import load_kube_config
 
 from node_labeler.aws.fleet import FILTER_VALUES
+from node_labeler.decide.identity import addresses_to_try
 from node_labeler.flow.labeler import Labeler
-from node_labeler.identity import addresses_to_try
 from node_labeler.kube.api import Api
 from node_labeler.kube.nodes import Nodes
 from node_labeler.model import Access

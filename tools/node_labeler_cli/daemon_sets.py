@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from node_labeler.decide.plan import Plan
 from node_labeler.kube.api import Api, Json
-from node_labeler.plan import Plan
 from node_labeler_cli.account import NO_DEADLINE
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from node_labeler.snapshot import Snapshot
+from node_labeler.decide.snapshot import Snapshot
 from node_labeler_cli.errors import CannotRun
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from node_labeler.decide.plan import Plan
 from node_labeler.kube.api import Api, Json
 from node_labeler.model import Effect, Entry
-from node_labeler.plan import Plan
 from node_labeler_cli.account import NO_DEADLINE
 
 FEW_NODES = 50

@@ -4,19 +4,19 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from node_labeler.aws.hooks import Hook
-from node_labeler.brake import losses_of
-from node_labeler.decision import Outcome
+from node_labeler.decide.brake import losses_of
+from node_labeler.decide.decision import Outcome
+from node_labeler.decide.losses import Loss
+from node_labeler.decide.plan import Change, Plan
+from node_labeler.decide.schedule import Work, plan_work
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.decide.subject import Host, Subject
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.survey import Case, Survey
 from node_labeler.flow.sweep import is_noteworthy
-from node_labeler.losses import Loss
 from node_labeler.model import Group
-from node_labeler.plan import Change, Plan
 from node_labeler.reasons import Reason
-from node_labeler.schedule import Work, plan_work
 from node_labeler.settings import default_name
-from node_labeler.snapshot import Snapshot
-from node_labeler.subject import Host, Subject
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.account import NO_DEADLINE
 from node_labeler_cli.errors import CannotRun, for_operator

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from rich.console import Console
 
 from node_labeler.kube.api import Api
-from node_labeler.markers import is_gated
 from node_labeler.reasons import Failure, Reason
+from node_labeler.records import is_gated
 from node_labeler_cli.daemon_sets import deselected
 from node_labeler_cli.errors import for_operator
 from node_labeler_cli.inventory import Row

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from node_labeler.decide.snapshot import Snapshot
 from node_labeler.flow.labeler import Labeler
 from node_labeler.model import INSTANCE_ID
 from node_labeler.reasons import Failure
-from node_labeler.snapshot import Snapshot
 from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
 from node_labeler_cli.account import Account, Stack
 from node_labeler_cli.alarms import Alarm, firing_alarms

@@ -1,6 +1,6 @@
 """A plan's rows as JSON."""
 
-from node_labeler.plan import Change
+from node_labeler.decide.plan import Change
 from node_labeler_cli.inventory import Row
 
 

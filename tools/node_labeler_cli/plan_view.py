@@ -7,10 +7,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from rich.cells import cell_len
 from rich.console import Console
 
-from node_labeler.identity import without_names
-from node_labeler.plan import Change
+from node_labeler.decide.identity import without_names
+from node_labeler.decide.plan import Change
+from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Reason
-from node_labeler.subject import Subject
 from node_labeler.tags.references import NODE_POOL_TAG
 from node_labeler_cli.findings import Findings, show_findings
 from node_labeler_cli.inventory import Row

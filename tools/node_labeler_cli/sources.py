@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from node_labeler.aws.sources import Sources
+from node_labeler.decide.snapshot import Snapshot
 from node_labeler.flow.context import Context
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.read import add_sources
@@ -11,7 +12,6 @@ from node_labeler.flow.workers import Workers
 from node_labeler.model import NodeGroup
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
-from node_labeler.snapshot import Snapshot
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.account import NO_DEADLINE, Account, Stack
 from node_labeler_cli.errors import for_operator

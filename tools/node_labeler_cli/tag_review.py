@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from node_labeler.decision import Decision
-from node_labeler.markers import owner_of
+from node_labeler.decide.decision import Decision
+from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Entry, Group, Node, NodeGroup, Owner
 from node_labeler.reasons import Failure
+from node_labeler.records import owner_of
 from node_labeler.settings import Settings
-from node_labeler.snapshot import Snapshot
 from node_labeler.tags.autoscaler import PREFIX, read_template_tag, template_tag
 from node_labeler.tags.protection import role_of
 from node_labeler.tags.resource import Resource, Wish, is_ours, mistyped_as, near_miss

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from node_labeler.assess import Outcome
-    from node_labeler.events import parse_event
+    from node_labeler.decide.assess import Outcome
+    from node_labeler.flow.events import parse_event
     from node_labeler.flow.labeler import Labeler
     from node_labeler.flow.launch import run_launches
     from node_labeler.flow.sweep import Totals, run_sweep
@@ -45,12 +45,12 @@ _MODULES = {
     "HookState": "reasons",
     "Labeler": "flow.labeler",
     "Launch": "model",
-    "Outcome": "assess",
+    "Outcome": "decide.decision",
     "Reason": "reasons",
     "Runtime": "runtime",
     "Settings": "settings",
     "Totals": "flow.sweep",
-    "parse_event": "events",
+    "parse_event": "flow.events",
     "run_launches": "flow.launch",
     "run_sweep": "flow.sweep",
 }

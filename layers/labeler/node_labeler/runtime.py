@@ -6,16 +6,16 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from boto3 import Session
 
-from node_labeler.budget import REPORT_SECONDS as REPORT_SECONDS
-from node_labeler.decision import Outcome
-from node_labeler.events import PROBE_EVENT, parse_batch, parse_event
+from node_labeler.decide.decision import Outcome
+from node_labeler.flow.budget import REPORT_SECONDS as REPORT_SECONDS
+from node_labeler.flow.events import PROBE_EVENT, parse_batch, parse_event
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.launch import run_launches
 from node_labeler.flow.probe import run_probe
+from node_labeler.flow.report import Report, logger
 from node_labeler.flow.sweep import run_sweep
 from node_labeler.model import Launch
 from node_labeler.reasons import Reason
-from node_labeler.report import Report, logger
 from node_labeler.settings import Settings
 from node_labeler.timing import Deadline, system_clock
 

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from node_labeler.markers import PAUSE, is_paused
+from node_labeler.decide.subject import Subject
+from node_labeler.decide.totals import blocked_nodes
 from node_labeler.model import NodeGroup, Owner
 from node_labeler.reasons import Reason
-from node_labeler.subject import Subject
+from node_labeler.records import PAUSE, is_paused
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import APPROVE_TAG, Resource, canonical
-from node_labeler.totals import blocked_nodes
 from node_labeler_cli.doctor.checks import Patient, Problem
 from node_labeler_cli.inventory import Row
 from node_labeler_cli.plan_view import alike_messages, subject_of

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from node_labeler.decide.snapshot import Snapshot
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
-from node_labeler.snapshot import Snapshot
 from node_labeler_cli.account import Account, Stack
 from node_labeler_cli.connect import connect
 from node_labeler_cli.doctor.probe import invoke_probe

@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 
 from node_labeler.aws.hooks import LAUNCHING, Hook
+from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Reason
-from node_labeler.subject import Subject
 from node_labeler_cli.account import how_to_set
 from node_labeler_cli.doctor.checks import Patient, Problem
 from node_labeler_cli.enrolment.edit import is_control_plane

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Failure
-from node_labeler.subject import Subject
 from node_labeler_cli.account import stack_spelling
 from node_labeler_cli.connect import connect
 from node_labeler_cli.enrolment.target import Target

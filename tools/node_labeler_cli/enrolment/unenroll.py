@@ -1,6 +1,6 @@
 """`node-labeler unenroll`."""
 
-from node_labeler.markers import GATE
+from node_labeler.records import GATE
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.account import NO_DEADLINE
 from node_labeler_cli.check.findings import check_content

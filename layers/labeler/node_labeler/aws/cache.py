@@ -5,8 +5,8 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
-from node_labeler.budget import REFRESH_SECONDS
 from node_labeler.fixes import Cause
+from node_labeler.flow.budget import REFRESH_SECONDS
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Clock, Deadline
 

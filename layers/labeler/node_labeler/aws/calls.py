@@ -11,9 +11,9 @@ from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, Inc
 from botocore.exceptions import ConnectionError as ConnectionFailed
 from botocore.parsers import ResponseParserError
 
-from node_labeler.budget import AWS_RETRY, CONNECT_SECONDS
-from node_labeler.budget import READ_SECONDS as READ_SECONDS
 from node_labeler.fixes import Cause
+from node_labeler.flow.budget import AWS_RETRY, CONNECT_SECONDS
+from node_labeler.flow.budget import READ_SECONDS as READ_SECONDS
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline, Overdue
 

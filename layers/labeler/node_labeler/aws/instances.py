@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from node_labeler.identity import plain_address
+from node_labeler.decide.identity import plain_address
 from node_labeler.model import Instance
 
 _FIELDS: dict[str, Any] = {

@@ -7,7 +7,7 @@ from boto3 import Session
 
 from node_labeler.aws.cache import Cached
 from node_labeler.aws.calls import CONFIG, AwsFailure, call
-from node_labeler.kubeconfig import BadKubeconfig, parse_kubeconfig
+from node_labeler.aws.kubeconfig import BadKubeconfig, parse_kubeconfig
 from node_labeler.model import Access
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Clock, Deadline

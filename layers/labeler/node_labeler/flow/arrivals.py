@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 
-from node_labeler.budget import WATCH_RETRY
+from node_labeler.decide.identity import Claims, IdentityRule
+from node_labeler.flow.budget import WATCH_RETRY
 from node_labeler.flow.context import NodeClient
 from node_labeler.flow.workers import Inbox, Workers
-from node_labeler.identity import Claims, IdentityRule
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.nodes import Listing, NodeNews
 from node_labeler.model import Instance, Node

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from node_labeler.identity import IdentityRule
+from node_labeler.decide.identity import IdentityRule
+from node_labeler.decide.notices import Notice
+from node_labeler.decide.plan import Plan
 from node_labeler.kube.nodes import Listing, NodeNews
 from node_labeler.model import Action, Group, Hook, Instance, Node, NodeGroup
-from node_labeler.notices import Notice
-from node_labeler.plan import Plan
 from node_labeler.settings import Settings
 from node_labeler.timing import Clock, Deadline
 

@@ -5,27 +5,27 @@ from dataclasses import replace
 
 from boto3 import Session
 
-from node_labeler.assess import assess
 from node_labeler.aws.calls import CONFIG, obey_deadlines
 from node_labeler.aws.eks import EksAccess
 from node_labeler.aws.fleet import Fleet
 from node_labeler.aws.hooks import Hooks
 from node_labeler.aws.secret import SecretAccess
 from node_labeler.aws.sources import Sources
-from node_labeler.budget import CONFLICT_RETRY
-from node_labeler.budget import HOOK_SECONDS as HOOK_SECONDS
-from node_labeler.decision import Outcome
+from node_labeler.decide.assess import assess
+from node_labeler.decide.decision import Outcome
+from node_labeler.decide.identity import IdentityRule
+from node_labeler.decide.subject import Subject
+from node_labeler.flow.budget import CONFLICT_RETRY
+from node_labeler.flow.budget import HOOK_SECONDS as HOOK_SECONDS
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_instances
 from node_labeler.flow.reconcile import PLAIN_ATTEMPTS as PLAIN_ATTEMPTS
 from node_labeler.flow.reconcile import Job, after_heartbeat, answer_hook, write_node_alone
-from node_labeler.identity import IdentityRule
 from node_labeler.kube.api import AccessSource, Api
 from node_labeler.kube.nodes import Nodes
 from node_labeler.model import Action, Node
 from node_labeler.reasons import Failure, HookState
 from node_labeler.settings import Settings
-from node_labeler.subject import Subject
 from node_labeler.timing import Clock, Deadline
 
 WRITE_ATTEMPTS = int(CONFLICT_RETRY.attempts)

@@ -11,24 +11,24 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
 
-from node_labeler.assess import IN_POOL, decide_unread
-from node_labeler.budget import LAG_RETRY, LaunchBudget
-from node_labeler.budget import LAST_LOOK_SECONDS as LAST_LOOK_SECONDS
-from node_labeler.decision import Outcome
+from node_labeler.decide.assess import IN_POOL, decide_unread
+from node_labeler.decide.decision import Outcome
+from node_labeler.decide.identity import IdentityRule
+from node_labeler.decide.plan import Plan
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.decide.subject import Subject, Unread
+from node_labeler.decide.triage import WORTH_WAITING, decide_without_node, is_lagging, pool_to_read
 from node_labeler.flow.arrivals import Arrivals
+from node_labeler.flow.budget import LAG_RETRY, LaunchBudget
+from node_labeler.flow.budget import LAST_LOOK_SECONDS as LAST_LOOK_SECONDS
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import add_pools, read_instances
 from node_labeler.flow.reconcile import Job, NeedsFreshTags, answer_hook, write_node
 from node_labeler.flow.workers import Inbox, Workers
-from node_labeler.identity import IdentityRule
-from node_labeler.markers import was_labelled
 from node_labeler.model import Action, Launch, Node
-from node_labeler.plan import Plan
 from node_labeler.reasons import Failure, Reason
-from node_labeler.snapshot import Snapshot
-from node_labeler.subject import Subject, Unread
+from node_labeler.records import was_labelled
 from node_labeler.timing import Deadline
-from node_labeler.triage import WORTH_WAITING, decide_without_node, is_lagging, pool_to_read
 
 
 def run_launches(

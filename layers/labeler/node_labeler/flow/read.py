@@ -9,14 +9,14 @@ from functools import partial
 
 from node_labeler.aws.fleet import FILTER_VALUES, chunks
 from node_labeler.aws.hooks import LAUNCHING
-from node_labeler.budget import INSTANCE_SECONDS, OTHER_GROUPS_SECONDS, SweepBudget
+from node_labeler.decide.identity import IdentityRule, addresses_to_try, ids_to_try
+from node_labeler.decide.schedule import shuffled
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.flow.budget import INSTANCE_SECONDS, OTHER_GROUPS_SECONDS, SweepBudget
 from node_labeler.flow.context import Context, Instances
 from node_labeler.flow.workers import Workers
-from node_labeler.identity import IdentityRule, addresses_to_try, ids_to_try
 from node_labeler.model import WAITING, Group, Hook
 from node_labeler.reasons import Failure
-from node_labeler.schedule import shuffled
-from node_labeler.snapshot import Snapshot
 from node_labeler.tags.clusters import EKS_CLUSTER_TAG
 from node_labeler.tags.references import NODE_GROUP_TAG
 from node_labeler.timing import Deadline

@@ -4,22 +4,22 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from node_labeler.assess import NOT_SHOWN, decide
-from node_labeler.brake import limit_losses
-from node_labeler.budget import CONFLICT_RETRY, RESTORE_GATE_SECONDS
-from node_labeler.decision import Decision, Outcome
+from node_labeler.decide.assess import NOT_SHOWN, decide
+from node_labeler.decide.brake import limit_losses
+from node_labeler.decide.decision import Decision, Outcome
+from node_labeler.decide.identity import IdentityRule
+from node_labeler.decide.plan import Plan
+from node_labeler.decide.schedule import releases
+from node_labeler.decide.shortfall import restore_gate, shortfall
+from node_labeler.decide.subject import Host, Subject, Unread, has_fresh_tags, may_undo_newer_work
 from node_labeler.fixes import Cause
+from node_labeler.flow.budget import CONFLICT_RETRY, RESTORE_GATE_SECONDS
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_instances
-from node_labeler.identity import IdentityRule
 from node_labeler.kube.errors import Stale
-from node_labeler.markers import is_gated
 from node_labeler.model import Action, Node, Slot
-from node_labeler.plan import Plan
 from node_labeler.reasons import Failure, HookState, Reason
-from node_labeler.schedule import releases
-from node_labeler.shortfall import restore_gate, shortfall
-from node_labeler.subject import Host, Subject, Unread, has_fresh_tags, may_undo_newer_work
+from node_labeler.records import is_gated
 from node_labeler.timing import Deadline
 
 PLAIN_ATTEMPTS = 3

@@ -3,21 +3,21 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from node_labeler.assess import decide, decide_unread
-from node_labeler.budget import SweepBudget
-from node_labeler.decision import Decision, Outcome
+from node_labeler.decide.assess import decide, decide_unread
+from node_labeler.decide.decision import Decision, Outcome
+from node_labeler.decide.identity import IdentityRule
+from node_labeler.decide.schedule import Work
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.decide.subject import Subject, Unread
+from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import READERS as READERS
 from node_labeler.flow.read import add_instances, add_sources, read_cluster
 from node_labeler.flow.workers import Workers
-from node_labeler.identity import IdentityRule
 from node_labeler.model import ENTERING_POOL as ENTERING_POOL
 from node_labeler.model import WAITING as WAITING
 from node_labeler.model import Action, Group, Node
 from node_labeler.reasons import Failure
-from node_labeler.schedule import Work
-from node_labeler.snapshot import Snapshot
-from node_labeler.subject import Subject, Unread
 from node_labeler.timing import Deadline
 
 LATER_READS_SECONDS = 20

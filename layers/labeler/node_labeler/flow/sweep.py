@@ -4,8 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from node_labeler.assess import decide_unread
-from node_labeler.budget import (
+from node_labeler.decide.assess import decide_unread
+from node_labeler.decide.decision import Outcome
+from node_labeler.decide.notices import choose_notices
+from node_labeler.decide.schedule import Priority, Work, due_heartbeats, in_write_order, plan_work
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.decide.subject import Subject, Unread
+from node_labeler.decide.totals import LONG_GATED as LONG_GATED
+from node_labeler.decide.totals import Result, add_up, needs_attention
+from node_labeler.decide.totals import Totals as Totals
+from node_labeler.fixes import Cause
+from node_labeler.flow.budget import (
     FAILING_GROUPS_SECONDS,
     INSTANCE_SECONDS,
     NOTICE_SECONDS,
@@ -13,8 +22,6 @@ from node_labeler.budget import (
     SweepBudget,
     WriteBudget,
 )
-from node_labeler.decision import Outcome
-from node_labeler.fixes import Cause
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_cluster
 from node_labeler.flow.reconcile import (
@@ -28,15 +35,8 @@ from node_labeler.flow.reconcile import (
 from node_labeler.flow.survey import Case, Survey
 from node_labeler.flow.workers import Workers
 from node_labeler.model import ENTERING_POOL, Action
-from node_labeler.notices import choose_notices
 from node_labeler.reasons import Failure, HookState, Reason
-from node_labeler.schedule import Priority, Work, due_heartbeats, in_write_order, plan_work
-from node_labeler.snapshot import Snapshot
-from node_labeler.subject import Subject, Unread
 from node_labeler.timing import Deadline
-from node_labeler.totals import LONG_GATED as LONG_GATED
-from node_labeler.totals import Result, add_up, needs_attention
-from node_labeler.totals import Totals as Totals
 
 
 def run_sweep(labeler: Context, deadline: Deadline, report: Callable[[Outcome], None]) -> Totals:

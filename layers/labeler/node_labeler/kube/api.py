@@ -19,10 +19,10 @@ from kubernetes.client.exceptions import ApiException
 from urllib3 import HTTPResponse
 from urllib3.exceptions import HTTPError
 
-from node_labeler.budget import CONNECT_SECONDS as CONNECT_SECONDS
-from node_labeler.budget import KUBE_RETRY
-from node_labeler.budget import READ_SECONDS as READ_SECONDS
 from node_labeler.fixes import Cause
+from node_labeler.flow.budget import CONNECT_SECONDS as CONNECT_SECONDS
+from node_labeler.flow.budget import KUBE_RETRY
+from node_labeler.flow.budget import READ_SECONDS as READ_SECONDS
 from node_labeler.kube.client import make_client
 from node_labeler.kube.errors import Retryable, Stale, is_failed_test, refusal, silence
 from node_labeler.model import Access

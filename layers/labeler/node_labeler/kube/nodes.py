@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from urllib.parse import quote
 
-from node_labeler.budget import EVENT_SECONDS as EVENT_SECONDS
-from node_labeler.budget import WATCH_RETRY
-from node_labeler.budget import WATCH_SECONDS as WATCH_SECONDS
+from node_labeler.decide.notices import Notice
+from node_labeler.decide.plan import Plan
+from node_labeler.flow.budget import EVENT_SECONDS as EVENT_SECONDS
+from node_labeler.flow.budget import WATCH_RETRY
+from node_labeler.flow.budget import WATCH_SECONDS as WATCH_SECONDS
 from node_labeler.kube.api import Api, Json, Request
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.patches import annotations_patch, guarded_patch, merge_patch
 from node_labeler.model import Entry, Node
-from node_labeler.notices import Notice
-from node_labeler.plan import Plan
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline
 

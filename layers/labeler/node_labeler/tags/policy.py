@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
-from node_labeler.ledger import belongs_in_ledger
-from node_labeler.markers import FACTS, FOUND, marker
+from node_labeler.decide.ledger import belongs_in_ledger
 from node_labeler.model import Entry, Group, Instance, NodeGroup, Owner, Slot
 from node_labeler.reasons import Failure
+from node_labeler.records import FACTS, FOUND, marker
 from node_labeler.settings import Settings
 from node_labeler.syntax import key_problem, kubelet_may_set, value_problem
 from node_labeler.tags import autoscaler

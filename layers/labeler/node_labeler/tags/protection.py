@@ -3,9 +3,9 @@
 from collections.abc import Set
 from fnmatch import fnmatchcase
 
-from node_labeler.ledger import LEDGER
-from node_labeler.markers import FACT_PREFIX, FACTS, GATE, MARKER_PREFIX, PAUSE, PAUSED
+from node_labeler.decide.ledger import LEDGER
 from node_labeler.model import Entry
+from node_labeler.records import FACT_PREFIX, FACTS, GATE, MARKER_PREFIX, PAUSE, PAUSED
 from node_labeler.syntax import ROLE_PREFIX
 
 CONTROL_PLANE_ROLES = frozenset({"control-plane", "controlplane", "master", "etcd"})

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from ipaddress import IPv6Address
 
-from node_labeler.markers import is_marked_as_host
 from node_labeler.model import INSTANCE_ID, Instance, Node
+from node_labeler.records import is_marked_as_host
 
 CLOCK_SKEW = timedelta(minutes=1)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, SQSRecord
 
-from node_labeler.decision import Outcome
+from node_labeler.decide.decision import Outcome
 from node_labeler.model import INSTANCE_ID, Action, Launch
 from node_labeler.reasons import Failure, Reason
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from node_labeler.assess import NO_TAGS, decide
-from node_labeler.decision import Decision
-from node_labeler.identity import IdentityRule
+from node_labeler.decide.assess import NO_TAGS, decide
+from node_labeler.decide.decision import Decision
+from node_labeler.decide.identity import IdentityRule
+from node_labeler.decide.subject import NAME_LAG, TAG_LAG, Subject, Unread, age_when_read, missing_data
 from node_labeler.model import Launch
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
-from node_labeler.subject import NAME_LAG, TAG_LAG, Subject, Unread, age_when_read, missing_data
 from node_labeler.tags.clusters import clusters_named_by
 
 NO_NODE_YET = frozenset({Reason.NODE_NOT_FOUND, Reason.IDENTITY_MISMATCH})

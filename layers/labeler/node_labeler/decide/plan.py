@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from node_labeler.ledger import LEDGER, belongs_in_ledger, ledger_on, spell_ledger
-from node_labeler.markers import FOUND, GATE, is_gated, marker, markers_on, owner_of, was_labelled
+from node_labeler.decide.ledger import LEDGER, belongs_in_ledger, ledger_on, spell_ledger
 from node_labeler.model import ANNOTATION, Effect, Entry, Node, Owner, Slot
+from node_labeler.records import FOUND, GATE, is_gated, marker, markers_on, owner_of, was_labelled
 from node_labeler.tags.autoscaler import TOPOLOGY
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import Wish

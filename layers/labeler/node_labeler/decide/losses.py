@@ -7,10 +7,10 @@ once, and losing a taint opens the Node to every pod.
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from node_labeler.ledger import belongs_in_ledger
-from node_labeler.markers import is_recorded, owner_of
+from node_labeler.decide.ledger import belongs_in_ledger
+from node_labeler.decide.plan import Change, Plan
 from node_labeler.model import Entry, Node, Owner
-from node_labeler.plan import Change, Plan
+from node_labeler.records import is_recorded, owner_of
 from node_labeler.settings import Settings
 from node_labeler.syntax import ROLE_PREFIX
 from node_labeler.tags.policy import Policy

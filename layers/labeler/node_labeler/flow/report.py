@@ -8,11 +8,11 @@ from typing import Any
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
-from node_labeler.decision import Outcome
-from node_labeler.identity import without_names
-from node_labeler.markers import was_labelled
+from node_labeler.decide.decision import Outcome
+from node_labeler.decide.identity import without_names
+from node_labeler.decide.schedule import in_turns
 from node_labeler.reasons import HookState, Reason
-from node_labeler.schedule import in_turns
+from node_labeler.records import was_labelled
 from node_labeler.settings import Settings
 from node_labeler.timing import Clock
 

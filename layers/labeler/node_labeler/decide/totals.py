@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from node_labeler.decision import Outcome
-from node_labeler.markers import is_gated
+from node_labeler.decide.decision import Outcome
+from node_labeler.decide.schedule import Work
+from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Node
 from node_labeler.reasons import HookState, Reason
-from node_labeler.schedule import Work
-from node_labeler.snapshot import Snapshot
+from node_labeler.records import is_gated
 
 LONG_GATED = timedelta(minutes=10)
 

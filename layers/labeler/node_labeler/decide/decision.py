@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from node_labeler.losses import Loss
+from node_labeler.decide.losses import Loss
+from node_labeler.decide.plan import Change, Plan
+from node_labeler.decide.subject import Host, Subject, Unread
 from node_labeler.model import Node
-from node_labeler.plan import Change, Plan
 from node_labeler.reasons import Failure, HookState, Reason
-from node_labeler.subject import Host, Subject, Unread
 from node_labeler.tags.policy import Policy
 
 

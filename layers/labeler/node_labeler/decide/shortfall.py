@@ -1,8 +1,8 @@
 """Compare a patched Node with its plan, since admission can drop part of a patch and still accept it."""
 
-from node_labeler.markers import GATE, marker
+from node_labeler.decide.plan import Change, Plan
 from node_labeler.model import Node
-from node_labeler.plan import Change, Plan
+from node_labeler.records import GATE, marker
 
 
 def shortfall(plan: Plan, result: Node) -> list[str]:

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from node_labeler.markers import holdings
+from node_labeler.decide.plan import Plan
 from node_labeler.model import Group, Instance, Node, NodeGroup
-from node_labeler.plan import Plan
 from node_labeler.reasons import Failure
+from node_labeler.records import holdings
 
 TAG_LAG = timedelta(minutes=2)
 """For this long after an instance's creation, EC2 may still leave its tags out."""

@@ -8,20 +8,20 @@ an `Outcome` says how it ended.
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from node_labeler.decision import Decision
-from node_labeler.decision import Outcome as Outcome
-from node_labeler.hosts import may_be_host
-from node_labeler.identity import IdentityRule, Match
-from node_labeler.losses import Loss, hold_back, losses_in
-from node_labeler.markers import PAUSE, is_gated, is_paused, owner_of, was_labelled
-from node_labeler.plan import Plan, is_up_to_date, make_plan, strip_labels
+from node_labeler.decide.decision import Decision
+from node_labeler.decide.decision import Outcome as Outcome
+from node_labeler.decide.hosts import may_be_host
+from node_labeler.decide.identity import IdentityRule, Match
+from node_labeler.decide.losses import Loss, hold_back, losses_in
+from node_labeler.decide.plan import Plan, is_up_to_date, make_plan, strip_labels
+from node_labeler.decide.subject import NAME_LAG as NAME_LAG
+from node_labeler.decide.subject import TAG_LAG as TAG_LAG
+from node_labeler.decide.subject import Host, Unread, age_when_read
+from node_labeler.decide.subject import Subject as Subject
+from node_labeler.decide.subject import missing_data as missing_data
 from node_labeler.reasons import Failure, Reason
+from node_labeler.records import PAUSE, is_gated, is_paused, owner_of, was_labelled
 from node_labeler.settings import Settings
-from node_labeler.subject import NAME_LAG as NAME_LAG
-from node_labeler.subject import TAG_LAG as TAG_LAG
-from node_labeler.subject import Host, Unread, age_when_read
-from node_labeler.subject import Subject as Subject
-from node_labeler.subject import missing_data as missing_data
 from node_labeler.tags.policy import Policy, read_host_policy, read_policy
 
 IN_POOL = "The instance is in a warm pool. It is labelled when it leaves."

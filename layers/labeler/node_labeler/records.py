@@ -7,7 +7,7 @@ but cannot change these. Markers stay on Nodes across releases, so the digest mu
 import hashlib
 from functools import lru_cache
 
-from node_labeler.ledger import ledger_on
+from node_labeler.decide.ledger import ledger_on
 from node_labeler.model import Node, Owner, Slot
 
 MARKER_PREFIX = "owned.node-restriction.kubernetes.io/"

@@ -8,16 +8,16 @@ from datetime import datetime
 from enum import IntEnum
 from typing import TypeVar
 
-from node_labeler.assess import IN_POOL, decide
-from node_labeler.brake import Brake, limit_losses, unapproved_losses
-from node_labeler.decision import Decision
-from node_labeler.identity import ids_to_try
-from node_labeler.markers import is_gated
+from node_labeler.decide.assess import IN_POOL, decide
+from node_labeler.decide.brake import Brake, limit_losses, unapproved_losses
+from node_labeler.decide.decision import Decision
+from node_labeler.decide.identity import ids_to_try
+from node_labeler.decide.snapshot import HOST_KEY, Snapshot
+from node_labeler.decide.subject import Host, Unread
 from node_labeler.model import Action, Node, Slot
 from node_labeler.reasons import Reason
+from node_labeler.records import is_gated
 from node_labeler.settings import Settings
-from node_labeler.snapshot import HOST_KEY, Snapshot
-from node_labeler.subject import Host, Unread
 
 T = TypeVar("T")
 

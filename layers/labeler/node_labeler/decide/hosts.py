@@ -1,9 +1,9 @@
 """Which Nodes are hosts: machines outside EC2, which only their name and the cluster's tags describe."""
 
-from node_labeler.identity import address_in_name, ids_to_try
-from node_labeler.ledger import ledger_on
-from node_labeler.markers import FOUND, is_marked_as_host, markers_on
+from node_labeler.decide.identity import address_in_name, ids_to_try
+from node_labeler.decide.ledger import ledger_on
 from node_labeler.model import Node, Owner
+from node_labeler.records import FOUND, is_marked_as_host, markers_on
 
 
 def may_be_host(node: Node) -> bool:

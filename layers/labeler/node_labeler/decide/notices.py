@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from node_labeler.decide.schedule import in_turns, shuffled
+from node_labeler.decide.totals import Result, needs_attention
 from node_labeler.model import Node
 from node_labeler.reasons import Reason
-from node_labeler.schedule import in_turns, shuffled
-from node_labeler.totals import Result, needs_attention
 
 MOST_NOTICES = 50
 """A sweep posts at most this many, chosen anew each time."""

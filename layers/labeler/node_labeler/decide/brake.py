@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from node_labeler.decision import Decision
-from node_labeler.losses import Loss, hold_back, losses_in
-from node_labeler.markers import is_gated, owner_of
+from node_labeler.decide.decision import Decision
+from node_labeler.decide.losses import Loss, hold_back, losses_in
+from node_labeler.decide.subject import Subject
 from node_labeler.model import Node, Slot
 from node_labeler.reasons import Reason
+from node_labeler.records import is_gated, owner_of
 from node_labeler.settings import Settings
-from node_labeler.subject import Subject
 from node_labeler.tags.resource import APPROVE_TAG
 
 MOST_NAMED = 20
