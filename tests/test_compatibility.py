@@ -19,7 +19,7 @@ from node_labeler.model import Action
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
 from node_labeler.timing import Deadline
-from node_labeler_cli.demo import run_demo
+from node_labeler_cli.demo.run import run_demo
 from stack_template import Stack
 
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus
 import pytest
 import yaml
 
-from node_labeler_cli.quoting import hcl
+from node_labeler_cli.shared.quoting import hcl
 from node_labeler_sandbox import binaries, faults
 from node_labeler_sandbox.account import HOOK
 from node_labeler_sandbox.cluster import GATE_TAINT

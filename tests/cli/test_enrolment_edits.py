@@ -13,9 +13,9 @@ from node_labeler_cli.enrolment.advice import node_group_advice
 from node_labeler_cli.enrolment.edit import plan_enrolment, plan_unenrolment
 from node_labeler_cli.enrolment.hook_choice import choose_hook
 from node_labeler_cli.enrolment.snippets import render, render_all
-from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.groups import GroupRecord
-from node_labeler_cli.options import Snippet, Where
+from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.shared.groups import GroupRecord
+from node_labeler_cli.shared.options import Snippet, Where
 from spellings import CA
 
 WHERE = Where("prod", None, None, None)

@@ -45,14 +45,14 @@ def test_apply_asks_first(cli, waiting, answer, code, roles):
 
 
 def test_apply_does_nothing_if_the_plan_changed_while_it_asked(cli, gpu, waiting, monkeypatch):
-    monkeypatch.setattr("node_labeler_cli.apply._agrees", lambda: gpu.tag(roles="admin") or True)
+    monkeypatch.setattr("node_labeler_cli.apply.run._agrees", lambda: gpu.tag(roles="admin") or True)
     assert (cli("apply").code, waiting.node.roles) == (2, set())
 
 
 def test_apply_evicts_no_pod_that_arrived_while_it_asked(sandbox, cluster, cli, gpu, waiting, monkeypatch):
     gpu.tag(taints="drain:NoExecute")
     arrives = partial(cluster.create_pod, "new", nodeName=waiting.node_name)
-    monkeypatch.setattr("node_labeler_cli.apply._agrees", lambda: arrives() or True)
+    monkeypatch.setattr("node_labeler_cli.apply.run._agrees", lambda: arrives() or True)
     assert (cli("apply", "--evict").code, waiting.node.taints) == (2, set())
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from node_labeler_cli.daemon_sets import selects
-from node_labeler_cli.edits import TagEdit
-from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.options import Where
-from node_labeler_cli.preview import preview_losses
+from node_labeler_cli.enrolment.preview import preview_losses
+from node_labeler_cli.plan.daemon_sets import selects
+from node_labeler_cli.plan.edits import TagEdit
+from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.shared.options import Where
 
 
 def test_a_preview_counts_only_what_the_edited_groups_lose(sandbox, gpu, sweep):

@@ -6,8 +6,8 @@ import yaml
 from node_labeler.aws.hooks import LAUNCHING, Hook
 from node_labeler_cli.enrolment.edit import plan_enrolment
 from node_labeler_cli.enrolment.snippets import render
-from node_labeler_cli.groups import GroupRecord
-from node_labeler_cli.options import Snippet, Where
+from node_labeler_cli.shared.groups import GroupRecord
+from node_labeler_cli.shared.options import Snippet, Where
 
 MANAGED = [{"Key": "eks:nodegroup-name", "Value": "web"}]
 MIRROR = "k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/web"

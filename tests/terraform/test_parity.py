@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from node_labeler_assets import MANIFESTS, ROOT
-from node_labeler_cli import terraform
+from node_labeler_cli.shared import terraform
 from node_labeler_sandbox.account import CLUSTER
 from stack_template import Stack, source
 from terraform_module import Block, Module

@@ -13,7 +13,7 @@ from node_labeler_bench.node_groups import node_groups
 from node_labeler_bench.race import GATES, race
 from node_labeler_bench.rig import Rig, Row
 from node_labeler_bench.speed import cold_start, late, latency
-from node_labeler_cli.output import count
+from node_labeler_cli.shared.output import count
 from node_labeler_sandbox import Sandbox
 
 

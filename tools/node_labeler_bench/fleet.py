@@ -9,7 +9,7 @@ from statistics import median
 
 from node_labeler_bench.canned import Canned, CannedFleet
 from node_labeler_bench.rig import Rig, Row
-from node_labeler_cli.output import count
+from node_labeler_cli.shared.output import count
 from node_labeler_sandbox import Sandbox, SandboxError
 from node_labeler_sandbox.cluster import NODES
 from node_labeler_sandbox.functions import TIMEOUTS

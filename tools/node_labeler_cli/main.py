@@ -7,11 +7,11 @@ import typer
 from typer import Argument, Option
 
 from node_labeler import __version__
-from node_labeler_cli import options as opt
 from node_labeler_cli.enrolment.commands import enroll as enroll
 from node_labeler_cli.enrolment.commands import unenroll as unenroll
-from node_labeler_cli.exits import plain_errors
-from node_labeler_cli.options import Format, Where
+from node_labeler_cli.shared import options as opt
+from node_labeler_cli.shared.exits import plain_errors
+from node_labeler_cli.shared.options import Format, Where
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -53,7 +53,7 @@ def demo(
       node-labeler demo
       node-labeler demo --keep
     """
-    from node_labeler_cli.demo import run_demo
+    from node_labeler_cli.demo.run import run_demo
 
     with plain_errors():
         code = run_demo(keep=keep)
@@ -103,8 +103,8 @@ def plan(
       node-labeler plan --cluster prod --group gpu --untag node-labeler:taints
       node-labeler plan --cluster prod --read-cluster-tags --tag node-labeler:roles=@pool
     """
-    from node_labeler_cli.edits import parse_edit
-    from node_labeler_cli.plan import Selection, run_plan
+    from node_labeler_cli.plan.edits import parse_edit
+    from node_labeler_cli.plan.run import Selection, run_plan
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
@@ -139,8 +139,8 @@ def apply(
       node-labeler apply --cluster prod
       node-labeler apply --cluster prod --group gpu --evict
     """
-    from node_labeler_cli.apply import run_apply
-    from node_labeler_cli.plan import Selection
+    from node_labeler_cli.apply.run import run_apply
+    from node_labeler_cli.plan.run import Selection
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
@@ -180,7 +180,7 @@ def manifests(
       node-labeler manifests | kubectl apply -f -
       node-labeler manifests --gate 'eks.amazonaws.com/nodegroup in (gpu,batch)'
     """
-    from node_labeler_cli.manifests import run_manifests
+    from node_labeler_cli.manifests.run import run_manifests
 
     with plain_errors():
         run_manifests(gate, api_version, output)

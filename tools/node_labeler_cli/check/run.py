@@ -4,8 +4,8 @@ from collections.abc import Sequence, Set
 
 from node_labeler_cli.check.files import read_paths
 from node_labeler_cli.check.findings import Finding, check_content
-from node_labeler_cli.options import CheckFormat
-from node_labeler_cli.output import console, count, line, note, print_json, printable, prose
+from node_labeler_cli.shared.options import CheckFormat
+from node_labeler_cli.shared.output import console, count, line, note, print_json, printable, prose
 
 Findings = list[tuple[str, Finding]]
 Unchecked = list[tuple[str, str]]

@@ -11,8 +11,8 @@ from node_labeler.records import PAUSE, is_paused
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import APPROVE_TAG, Resource, canonical
 from node_labeler_cli.doctor.checks import Patient, Problem
-from node_labeler_cli.inventory import Row
-from node_labeler_cli.plan_view import alike_messages, subject_of
+from node_labeler_cli.plan.view import alike_messages, subject_of
+from node_labeler_cli.shared.inventory import Row
 
 
 def brake(patient: Patient) -> Iterator[Problem]:

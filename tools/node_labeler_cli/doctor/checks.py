@@ -8,13 +8,13 @@ from typing import Any
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
-from node_labeler_cli.account import Account, Stack
-from node_labeler_cli.connect import connect
 from node_labeler_cli.doctor.probe import invoke_probe
-from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.inventory import Inventory, Row
-from node_labeler_cli.refusals import with_refusals
-from node_labeler_cli.sources import look_at_sources
+from node_labeler_cli.shared.account import Account, Stack
+from node_labeler_cli.shared.connect import connect
+from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.shared.inventory import Inventory, Row
+from node_labeler_cli.shared.refusals import with_refusals
+from node_labeler_cli.shared.sources import look_at_sources
 
 
 @dataclass(frozen=True)

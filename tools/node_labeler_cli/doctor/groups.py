@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from node_labeler.aws.hooks import LAUNCHING, Hook
 from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Reason
-from node_labeler_cli.account import how_to_set
 from node_labeler_cli.doctor.checks import Patient, Problem
 from node_labeler_cli.enrolment.edit import is_control_plane
-from node_labeler_cli.tag_review import review_sources
+from node_labeler_cli.shared.account import how_to_set
+from node_labeler_cli.shared.tag_review import review_sources
 
 SHORTEST_TIMEOUT = 300
 

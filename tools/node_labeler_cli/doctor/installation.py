@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from node_labeler import __version__
 from node_labeler.reasons import Failure, Reason
 from node_labeler.settings import ENVIRONMENT, stack_name
-from node_labeler_cli.account import Stack, how_to_set
-from node_labeler_cli.alarms import firing_alarms
 from node_labeler_cli.doctor.checks import Patient, Problem, Skip
-from node_labeler_cli.errors import CannotRun, explain, for_operator
+from node_labeler_cli.shared.account import Stack, how_to_set
+from node_labeler_cli.shared.alarms import firing_alarms
+from node_labeler_cli.shared.errors import CannotRun, explain, for_operator
 
 LOW_CONCURRENCY = 100
 GROUP = "node-labeler"

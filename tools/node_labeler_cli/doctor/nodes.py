@@ -10,10 +10,10 @@ from node_labeler.records import is_gated
 from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.doctor.checks import Patient, Problem, Skip
 from node_labeler_cli.doctor.installation import probe
-from node_labeler_cli.groups import find_group, user_data
-from node_labeler_cli.inventory import Row
-from node_labeler_cli.plan_view import alike_messages, subject_of
-from node_labeler_cli.stranded import stranded_nodes, way_out
+from node_labeler_cli.plan.view import alike_messages, subject_of
+from node_labeler_cli.shared.groups import find_group, user_data
+from node_labeler_cli.shared.inventory import Row
+from node_labeler_cli.shared.stranded import stranded_nodes, way_out
 
 SLOW = timedelta(minutes=5)
 """By now a healthy instance has booted and joined, and two sweeps have seen it."""

@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass, field
 from rich.console import Console
 
 from node_labeler.reasons import Failure
-from node_labeler_cli.account import Account
 from node_labeler_cli.doctor import changes, groups, installation, nodes
 from node_labeler_cli.doctor.checks import Check, Patient, Problem, Skip
-from node_labeler_cli.errors import CannotRun, explain
-from node_labeler_cli.options import Format, Where
-from node_labeler_cli.output import console, line, note, print_json, prose
+from node_labeler_cli.shared.account import Account
+from node_labeler_cli.shared.errors import CannotRun, explain
+from node_labeler_cli.shared.options import Format, Where
+from node_labeler_cli.shared.output import console, line, note, print_json, prose
 
 CHECKS: dict[str, tuple[str, Check]] = {
     "stack": ("node-labeler is installed", installation.stack),

@@ -6,7 +6,7 @@ from node_labeler.settings import Settings
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.enrolment.edit import Edit
 from node_labeler_cli.enrolment.steps import shell_word
-from node_labeler_cli.options import Where
+from node_labeler_cli.shared.options import Where
 
 _EKS_TAG_VALUE = re.compile(r"[\w +=.:/@-]*")
 

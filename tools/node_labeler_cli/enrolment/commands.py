@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from node_labeler_cli import options as opt
-from node_labeler_cli.exits import plain_errors
-from node_labeler_cli.options import Format, Snippet, Where
+from node_labeler_cli.shared import options as opt
+from node_labeler_cli.shared.exits import plain_errors
+from node_labeler_cli.shared.options import Format, Snippet, Where
 
 
 class DefaultResult(StrEnum):

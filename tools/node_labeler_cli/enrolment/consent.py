@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from node_labeler.reasons import Failure
 from node_labeler.tags.resource import is_ours
-from node_labeler_cli.edits import TagEdit
 from node_labeler_cli.enrolment.edit import Edit
+from node_labeler_cli.enrolment.preview import preview_losses
 from node_labeler_cli.enrolment.target import Target
-from node_labeler_cli.errors import CannotRun, explain
-from node_labeler_cli.groups import find_group
-from node_labeler_cli.losses import Losses, show_losses
-from node_labeler_cli.output import console, warn
-from node_labeler_cli.preview import preview_losses
+from node_labeler_cli.plan.edits import TagEdit
+from node_labeler_cli.plan.losses import Losses, show_losses
+from node_labeler_cli.shared.errors import CannotRun, explain
+from node_labeler_cli.shared.groups import find_group
+from node_labeler_cli.shared.output import console, warn
 
 
 def count_losses(target: Target, edits: Sequence[Edit]) -> Losses:

@@ -11,9 +11,9 @@ from node_labeler.tags.resource import ANNOTATIONS_TAG, Resource, Wish, canonica
 from node_labeler_cli.enrolment.kept import MAX_VALUE as MAX_VALUE
 from node_labeler_cli.enrolment.kept import TemplateTags, can_record, read_record, record_keys, spell_record
 from node_labeler_cli.enrolment.spelling import read_tags, spell_tags, still_said
-from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.groups import CAPA_PREFIX, GroupRecord
-from node_labeler_cli.options import Snippet
+from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.shared.groups import CAPA_PREFIX, GroupRecord
+from node_labeler_cli.shared.options import Snippet
 
 MAX_TAGS = 50
 MAX_KEY = 128

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from node_labeler.reasons import Failure
-from node_labeler_cli.account import NO_DEADLINE, Account
 from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.advice import apply_command, new_hook_notice, node_group_advice
 from node_labeler_cli.enrolment.consent import confirm, count_losses
@@ -14,9 +13,10 @@ from node_labeler_cli.enrolment.hook_choice import choose_hook
 from node_labeler_cli.enrolment.membership import groups_in_cluster
 from node_labeler_cli.enrolment.snippets import render, render_all
 from node_labeler_cli.enrolment.target import Target, find_targets
-from node_labeler_cli.errors import CannotRun, for_operator
-from node_labeler_cli.options import Snippet, Where
-from node_labeler_cli.output import console, count, line, note, prose, warn
+from node_labeler_cli.shared.account import NO_DEADLINE, Account
+from node_labeler_cli.shared.errors import CannotRun, for_operator
+from node_labeler_cli.shared.options import Snippet, Where
+from node_labeler_cli.shared.output import console, count, line, note, prose, warn
 
 
 def run_enroll(

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Failure
-from node_labeler_cli.account import stack_spelling
-from node_labeler_cli.connect import connect
 from node_labeler_cli.enrolment.target import Target
-from node_labeler_cli.errors import CannotRun, explain
-from node_labeler_cli.groups import clusters_named_by
-from node_labeler_cli.inventory import Inventory
-from node_labeler_cli.output import warn
+from node_labeler_cli.shared.account import stack_spelling
+from node_labeler_cli.shared.connect import connect
+from node_labeler_cli.shared.errors import CannotRun, explain
+from node_labeler_cli.shared.groups import clusters_named_by
+from node_labeler_cli.shared.inventory import Inventory
+from node_labeler_cli.shared.output import warn
 
 
 def groups_in_cluster(targets: Sequence[Target]) -> set[str]:

@@ -7,9 +7,9 @@ from dataclasses import asdict
 
 from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.edit import Edit
-from node_labeler_cli.groups import short_name
-from node_labeler_cli.options import Snippet, Where
-from node_labeler_cli.quoting import commented, hcl, to_yaml
+from node_labeler_cli.shared.groups import short_name
+from node_labeler_cli.shared.options import Snippet, Where
+from node_labeler_cli.shared.quoting import commented, hcl, to_yaml
 
 
 def render_all(

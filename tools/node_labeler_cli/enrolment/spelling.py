@@ -9,7 +9,7 @@ from node_labeler.syntax import ROLE_PREFIX
 from node_labeler.tags.references import Conditions
 from node_labeler.tags.resource import PREFIX, Resource, Wish, numbered_tag
 from node_labeler_cli.enrolment.kept import MAX_VALUE
-from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.shared.errors import CannotRun
 
 
 def read_tags(name: str, tags: Mapping[str, str], allowed: Set[str]) -> Resource:

@@ -9,9 +9,9 @@ from botocore import xform_name
 
 from node_labeler.aws.fleet import chunks
 from node_labeler.aws.hooks import Hook
-from node_labeler_cli.account import Account
 from node_labeler_cli.enrolment.edit import Edit
-from node_labeler_cli.options import Where
+from node_labeler_cli.shared.account import Account
+from node_labeler_cli.shared.options import Where
 
 TAGS_PER_CALL = 25
 

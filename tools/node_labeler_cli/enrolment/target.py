@@ -9,11 +9,11 @@ from node_labeler.aws.calls import CONFIG
 from node_labeler.aws.fleet import Fleet
 from node_labeler.aws.hooks import Hooks
 from node_labeler.settings import Settings
-from node_labeler_cli.account import Account, Stack
-from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.groups import GroupRecord, clusters_named_by, find_group
-from node_labeler_cli.options import Where
-from node_labeler_cli.output import warn
+from node_labeler_cli.shared.account import Account, Stack
+from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.shared.groups import GroupRecord, clusters_named_by, find_group
+from node_labeler_cli.shared.options import Where
+from node_labeler_cli.shared.output import warn
 
 
 @dataclass(frozen=True)

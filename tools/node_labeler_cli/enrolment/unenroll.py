@@ -2,15 +2,15 @@
 
 from node_labeler.records import GATE
 from node_labeler.tags.resource import is_ours
-from node_labeler_cli.account import NO_DEADLINE
 from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.enrolment import steps, unhook
 from node_labeler_cli.enrolment.advice import apply_command
 from node_labeler_cli.enrolment.edit import Edit, owning_tool, plan_unenrolment
 from node_labeler_cli.enrolment.target import Target, find_target
-from node_labeler_cli.groups import user_data
-from node_labeler_cli.options import Format, Snippet, Where
-from node_labeler_cli.output import console, count, line, note, print_json, prose, warn
+from node_labeler_cli.shared.account import NO_DEADLINE
+from node_labeler_cli.shared.groups import user_data
+from node_labeler_cli.shared.options import Format, Snippet, Where
+from node_labeler_cli.shared.output import console, count, line, note, print_json, prose, warn
 
 
 def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_tags: bool) -> int:

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from node_labeler.aws.hooks import Hook
 from node_labeler.model import WAITING, Action, Group
-from node_labeler_cli.account import NO_DEADLINE
 from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.steps import Step
 from node_labeler_cli.enrolment.target import Target
-from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.groups import find_group
+from node_labeler_cli.shared.account import NO_DEADLINE
+from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.shared.groups import find_group
 
 LOOKS = 30
 

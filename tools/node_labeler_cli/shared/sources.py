@@ -13,8 +13,8 @@ from node_labeler.model import NodeGroup
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler.tags.resource import is_ours
-from node_labeler_cli.account import NO_DEADLINE, Account, Stack
-from node_labeler_cli.errors import for_operator
+from node_labeler_cli.shared.account import NO_DEADLINE, Account, Stack
+from node_labeler_cli.shared.errors import for_operator
 
 
 def look_at_sources(

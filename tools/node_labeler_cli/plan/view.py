@@ -12,10 +12,10 @@ from node_labeler.decide.plan import Change
 from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Reason
 from node_labeler.tags.references import NODE_POOL_TAG
-from node_labeler_cli.findings import Findings, show_findings
-from node_labeler_cli.inventory import Row
-from node_labeler_cli.output import count, line, printable, prose
-from node_labeler_cli.plan_json import row_json as row_json
+from node_labeler_cli.plan.findings import Findings, show_findings
+from node_labeler_cli.plan.json_view import row_json as row_json
+from node_labeler_cli.shared.inventory import Row
+from node_labeler_cli.shared.output import count, line, printable, prose
 
 FOLD_OVER = 5
 FOLD_TO = 2

@@ -11,17 +11,17 @@ from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.sweep import run_work
 from node_labeler.flow.workers import Workers
 from node_labeler.reasons import HookState, Reason
-from node_labeler_cli.account import NO_DEADLINE
-from node_labeler_cli.errors import CannotRun, for_operator
-from node_labeler_cli.evictions import Eviction, evictions
-from node_labeler_cli.findings import Findings
-from node_labeler_cli.inventory import Inventory, Row
-from node_labeler_cli.losses import find_losses, losses_json
-from node_labeler_cli.options import Format, Where
-from node_labeler_cli.output import console, count, line, note, print_json
-from node_labeler_cli.plan import Selection, open_cluster, select
-from node_labeler_cli.plan_json import row_json
-from node_labeler_cli.plan_view import count_rows, show_plan, show_problems
+from node_labeler_cli.apply.evictions import Eviction, evictions
+from node_labeler_cli.plan.findings import Findings
+from node_labeler_cli.plan.json_view import row_json
+from node_labeler_cli.plan.losses import find_losses, losses_json
+from node_labeler_cli.plan.run import Selection, open_cluster, select
+from node_labeler_cli.plan.view import count_rows, show_plan, show_problems
+from node_labeler_cli.shared.account import NO_DEADLINE
+from node_labeler_cli.shared.errors import CannotRun, for_operator
+from node_labeler_cli.shared.inventory import Inventory, Row
+from node_labeler_cli.shared.options import Format, Where
+from node_labeler_cli.shared.output import console, count, line, note, print_json
 
 
 def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) -> int:

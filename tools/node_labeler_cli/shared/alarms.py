@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from node_labeler_cli.account import Account, Stack
+from node_labeler_cli.shared.account import Account, Stack
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 from rich.console import Console
 
 from node_labeler.model import Node
-from node_labeler_cli.alarms import Alarm
-from node_labeler_cli.losses import Losses, losses_json, show_losses
-from node_labeler_cli.output import count, prose
-from node_labeler_cli.stranded import way_out
+from node_labeler_cli.plan.losses import Losses, losses_json, show_losses
+from node_labeler_cli.shared.alarms import Alarm
+from node_labeler_cli.shared.output import count, prose
+from node_labeler_cli.shared.stranded import way_out
 
 MOST_SHOWN = 10
 

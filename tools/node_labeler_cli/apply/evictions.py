@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from node_labeler.decide.plan import Plan
 from node_labeler.kube.api import Api, Json
 from node_labeler.model import Effect, Entry
-from node_labeler_cli.account import NO_DEADLINE
+from node_labeler_cli.shared.account import NO_DEADLINE
 
 FEW_NODES = 50
 _RUNNING = "status.phase!=Succeeded,status.phase!=Failed"

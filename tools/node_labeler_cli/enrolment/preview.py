@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from node_labeler.reasons import Failure
-from node_labeler_cli.edits import TagEdit, with_group_edits
-from node_labeler_cli.errors import CannotRun, for_operator
-from node_labeler_cli.inventory import Inventory
-from node_labeler_cli.losses import Losses, find_losses
-from node_labeler_cli.options import Where
-from node_labeler_cli.plan import open_cluster
+from node_labeler_cli.plan.edits import TagEdit, with_group_edits
+from node_labeler_cli.plan.losses import Losses, find_losses
+from node_labeler_cli.plan.run import open_cluster
+from node_labeler_cli.shared.errors import CannotRun, for_operator
+from node_labeler_cli.shared.inventory import Inventory
+from node_labeler_cli.shared.options import Where
 
 
 def preview_losses(where: Where, edits: Mapping[str, TagEdit]) -> Losses:

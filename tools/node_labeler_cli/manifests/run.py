@@ -7,10 +7,10 @@ import yaml
 
 from node_labeler.syntax import key_problem, value_problem
 from node_labeler_assets import MANIFESTS
-from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.options import Format, PolicyVersion
-from node_labeler_cli.output import print_json
-from node_labeler_cli.quoting import to_yaml
+from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.shared.options import Format, PolicyVersion
+from node_labeler_cli.shared.output import print_json
+from node_labeler_cli.shared.quoting import to_yaml
 
 _WORD = r"[^\s!=(),]"
 _TERM = re.compile(

@@ -13,10 +13,10 @@ from node_labeler.aws.calls import CONFIG, AwsFailure, call
 from node_labeler.settings import ENVIRONMENT, Settings, stack_name
 from node_labeler.tags.clusters import stack_spelling as stack_spelling
 from node_labeler.timing import Deadline
-from node_labeler_cli import terraform
-from node_labeler_cli.errors import CannotRun, suggest
-from node_labeler_cli.options import Where
-from node_labeler_cli.output import warn
+from node_labeler_cli.shared import terraform
+from node_labeler_cli.shared.errors import CannotRun, suggest
+from node_labeler_cli.shared.options import Where
+from node_labeler_cli.shared.output import warn
 
 NO_DEADLINE = Deadline()
 """Commands have no deadline, since the operator can press Ctrl-C and each call has its own timeout."""

@@ -17,9 +17,9 @@ from node_labeler.kube.nodes import Nodes
 from node_labeler.model import Access
 from node_labeler.settings import Settings
 from node_labeler.timing import Deadline, system_clock
-from node_labeler_cli.account import NO_DEADLINE, Account
-from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.output import note
+from node_labeler_cli.shared.account import NO_DEADLINE, Account
+from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.shared.output import note
 
 
 class LocalAccess:

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from node_labeler_cli.output import console, note
+from node_labeler_cli.shared.output import console, note
 
 MISSING_EXTRA = (
     "The demo needs the sandbox extra ({module} is missing). In a checkout, run "

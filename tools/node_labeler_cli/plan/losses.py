@@ -9,10 +9,10 @@ from rich.console import Console
 from node_labeler.kube.api import Api
 from node_labeler.reasons import Failure, Reason
 from node_labeler.records import is_gated
-from node_labeler_cli.daemon_sets import deselected
-from node_labeler_cli.errors import for_operator
-from node_labeler_cli.inventory import Row
-from node_labeler_cli.output import count, line, prose
+from node_labeler_cli.plan.daemon_sets import deselected
+from node_labeler_cli.shared.errors import for_operator
+from node_labeler_cli.shared.inventory import Row
+from node_labeler_cli.shared.output import count, line, prose
 
 
 @dataclass(frozen=True)

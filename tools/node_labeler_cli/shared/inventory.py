@@ -18,10 +18,10 @@ from node_labeler.model import Group
 from node_labeler.reasons import Reason
 from node_labeler.settings import default_name
 from node_labeler.tags.resource import is_ours
-from node_labeler_cli.account import NO_DEADLINE
-from node_labeler_cli.errors import CannotRun, for_operator
-from node_labeler_cli.groups import clusters_named_by
-from node_labeler_cli.output import note
+from node_labeler_cli.shared.account import NO_DEADLINE
+from node_labeler_cli.shared.errors import CannotRun, for_operator
+from node_labeler_cli.shared.groups import clusters_named_by
+from node_labeler_cli.shared.output import note
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import typer
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Show an error that the operator can act on with no traceback, and exit with 2."""
-    from node_labeler_cli.errors import explain
-    from node_labeler_cli.output import note
+    from node_labeler_cli.shared.errors import explain
+    from node_labeler_cli.shared.output import note
 
     try:
         yield

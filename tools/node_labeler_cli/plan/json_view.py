@@ -1,7 +1,7 @@
 """A plan's rows as JSON."""
 
 from node_labeler.decide.plan import Change
-from node_labeler_cli.inventory import Row
+from node_labeler_cli.shared.inventory import Row
 
 
 def row_json(row: Row) -> dict[str, object]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from node_labeler.decide.plan import Plan
 from node_labeler.kube.api import Api, Json
-from node_labeler_cli.account import NO_DEADLINE
+from node_labeler_cli.shared.account import NO_DEADLINE
 
 
 def deselected(api: Api, plans: Sequence[Plan]) -> dict[str, list[str]]:

@@ -8,23 +8,23 @@ from node_labeler.flow.labeler import Labeler
 from node_labeler.model import INSTANCE_ID
 from node_labeler.reasons import Failure
 from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
-from node_labeler_cli.account import Account, Stack
-from node_labeler_cli.alarms import Alarm, firing_alarms
-from node_labeler_cli.connect import connect
-from node_labeler_cli.edits import TagEdit, check_cluster_edit, with_group_edits
-from node_labeler_cli.errors import CannotRun, for_operator, suggest
-from node_labeler_cli.findings import Findings, findings_json
-from node_labeler_cli.groups import find_group
-from node_labeler_cli.inventory import Inventory, Row
-from node_labeler_cli.losses import find_losses
-from node_labeler_cli.options import Format, Where
-from node_labeler_cli.output import console, note, print_json, warn
-from node_labeler_cli.plan_json import row_json
-from node_labeler_cli.plan_view import show_plan
-from node_labeler_cli.refusals import with_refusals
-from node_labeler_cli.sources import how_to_read, look_at_sources
-from node_labeler_cli.stranded import stranded_nodes
-from node_labeler_cli.tag_review import review_sources
+from node_labeler_cli.plan.edits import TagEdit, check_cluster_edit, with_group_edits
+from node_labeler_cli.plan.findings import Findings, findings_json
+from node_labeler_cli.plan.json_view import row_json
+from node_labeler_cli.plan.losses import find_losses
+from node_labeler_cli.plan.view import show_plan
+from node_labeler_cli.shared.account import Account, Stack
+from node_labeler_cli.shared.alarms import Alarm, firing_alarms
+from node_labeler_cli.shared.connect import connect
+from node_labeler_cli.shared.errors import CannotRun, for_operator, suggest
+from node_labeler_cli.shared.groups import find_group
+from node_labeler_cli.shared.inventory import Inventory, Row
+from node_labeler_cli.shared.options import Format, Where
+from node_labeler_cli.shared.output import console, note, print_json, warn
+from node_labeler_cli.shared.refusals import with_refusals
+from node_labeler_cli.shared.sources import how_to_read, look_at_sources
+from node_labeler_cli.shared.stranded import stranded_nodes
+from node_labeler_cli.shared.tag_review import review_sources
 
 
 @dataclass(frozen=True)

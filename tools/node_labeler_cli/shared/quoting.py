@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from node_labeler_cli.output import printable
+from node_labeler_cli.shared.output import printable
 
 
 class _Dumper(yaml.SafeDumper):

@@ -14,7 +14,7 @@ from node_labeler.tags.autoscaler import PREFIX, read_template_tag, template_tag
 from node_labeler.tags.protection import role_of
 from node_labeler.tags.resource import Resource, Wish, is_ours, mistyped_as, near_miss
 from node_labeler_cli.enrolment.edit import MAX_KEY
-from node_labeler_cli.inventory import Row
+from node_labeler_cli.shared.inventory import Row
 
 
 @dataclass(frozen=True)

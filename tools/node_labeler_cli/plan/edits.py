@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from node_labeler.decide.snapshot import Snapshot
-from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.shared.errors import CannotRun
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from node_labeler.kube.api import Api, Json
 from node_labeler.reasons import Failure, Reason
-from node_labeler_cli.account import NO_DEADLINE
-from node_labeler_cli.errors import for_operator
-from node_labeler_cli.inventory import Row
-from node_labeler_cli.output import warn
+from node_labeler_cli.shared.account import NO_DEADLINE
+from node_labeler_cli.shared.errors import for_operator
+from node_labeler_cli.shared.inventory import Row
+from node_labeler_cli.shared.output import warn
 
 _REFUSED = {Reason.REJECTED.value, Reason.FORBIDDEN.value}
 

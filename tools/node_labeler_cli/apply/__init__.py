@@ -1,0 +1,1 @@
+"""`node-labeler apply`: make the changes that `plan` shows."""

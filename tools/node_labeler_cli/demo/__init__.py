@@ -1,0 +1,1 @@
+"""`node-labeler demo`: the offline sandbox."""

@@ -1,0 +1,1 @@
+"""`node-labeler manifests`: what the labeler needs in the cluster."""

@@ -1,0 +1,1 @@
+"""`node-labeler plan`: what would change, and what that would cost."""

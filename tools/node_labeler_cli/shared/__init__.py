@@ -1,0 +1,1 @@
+"""What several commands use: the account, the cluster, options and output."""
