@@ -9,6 +9,7 @@ from botocore.loaders import Loader
 from hypothesis import HealthCheck, settings
 
 from node_labeler_sandbox import Sandbox, binaries
+from simulation import Simulation
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -105,3 +106,10 @@ def shell(sandbox, tmp_path):
         assert done.returncode == 0, done.stderr
 
     return run
+
+
+@pytest.fixture
+def world():
+    world = Simulation()
+    world.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule")
+    return world

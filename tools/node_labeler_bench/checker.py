@@ -67,7 +67,7 @@ def checker(rig: Rig) -> list[Row]:
 
     for size in (20, 200):
         for copy in range(size):
-            shutil.copytree(ROOT / "tests/check/samples", folder / str(size) / str(copy))
+            shutil.copytree(ROOT / "tests/cli/check/samples", folder / str(size) / str(copy))
     small, large = (min(_time(folder / size)[0] for _ in range(3)) for size in ("20", "200"))
     files = sum(path.is_file() for path in (folder / "200").rglob("*"))
     return [

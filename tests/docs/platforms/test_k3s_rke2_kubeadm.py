@@ -7,7 +7,7 @@ import pytest
 from node_labeler_assets import ROOT
 from node_labeler_sandbox import binaries
 from node_labeler_sandbox.control_plane import encode, kubeconfig
-from platforms.pages import Page
+from platform_pages import Page
 
 PAGE = Page("k3s-rke2-kubeadm")
 READ_SECRET = "secretsmanager:GetSecretValue"

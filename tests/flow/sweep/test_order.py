@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from node_labeler import schedule
+from node_labeler.decide import schedule
 from node_labeler.reasons import Failure, Reason
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from node_labeler_sandbox.account import HOOK
-from platforms.pages import Page
+from platform_pages import Page
 
 PAGE = Page("managed-node-groups")
 EKS_HOOK = "Launch-LC-Hook"

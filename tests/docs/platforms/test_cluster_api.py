@@ -1,7 +1,7 @@
 import pytest
 
 from node_labeler_sandbox.account import CLUSTER
-from platforms.pages import Page, add_hook
+from platform_pages import Page, add_hook
 
 PAGE = Page("cluster-api")
 POOL, POD = PAGE.documents

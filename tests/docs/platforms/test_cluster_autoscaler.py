@@ -1,6 +1,6 @@
 import pytest
 
-from platforms.pages import Page
+from platform_pages import Page
 
 PAGE = Page("cluster-autoscaler")
 ROLE = {"node-role.kubernetes.io/ci": "true"}

@@ -3,7 +3,7 @@
 import pytest
 
 from node_labeler_sandbox.account import CLUSTER
-from platforms.pages import Page
+from platform_pages import Page
 
 
 @pytest.mark.parametrize("name", ["eksctl", "karpenter", "auto-mode-and-hybrid-nodes"])

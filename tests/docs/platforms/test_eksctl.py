@@ -1,6 +1,6 @@
 import pytest
 
-from platforms.pages import Page
+from platform_pages import Page
 
 PAGE = Page("eksctl")
 LABELS = {"node-role.kubernetes.io/payments": "", "node-restriction.kubernetes.io/pci": "true"}

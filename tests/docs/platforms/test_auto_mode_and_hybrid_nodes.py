@@ -1,7 +1,7 @@
 import pytest
 
 from node_labeler_sandbox.account import CLUSTER
-from platforms.pages import Page
+from platform_pages import Page
 
 PAGE = Page("auto-mode-and-hybrid-nodes")
 

@@ -4,7 +4,7 @@ import pytest
 
 from node_labeler_assets import ROOT
 from node_labeler_cli.check.findings import check_content
-from platforms.pages import Page
+from platform_pages import Page
 
 SPELLINGS = [
     "tags:\n  node-labeler:%s: '%s'\n",

@@ -3,7 +3,7 @@ import pytest
 from node_labeler_assets import ROOT
 from node_labeler_sandbox.account import CLUSTER
 from node_labeler_sandbox.cluster import GATE_TAINT
-from platforms.pages import Page
+from platform_pages import Page
 
 PAGE = Page("karpenter")
 TAGS = {"karpenter.sh/nodepool": "gpu", f"kubernetes.io/cluster/{CLUSTER}": "owned"}
