@@ -4,22 +4,30 @@ import base64
 import sys
 from dataclasses import replace
 
+import pytest
 from boto3 import Session
+from node_labeler.assess import Outcome
+from node_labeler.flow.survey import Survey
+from node_labeler.identity import address_in_name, id_in_name
+from node_labeler_cli.account import Account
+from node_labeler_cli.inventory import Inventory, Row
+from node_labeler_cli.options import Where
+from node_labeler_cli.output import console
+from node_labeler_cli.plan_view import row_json, show_plan
 
 import node_labeler
 from builders import NODE
-from node_labeler.decide.assess import Outcome
-from node_labeler.decide.identity import address_in_name, id_in_name
 from node_labeler.flow.arrivals import arrivals
 from node_labeler.flow.labeler import Labeler
-from node_labeler.flow.survey import Survey
 from node_labeler.flow.sweep import Sweep, Totals
 from node_labeler.kube.errors import Stale, refusal
 from node_labeler.model import Action
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
 from node_labeler.timing import Deadline
-from node_labeler_cli.demo.run import run_demo
+from node_labeler_cli.demo import run_demo
+from node_labeler_cli.doctor.checks import Patient
+from node_labeler_cli.plan import Selection, select
 from stack_template import Stack
 
 
@@ -94,5 +102,59 @@ def test_a_program_can_still_take_one_launch_step_by_step(sandbox, gpu):
     assert (instance.node.roles, instance.state) == ({"gpu"}, "InService")
 
 
-def operators_labeler(sandbox):
-    return Labeler(Settings.read({"CLUSTER_NAME": "sandbox"}), Session(), sandbox.clock)
+@pytest.mark.parametrize(("nodes", "reason"), [(1, "NoTags"), (3, "NeedsApproval")])
+def test_a_sweep_by_hand_agrees_with_run_sweep_under_a_limit(sandbox, sweep, nodes, reason):
+    instances = lose_a_role(sandbox, sweep, nodes)
+    labeler, deadline, told = operators_labeler(sandbox, MAX_REMOVALS="2"), Deadline.after(600), []
+    survey = Survey(labeler, deadline)
+    by_hand = Sweep(labeler, survey, deadline, told.append)
+    for case in survey.others():
+        by_hand.settle(case)
+    assert [each.reason for each in told] == [reason] * nodes
+    assert [each.node.roles for each in instances] == [{"web"} if nodes > 2 else set()] * nodes
+    assert all("3 Nodes would lose" in each.message for each in told if nodes > 2)
+
+
+@pytest.mark.parametrize("limit", ["", "5"])
+def test_preview_says_what_reconcile_does(sandbox, sweep, limit):
+    lose_a_role(sandbox, sweep, 1)
+    labeler, deadline = operators_labeler(sandbox, MAX_REMOVALS=limit), Deadline.after(600)
+    survey = Survey(labeler, deadline)
+    (case,) = survey.others()
+    foreseen = labeler.preview(case.found, survey.rule)
+    assert foreseen == labeler.reconcile(
+        case.found, survey.rule, deadline, seen_before_tags=case.found.claims
+    )
+
+
+def test_a_program_can_still_use_the_commands_inventory_and_rows(sandbox, gpu, capsys):
+    instance = gpu.launch()
+    instance.register()
+    account = Account(Where("sandbox", None, None, None))
+    inventory = Inventory(operators_labeler(sandbox))
+    (row,) = select(account, inventory, Selection(["gpu"], [], False))
+    assert (inventory.cases, list(inventory.survey.groups)) == ([row.case], ["gpu"])
+    assert (row.case.found.instance.id, row.case.action.group, row.to_release) == (instance.id, "gpu", True)
+
+    own = Row(row.case, row.outcome, "Mine")
+    assert row_json(replace(own, state=row.state))["changes"] == row_json(row)["changes"] != []
+    show_plan(console(), [own])
+    assert "1 to change, 1 to release" in capsys.readouterr().out
+    assert [each.case.instance_id for each in Patient(account, inventory.labeler.settings, None).rows] == [
+        instance.id
+    ]
+
+
+def lose_a_role(sandbox, sweep, nodes):
+    group = sandbox.group("web", roles="web")
+    instances = group.launch_many(nodes)
+    for each in instances:
+        each.register()
+    sweep()
+    sandbox.clock.advance(minutes=3)
+    group.untag("node-labeler:roles")
+    return instances
+
+
+def operators_labeler(sandbox, **variables):
+    return Labeler(Settings.read({"CLUSTER_NAME": "sandbox", **variables}), Session(), sandbox.clock)

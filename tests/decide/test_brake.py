@@ -228,3 +228,13 @@ def test_a_found_taint_that_someone_erases_is_put_back_while_a_loss_waits_and_st
     world.tag("gpu", taints=None)
     world.sweep()
     assert world.taints(instance) == {taint}
+
+
+def test_losses_that_kubelets_forge_do_not_count_against_a_real_one(world):
+    world.group("web", roles="web")
+    (real,) = world.serving("gpu")
+    world.serving("web", 2, taints=["dedicated=mine:NoSchedule"])
+    world.tag("web", taints="dedicated=web:NoSchedule")
+    world.tag("gpu", taints=None)
+    assert world.sweep(max_removals=1).blocked == 2
+    assert world.taints(real) == set()

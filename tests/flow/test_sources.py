@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from node_labeler.model import Entry, Node
-from node_labeler.reasons import Reason
+from node_labeler.reasons import Failure, Reason
 from node_labeler.records import GATE, is_gated
 from simulation import raising
 from spellings import LEDGER, ROLE, ledger
@@ -225,3 +225,12 @@ def test_a_node_that_never_gets_ready_is_left_to_its_hooks_timeout(world):
         {instance.id: "NodeNotReady", serving.id: "Labeled"},
         [],
     )
+
+
+def test_a_write_is_reported_though_the_watch_fails_while_the_node_is_not_ready(world):
+    world.tag("gpu", wait="ready")
+    (instance,) = world.joined("gpu", 1, "Pending:Wait")
+    world.timer.at(5, lambda: world.tell(Failure(Reason.FORBIDDEN, "The watch was refused.")))
+    (outcome,) = world.launch(instance)
+    assert (outcome.reason, outcome.node, len(outcome.changes)) == ("Forbidden", instance.dns_name, 2)
+    assert "set taint dedicated=gpu:NoSchedule" in outcome.message

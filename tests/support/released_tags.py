@@ -4,8 +4,7 @@ import json
 import re
 from typing import Any
 
-from node_labeler.model import Effect, Entry
-from node_labeler.syntax import ROLE_PREFIX, key_problem, value_problem
+from node_labeler.model import ROLE_PREFIX, Effect, Entry, key_problem, value_problem
 
 _QUOTES = {'"': '"', "'": "'", "`": "`", "\u201c": "\u201d", "\u2018": "\u2019"}
 

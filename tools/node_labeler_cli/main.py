@@ -7,8 +7,7 @@ import typer
 from typer import Argument, Option
 
 from node_labeler import __version__
-from node_labeler_cli.enrolment.commands import enroll as enroll
-from node_labeler_cli.enrolment.commands import unenroll as unenroll
+from node_labeler_cli.enrolment.commands import enroll, unenroll
 from node_labeler_cli.shared import options as opt
 from node_labeler_cli.shared.exits import plain_errors
 from node_labeler_cli.shared.options import Format, Where

@@ -7,12 +7,15 @@ module. Anything else is private, and may change in any release.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from node_labeler import _compat
+
 if TYPE_CHECKING:
-    from node_labeler.decide.assess import Outcome
+    from node_labeler.decide.decision import Outcome
+    from node_labeler.decide.totals import Totals
     from node_labeler.flow.events import parse_event
     from node_labeler.flow.labeler import Labeler
     from node_labeler.flow.launch import run_launches
-    from node_labeler.flow.sweep import Totals, run_sweep
+    from node_labeler.flow.sweep import run_sweep
     from node_labeler.model import Action, Launch
     from node_labeler.reasons import Failure, HookState, Reason
     from node_labeler.runtime import Runtime
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from node_labeler.timing import Deadline
 
 __version__ = "0.3.0"
+__path__.append(_compat.folder("moved"))
 
 __all__ = [
     "Action",
@@ -49,7 +53,7 @@ _MODULES = {
     "Reason": "reasons",
     "Runtime": "runtime",
     "Settings": "settings",
-    "Totals": "flow.sweep",
+    "Totals": "decide.totals",
     "parse_event": "flow.events",
     "run_launches": "flow.launch",
     "run_sweep": "flow.sweep",

@@ -1,10 +1,11 @@
-"""The fields that the labeler keeps of each AWS and Kubernetes object."""
+"""What the labeler knows of each AWS and Kubernetes object: its fields, and the keys that it may have."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
 
 ANNOTATION = "annotation"
 GROUP_TAG = "aws:autoscaling:groupName"
@@ -12,6 +13,22 @@ INSTANCE_ID = re.compile(r"i-[0-9a-f]{4,32}")
 ENTERING_POOL = "Warmed:Pending:Wait"
 WAITING = frozenset({"Pending:Wait", ENTERING_POOL})
 """The lifecycle states of an instance that waits on a launch hook."""
+
+
+ROLE_PREFIX = "node-role.kubernetes.io/"
+MAX_NAME = 63
+KUBELET_LABELS = frozenset(
+    {
+        *(f"kubernetes.io/{name}" for name in ("hostname", "os", "arch")),
+        *(f"beta.kubernetes.io/{name}" for name in ("os", "arch", "instance-type")),
+        *(f"topology.kubernetes.io/{name}" for name in ("zone", "region")),
+        *(f"failure-domain.beta.kubernetes.io/{name}" for name in ("zone", "region")),
+    }
+)
+
+_NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
+_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
+_NAME_RULE = "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end"
 
 
 class Effect(StrEnum):
@@ -85,6 +102,18 @@ class Node:
         """Return the Node's labels, taints and annotations."""
         annotations = (Entry(key, value, annotation=True) for key, value in self.annotations.items())
         return self.entries | {each.slot: each for each in annotations}
+
+    def value(self, slot: Slot) -> str | None:
+        key, effect = slot
+        if effect and effect != ANNOTATION:
+            return next((taint.value for taint in self.taints if taint.slot == slot), None)
+        return (self.annotations if effect else self.labels).get(key)
+
+    def entry(self, slot: Slot) -> Entry | None:
+        if (value := self.value(slot)) is None:
+            return None
+        key, effect = slot
+        return Entry(key, value, annotation=True) if effect == ANNOTATION else Entry(key, value, effect)
 
     @property
     def claimed_id(self) -> str | None:
@@ -190,3 +219,29 @@ class Access:
     vpc_id: str = ""
     secret: str = ""
     """The name of the secret that this came from, if any."""
+
+
+def key_problem(key: str) -> str | None:
+    """Say why Kubernetes would refuse this key of a label, a taint or an annotation."""
+    prefix, slash, name = key.rpartition("/")
+    if slash and (len(prefix) > 253 or not all(_DNS_LABEL.fullmatch(part) for part in prefix.split("."))):
+        return f"the prefix {prefix!a} is not valid; use a lower-case DNS name such as example.com"
+    if not _NAME.fullmatch(name):
+        return f"the name {name!a} is not valid; use {_NAME_RULE}"
+    return None
+
+
+def value_problem(value: str) -> str | None:
+    if value and not _NAME.fullmatch(value):
+        return f"the value {value!a} is not valid; use {_NAME_RULE}"
+    return None
+
+
+@lru_cache(maxsize=4096)
+def kubelet_may_set(key: str) -> bool:
+    """Say whether NodeRestriction lets a kubelet set, change or remove this label of its own Node."""
+    prefix, slash, _ = key.partition("/")
+    domain = f".{prefix}"
+    if not slash or not domain.endswith((".kubernetes.io", ".k8s.io")):
+        return True
+    return domain.endswith((".kubelet.kubernetes.io", ".node.kubernetes.io")) or key in KUBELET_LABELS

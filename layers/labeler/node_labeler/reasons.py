@@ -1,8 +1,6 @@
 """Every way that work on an instance can end, and what each means for its lifecycle hook."""
 
-from enum import StrEnum
-
-from node_labeler.fixes import FIXES, Cause
+from enum import Enum, StrEnum, auto
 
 
 class Reason(StrEnum):
@@ -78,6 +76,35 @@ class HookState(StrEnum):
     HELD = "held"
     WAITING = "waiting"
     """The labeler did not answer the hook, so its timeout and default result decide what happens."""
+
+
+class Cause(Enum):
+    """A fault whose fix depends on where the code runs."""
+
+    AWS_CREDENTIALS = auto()
+    AWS_NETWORK = auto()
+    AWS_THROTTLING = auto()
+    CLUSTER_NETWORK = auto()
+    CLUSTER_RIGHTS = auto()
+    OUT_OF_TIME = auto()
+
+
+FIXES = {
+    Cause.AWS_CREDENTIALS: "Lambda supplies the credentials, so check that the functions' role still exists.",
+    Cause.AWS_NETWORK: "A function in a VPC needs a NAT gateway or that service's VPC endpoint.",
+    Cause.AWS_THROTTLING: (
+        "The next sweep tries again. For large bursts, set the stack's BatchLaunches to true."
+    ),
+    Cause.CLUSTER_NETWORK: (
+        "If the endpoint is private, give the function SubnetIds in the cluster's VPC and SecurityGroupIds "
+        "that the API server admits. If it is public, check its allowed CIDRs and the subnets' NAT gateway."
+    ),
+    Cause.CLUSTER_RIGHTS: (
+        "Apply manifests/rbac.yaml. If an admission policy refused, exempt the group node-labeler."
+    ),
+    Cause.OUT_OF_TIME: "The next sweep continues the work.",
+}
+"""The fixes for the functions. The command has its own, since advice about subnets is no help on a laptop."""
 
 
 class Failure(Exception):

@@ -7,7 +7,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from boto3 import Session
 
 from node_labeler.decide.decision import Outcome
-from node_labeler.flow.budget import REPORT_SECONDS as REPORT_SECONDS
+from node_labeler.flow.budget import REPORT_SECONDS
 from node_labeler.flow.events import PROBE_EVENT, parse_batch, parse_event
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.launch import run_launches

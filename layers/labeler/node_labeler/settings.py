@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from node_labeler.model import key_problem
 from node_labeler.reasons import Failure, Reason
-from node_labeler.syntax import key_problem
 
 MAX_WAIT_SECONDS = 840
 
@@ -125,7 +125,7 @@ class _Reader:
     def _reject(self, parameter: str, expected: str) -> None:
         value = self._raw(parameter)
         # Someone may paste the kubeconfig itself where its secret's name belongs.
-        found = "not set" if not value else "not valid" if parameter == "KubeconfigSecret" else ascii(value)
+        state = "not set" if not value else "not valid" if parameter == "KubeconfigSecret" else ascii(value)
         self.problems.append(
-            f"{ENVIRONMENT[parameter]} is {found}: set the stack parameter {parameter} to {expected}."
+            f"{ENVIRONMENT[parameter]} is {state}: set the stack parameter {parameter} to {expected}."
         )

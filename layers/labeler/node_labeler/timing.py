@@ -19,6 +19,11 @@ Clock = Callable[[], datetime]
 """A clock gives the time of day. The ages of Nodes, instances and tags are measured with it."""
 
 
+# A single call has these limits as well as its caller's deadline.
+CONNECT_SECONDS = 2
+READ_SECONDS = 8
+
+
 def system_clock() -> datetime:
     return datetime.now(UTC)
 

@@ -5,8 +5,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from node_labeler.aws.hooks import LAUNCHING, Hook
-from node_labeler.model import Owner
+from node_labeler.aws.hooks import LAUNCHING
+from node_labeler.model import Hook, Owner
 from node_labeler.settings import Settings
 from node_labeler.tags.resource import Resource, is_ours
 from node_labeler_cli.enrolment.advice import node_group_advice

@@ -3,7 +3,8 @@
 import pytest
 import yaml
 
-from node_labeler.aws.hooks import LAUNCHING, Hook
+from node_labeler.aws.hooks import LAUNCHING
+from node_labeler.model import Hook
 from node_labeler_cli.enrolment.edit import plan_enrolment
 from node_labeler_cli.enrolment.snippets import render
 from node_labeler_cli.shared.groups import GroupRecord

@@ -149,10 +149,3 @@ def test_a_sweep_that_runs_out_of_time_to_decide_still_answers_hooks_and_says_so
     assert (totals.completed, world.called("proceed")) == (False, [waiting.id])
     assert totals.left in {65, 66}
     assert len(world.called("patch")) == 101 - totals.left
-
-
-def test_a_node_that_already_matches_is_recognised_with_no_plan(world, monkeypatch):
-    world.joined("gpu", 5)
-    world.sweep()
-    monkeypatch.delattr("node_labeler.decide.assess.make_plan")
-    assert (world.sweep().completed, world.outcomes) == (True, [])

@@ -31,9 +31,6 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
             f"The {stack.title} has {stack.spelling('DryRun')}=true, so no Node may be written. "
             "Set it to false first."
         )
-    # After a conflict, a write is decided again. With a limit of zero, the Node can then lose only what the
-    # plan showed.
-    labeler.settings = replace(labeler.settings, max_removals=0)
     inventory = Inventory(labeler)
     rows = select(account, inventory, selection, approve=True)
     losses = find_losses(labeler.api, rows)
@@ -61,7 +58,7 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
         if changed or more_pods or not set(would_go(rows)) <= set(doomed):
             raise CannotRun("The plan changed while you were deciding, so nothing was applied. Run it again.")
 
-    rows = _carry_out(inventory, rows, out, evict=selection.evict)
+    rows = _carry_out(inventory, rows, out)
     if output is Format.JSON:
         print_json(
             {
@@ -73,15 +70,15 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
     return int(any(row.is_problem for row in rows))
 
 
-def _carry_out(inventory: Inventory, rows: list[Row], out: Console, *, evict: bool) -> list[Row]:
+def _carry_out(inventory: Inventory, rows: list[Row], out: Console) -> list[Row]:
     pending = [row for row in rows if row.to_do]
     if not pending:
         return rows
     note(f"Applying to {count_rows(pending)}...")
-    work, budget = [row.work for row in pending if row.work], SweepBudget.until(NO_DEADLINE)
+    work, budget = [row.work for row in pending], SweepBudget.until(NO_DEADLINE)
     with Workers() as workers:
-        results = run_work(inventory.labeler, workers, inventory.survey.snapshot, work, budget, evict=evict)
-        done = {result.work.instance_id: _reworded(result.outcome) for result in results}
+        results = run_work(inventory.labeler, workers, inventory.snapshot, work, budget)
+        done = {result.work.key: _reworded(result.outcome) for result in results}
     rows = [replace(row, outcome=done.get(row.key, row.outcome)) for row in rows]
     show_problems(out, [row for row in rows if row.key in done and not row.outcome.reason.continues])
     written = count(sum(len(outcome.plans) for outcome in done.values()), "Node")

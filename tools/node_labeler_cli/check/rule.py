@@ -2,7 +2,7 @@
 
 import re
 
-from node_labeler.syntax import KUBELET_LABELS, kubelet_may_set
+from node_labeler.model import KUBELET_LABELS, kubelet_may_set
 
 _DYNAMIC = re.compile(r"[$`]|\{[{%]|%[{s]|<%")
 

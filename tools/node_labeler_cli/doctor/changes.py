@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from node_labeler.decide.subject import Subject
+from node_labeler.decide.brake import approves
 from node_labeler.decide.totals import blocked_nodes
 from node_labeler.model import NodeGroup, Owner
 from node_labeler.reasons import Reason
 from node_labeler.records import PAUSE, is_paused
-from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import APPROVE_TAG, Resource, canonical
-from node_labeler_cli.doctor.checks import Patient, Problem
+from node_labeler_cli.doctor.checks import Problem
+from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.plan.view import alike_messages, subject_of
 from node_labeler_cli.shared.inventory import Row
 
@@ -46,9 +46,9 @@ def approvals(patient: Patient) -> Iterator[Problem]:
 def _instance_approvals(patient: Patient) -> Iterator[Problem]:
     on_instances: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in patient.rows:
-        if isinstance(found := row.case.found, Subject) and patient.settings.trust_instance_tags:
-            shadowed = set(map(canonical, found.group.tags if found.group else ()))
-            tags = {k: v for k, v in found.instance.tags.items() if canonical(k) not in shadowed}
+        if (subject := row.subject) and patient.settings.trust_instance_tags:
+            shadowed = set(map(canonical, subject.group.tags if subject.group else ()))
+            tags = {k: v for k, v in subject.instance.tags.items() if canonical(k) not in shadowed}
             for key, items in _needless(tags, [row]).items():
                 on_instances[key, items].append(row)
     for (key, items), rows in on_instances.items():
@@ -56,13 +56,13 @@ def _instance_approvals(patient: Patient) -> Iterator[Problem]:
 
 
 def blocked(patient: Patient) -> Iterator[Problem]:
-    rows = (row for row in patient.rows if row.work and blocked_nodes(row.work, row.outcome))
+    rows = (row for row in patient.rows if blocked_nodes(row.work, row.outcome))
     for same in alike_messages(rows):
         yield Problem(f"{subject_of(same)}: {same[0].outcome.reason}. {same[0].outcome.message}")
 
 
 def paused(patient: Patient) -> Iterator[Problem]:
-    for node in filter(is_paused, patient.inventory.survey.nodes):
+    for node in filter(is_paused, patient.inventory.snapshot.nodes):
         yield Problem(
             f"Node {node.name} is paused, so it does not follow its tags.",
             f"To resume, run kubectl label node {node.name} {PAUSE}-",
@@ -75,18 +75,17 @@ def _needless(tags: Mapping[str, str], rows: list[Row]) -> dict[str, str]:
     # These reasons hide what the Node is about to lose.
     if any(row.outcome.reason in {Reason.INVALID_TAGS, Reason.PAUSED} for row in rows):
         return {}
-    found = {}
+    needless = {}
     for key in (key for key in tags if f"{canonical(key)}:".startswith(f"{APPROVE_TAG}:")):
         resource = Resource(Owner.GROUP, "")
         resource.read({key: tags[key]})
         if items := [item for item in sorted(resource.approved) if not _approves_a_loss(item, rows)]:
-            found[key] = " ".join(items)
-    return found
+            needless[key] = " ".join(items)
+    return needless
 
 
 def _approves_a_loss(item: str, rows: list[Row]) -> bool:
-    policy = Policy(approved=frozenset({item}))
-    return any(loss.is_approved_by(policy) for row in rows for loss in row.losses)
+    return any(approves({item}, loss.entry) for row in rows for loss in row.losses)
 
 
 def _no_longer_needed(holder: str, key: str, items: str) -> Problem:

@@ -1,20 +1,10 @@
-"""What a check is given, and what it gives back."""
+"""What a check gives back."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
-from node_labeler.decide.snapshot import Snapshot
-from node_labeler.reasons import Failure
-from node_labeler.settings import Settings
-from node_labeler_cli.doctor.probe import invoke_probe
-from node_labeler_cli.shared.account import Account, Stack
-from node_labeler_cli.shared.connect import connect
-from node_labeler_cli.shared.errors import CannotRun
-from node_labeler_cli.shared.inventory import Inventory, Row
-from node_labeler_cli.shared.refusals import with_refusals
-from node_labeler_cli.shared.sources import look_at_sources
+from node_labeler_cli._compat import names_that_left
+
+__getattr__ = names_that_left(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,54 +17,3 @@ class Problem:
 
 class Skip(Exception):
     """The check does not apply here, for the reason given."""
-
-
-class Patient:
-    def __init__(self, account: Account, settings: Settings, stack: Stack | None) -> None:
-        self.account = account
-        self.settings = settings
-        self.stack = stack
-
-    @property
-    def working_stack(self) -> Stack:
-        if self.stack is None or not self.stack.works:
-            raise Skip("no working stack")
-        return self.stack
-
-    @property
-    def inventory(self) -> Inventory:
-        if isinstance(self._inventory, Exception):
-            raise self._inventory
-        return self._inventory
-
-    @cached_property
-    def rows(self) -> list[Row]:
-        return with_refusals(self.inventory.labeler.api, self.inventory.rows())
-
-    @cached_property
-    def sources(self) -> tuple[Snapshot, list[str]]:
-        """Return the snapshot, and warnings about tags that are not read.
-
-        The snapshot includes the node groups of empty groups.
-        """
-        found = self.inventory
-        return look_at_sources(self.account, found.labeler, self.stack, found.survey.snapshot, found.hooks)
-
-    @cached_property
-    def probed(self) -> tuple[bool, Any]:
-        """Return whether the launch function crashed on the probe, and its answer."""
-        return invoke_probe(self.account, self.working_stack)
-
-    @cached_property
-    def _inventory(self) -> Inventory | Exception:
-        """Read the inventory once.
-
-        A failure is cached too, so that we wait only once for an unreachable cluster.
-        """
-        try:
-            return Inventory(connect(self.account, self.settings))
-        except (CannotRun, Failure) as error:
-            return error
-
-
-Check = Callable[[Patient], Iterator[Problem]]

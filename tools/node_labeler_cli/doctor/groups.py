@@ -3,10 +3,11 @@
 import shlex
 from collections.abc import Iterator
 
-from node_labeler.aws.hooks import LAUNCHING, Hook
-from node_labeler.decide.subject import Subject
+from node_labeler.aws.hooks import LAUNCHING
+from node_labeler.model import Hook
 from node_labeler.reasons import Reason
-from node_labeler_cli.doctor.checks import Patient, Problem
+from node_labeler_cli.doctor.checks import Problem
+from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.enrolment.edit import is_control_plane
 from node_labeler_cli.shared.account import how_to_set
 from node_labeler_cli.shared.tag_review import review_sources
@@ -17,9 +18,9 @@ SHORTEST_TIMEOUT = 300
 def hooks(patient: Patient) -> Iterator[Problem]:
     inventory, ours = patient.inventory, patient.settings.hook_name
     answered = patient.stack is not None and patient.stack.works
-    for group, found in inventory.hooks.items():
+    for group, on_group in inventory.hooks.items():
         again = f"Run {_enroll(patient, group)}"
-        for hook in found:
+        for hook in on_group:
             if hook.name != ours and "labeler" in hook.name.lower():
                 cause = f"{group} has the hook {hook.name}, but the installation answers only {ours}."
                 yield Problem(cause, f"{again}, release the old hook's instances, and delete it.")
@@ -42,7 +43,7 @@ def _hook_faults(hook: Hook, *, answered: bool) -> Iterator[tuple[str, bool]]:
 def unhooked(patient: Patient) -> Iterator[Problem]:
     inventory = patient.inventory
     for group in inventory.hooks:
-        must_not = is_control_plane(group, inventory.survey.groups[group].tags)
+        must_not = is_control_plane(group, inventory.snapshot.groups[group].tags)
         if inventory.is_tagged(group) and not inventory.our_hook(group) and not must_not:
             cause = (
                 f"{group} is tagged but has no hook, so its instances enter service before they are labelled."
@@ -63,7 +64,7 @@ def tags(patient: Patient) -> Iterator[Problem]:
 
 def node_roles(patient: Patient) -> Iterator[Problem]:
     account = patient.account
-    subjects = [row.case.found for row in patient.rows if isinstance(row.case.found, Subject)]
+    subjects = [row.subject for row in patient.rows if row.subject]
     for profile, subject in {
         each.instance.profile: each for each in subjects if each.instance.profile
     }.items():

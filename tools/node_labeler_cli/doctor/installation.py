@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from node_labeler import __version__
 from node_labeler.reasons import Failure, Reason
 from node_labeler.settings import ENVIRONMENT, stack_name
-from node_labeler_cli.doctor.checks import Patient, Problem, Skip
+from node_labeler_cli.doctor.checks import Problem, Skip
+from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.shared.account import Stack, how_to_set
 from node_labeler_cli.shared.alarms import firing_alarms
 from node_labeler_cli.shared.errors import CannotRun, explain, for_operator
@@ -16,8 +17,8 @@ GROUP = "node-labeler"
 
 def stack(patient: Patient) -> Iterator[Problem]:
     cluster = patient.settings.cluster_name
-    found, name = patient.stack, stack_name(cluster)
-    if found is None:
+    deployed, name = patient.stack, stack_name(cluster)
+    if deployed is None:
         yield Problem(
             f"There is no stack {name}, and no Terraform installation was found.",
             f"Run sam deploy --stack-name {name} --parameter-overrides ClusterName={cluster}, "
@@ -25,35 +26,35 @@ def stack(patient: Patient) -> Iterator[Problem]:
             "If the stack has another name, pass --stack.",
         )
         return
-    if not found.works or "FAILED" in found.status or "ROLLBACK" in found.status:
-        cause = f"The stack {found.name} is {found.status}."
+    if not deployed.works or "FAILED" in deployed.status or "ROLLBACK" in deployed.status:
+        cause = f"The stack {deployed.name} is {deployed.status}."
         fix = "Read its events in CloudFormation, fix the first failure, and deploy again."
-        if found.by_terraform:
-            function = found.outputs["LaunchFunction"]
-            cause = f"Lambda could not {'update' if found.works else 'start'} the function {function}."
+        if deployed.by_terraform:
+            function = deployed.outputs["LaunchFunction"]
+            cause = f"Lambda could not {'update' if deployed.works else 'start'} the function {function}."
             fix = (
                 f"Run aws lambda get-function-configuration --function-name {function} to see why, "
                 "fix that, and run terraform apply."
             )
-        yield Problem(cause, fix, serious=not found.works or "FAILED" in found.status)
+        yield Problem(cause, fix, serious=not deployed.works or "FAILED" in deployed.status)
     if patient.settings.dry_run:
         yield Problem(
-            f"{found.spelling('DryRun')} is on, so no Node is labelled.",
-            f"To label Nodes, {found.how_to_set('DryRun', 'false')}.",
+            f"{deployed.spelling('DryRun')} is on, so no Node is labelled.",
+            f"To label Nodes, {deployed.how_to_set('DryRun', 'false')}.",
             serious=False,
         )
 
 
 def version(patient: Patient) -> Iterator[Problem]:
-    found = patient.working_stack
-    if not found.version:
+    deployed = patient.working_stack
+    if not deployed.version:
         raise Skip("the function's tag node-labeler.version could not be read")
-    if found.version != __version__:
-        upgrade = "the Terraform module and its package" if found.by_terraform else "the stack"
+    if deployed.version != __version__:
+        upgrade = "the Terraform module and its package" if deployed.by_terraform else "the stack"
         yield Problem(
-            f"The command is version {__version__} and the {found.title} is {found.version}, "
+            f"The command is version {__version__} and the {deployed.title} is {deployed.version}, "
             "so plan may not show what the functions do.",
-            f"Use version {found.version} of the command, or move {upgrade} to {__version__} "
+            f"Use version {deployed.version} of the command, or move {upgrade} to {__version__} "
             "as docs/upgrading.md describes.",
             serious=False,
         )

@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterator
 from datetime import timedelta
 
-from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Failure, Reason
 from node_labeler.records import is_gated
 from node_labeler_cli.check.findings import check_content
-from node_labeler_cli.doctor.checks import Patient, Problem, Skip
+from node_labeler_cli.doctor.checks import Problem, Skip
 from node_labeler_cli.doctor.installation import probe
+from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.plan.view import alike_messages, subject_of
 from node_labeler_cli.shared.groups import find_group, user_data
 from node_labeler_cli.shared.inventory import Row
@@ -22,9 +22,9 @@ SLOW = timedelta(minutes=5)
 def gated(patient: Patient) -> Iterator[Problem]:
     inventory = patient.inventory
     cutoff = inventory.labeler.clock() - SLOW
-    rows = {node.name: row for row in patient.rows if row.work for node in row.work.decision.claims}
-    stranded = {node.name for node in stranded_nodes(inventory.survey.nodes, patient.rows)}
-    for node in inventory.survey.nodes:
+    rows = {node.name: row for row in patient.rows for node in row.decision.subject.claims}
+    stranded = {node.name for node in stranded_nodes(inventory.snapshot.nodes, patient.rows)}
+    for node in inventory.snapshot.nodes:
         if not is_gated(node) or node.created > cutoff:
             continue
         cause, row = f"Node {node.name} is still gated, and takes no pods.", rows.get(node.name)
@@ -37,7 +37,7 @@ def gated(patient: Patient) -> Iterator[Problem]:
 
 
 def held(patient: Patient) -> Iterator[Problem]:
-    waiting = [row for row in patient.rows if row.case.action]
+    waiting = [row for row in patient.rows if row.action]
     for same in alike_messages(row for row in waiting if row.outcome.reason.holds):
         yield Problem(f"{subject_of(same)}: held, {same[0].outcome.reason}. {same[0].outcome.message}")
     unready = [
@@ -60,9 +60,7 @@ def held(patient: Patient) -> Iterator[Problem]:
 def unmatched(patient: Patient) -> Iterator[Problem]:
     rows = [row for row in patient.rows if row.is_problem]
     absent = [row for row in rows if row.outcome.reason is Reason.NODE_NOT_FOUND and _is_slow(patient, row)]
-    mismatched = [
-        row for row in rows if row.outcome.reason is Reason.IDENTITY_MISMATCH and not row.case.action
-    ]
+    mismatched = [row for row in rows if row.outcome.reason is Reason.IDENTITY_MISMATCH and not row.action]
     for same in alike_messages(absent + mismatched):
         yield Problem(f"{subject_of(same)}: {same[0].outcome.reason}. {same[0].outcome.message}")
     # A refused label is certain trouble, so there is no need to wait until the instance is late.
@@ -88,8 +86,7 @@ def _fails_probe(patient: Patient) -> bool:
 
 
 def _is_slow(patient: Patient, row: Row) -> bool:
-    found = row.case.found
-    return isinstance(found, Subject) and patient.inventory.labeler.clock() - found.instance.created > SLOW
+    return row.subject is not None and patient.inventory.labeler.clock() - row.subject.instance.created > SLOW
 
 
 def _apply(patient: Patient) -> str:

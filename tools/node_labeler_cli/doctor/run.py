@@ -6,7 +6,8 @@ from rich.console import Console
 
 from node_labeler.reasons import Failure
 from node_labeler_cli.doctor import changes, groups, installation, nodes
-from node_labeler_cli.doctor.checks import Check, Patient, Problem, Skip
+from node_labeler_cli.doctor.checks import Problem, Skip
+from node_labeler_cli.doctor.patient import Check, Patient
 from node_labeler_cli.shared.account import Account
 from node_labeler_cli.shared.errors import CannotRun, explain
 from node_labeler_cli.shared.options import Format, Where

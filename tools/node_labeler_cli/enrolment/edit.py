@@ -5,21 +5,29 @@ from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from node_labeler.aws.hooks import Hook
+from node_labeler.model import Hook
 from node_labeler.tags.autoscaler import template_tag
+from node_labeler.tags.clusters import CAPA_PREFIX
 from node_labeler.tags.resource import ANNOTATIONS_TAG, Resource, Wish, canonical, is_ours
-from node_labeler_cli.enrolment.kept import MAX_VALUE as MAX_VALUE
-from node_labeler_cli.enrolment.kept import TemplateTags, can_record, read_record, record_keys, spell_record
+from node_labeler_cli._compat import names_that_left
+from node_labeler_cli.enrolment.kept import (
+    TemplateTags,
+    can_record,
+    read_record,
+    record_keys,
+    spell_record,
+)
 from node_labeler_cli.enrolment.spelling import read_tags, spell_tags, still_said
 from node_labeler_cli.shared.errors import CannotRun
-from node_labeler_cli.shared.groups import CAPA_PREFIX, GroupRecord
+from node_labeler_cli.shared.groups import GroupRecord
 from node_labeler_cli.shared.options import Snippet
+from node_labeler_cli.shared.tag_limits import MAX_KEY, MAX_TAGS
 
-MAX_TAGS = 50
-MAX_KEY = 128
 """This is the longest tag key that AWS accepts, so some labels cannot have a node-template tag."""
 
 _CONTROL_PLANE = re.compile(r"(^|[^a-z])(control-?plane|masters?|etcd)([^a-z]|$)")
+
+__getattr__ = names_that_left(__name__)
 
 
 @dataclass(frozen=True)

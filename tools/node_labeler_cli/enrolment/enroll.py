@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from node_labeler.reasons import Failure
+from node_labeler_cli._compat import names_that_left
 from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.advice import apply_command, new_hook_notice, node_group_advice
 from node_labeler_cli.enrolment.consent import confirm, count_losses
-from node_labeler_cli.enrolment.edit import MAX_TAGS, Edit, is_control_plane, owning_tool, plan_enrolment
-from node_labeler_cli.enrolment.hook_choice import HOOK_TIMEOUT as HOOK_TIMEOUT
+from node_labeler_cli.enrolment.edit import Edit, is_control_plane, owning_tool, plan_enrolment
 from node_labeler_cli.enrolment.hook_choice import choose_hook
 from node_labeler_cli.enrolment.membership import groups_in_cluster
 from node_labeler_cli.enrolment.snippets import render, render_all
@@ -17,6 +17,9 @@ from node_labeler_cli.shared.account import NO_DEADLINE, Account
 from node_labeler_cli.shared.errors import CannotRun, for_operator
 from node_labeler_cli.shared.options import Snippet, Where
 from node_labeler_cli.shared.output import console, count, line, note, prose, warn
+from node_labeler_cli.shared.tag_limits import MAX_TAGS
+
+__getattr__ = names_that_left(__name__)
 
 
 def run_enroll(

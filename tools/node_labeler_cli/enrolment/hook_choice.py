@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from node_labeler.aws.hooks import LAUNCHING, Hook
+from node_labeler.aws.hooks import LAUNCHING
+from node_labeler.model import Hook
 from node_labeler.settings import Settings
 
 HOOK_TIMEOUT = 900

@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from node_labeler.tags.autoscaler import PREFIX
+from node_labeler_cli.shared.tag_limits import MAX_VALUE
 
 KEPT_TAG = "node-labeler.kept"
-MAX_VALUE = 256
 
 _RECORD_KEY = re.compile(rf"{re.escape(KEPT_TAG)}(\.\d+)?")
 _TEMPLATE_KEY = re.compile(rf"{re.escape(PREFIX)}(label|taint)/[\w./-]+", re.ASCII)

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Failure
+from node_labeler.tags.clusters import clusters_named_by, stack_spelling
 from node_labeler_cli.enrolment.target import Target
-from node_labeler_cli.shared.account import stack_spelling
 from node_labeler_cli.shared.connect import connect
 from node_labeler_cli.shared.errors import CannotRun, explain
-from node_labeler_cli.shared.groups import clusters_named_by
 from node_labeler_cli.shared.inventory import Inventory
 from node_labeler_cli.shared.output import warn
 
@@ -30,8 +29,10 @@ def groups_in_cluster(targets: Sequence[Target]) -> set[str]:
     except (CannotRun, Failure) as error:
         warn(f"Could not look for Nodes in the cluster. {explain(error)}")
         return named
-    rule = inventory.survey.snapshot.rule
-    subjects = [case.found for case in inventory.cases if isinstance(case.found, Subject)]
+    rule = inventory.snapshot.rule
+    subjects = [
+        each for each in map(inventory.snapshot.subject, inventory.instance_ids) if isinstance(each, Subject)
+    ]
     joined = {each.instance.id for each in subjects if rule.match(each.instance, each.claims).nodes}
     return named | {group_of[key] for key in joined & group_of.keys()}
 

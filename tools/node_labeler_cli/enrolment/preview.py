@@ -21,5 +21,5 @@ def preview_losses(where: Where, edits: Mapping[str, TagEdit]) -> Losses:
         inventory = Inventory(labeler)
     except Failure as failure:
         raise CannotRun(for_operator(failure)) from None
-    rows = inventory.rows(snapshot=with_group_edits(inventory.survey.snapshot, edits))
+    rows = inventory.rows(snapshot=with_group_edits(inventory.snapshot, edits))
     return find_losses(labeler.api, [row for row in rows if row.outcome.group in edits])

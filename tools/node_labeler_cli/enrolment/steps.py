@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from botocore import xform_name
 
 from node_labeler.aws.fleet import chunks
-from node_labeler.aws.hooks import Hook
+from node_labeler.model import Hook
 from node_labeler_cli.enrolment.edit import Edit
 from node_labeler_cli.shared.account import Account
 from node_labeler_cli.shared.options import Where

@@ -9,9 +9,10 @@ from node_labeler.aws.calls import CONFIG
 from node_labeler.aws.fleet import Fleet
 from node_labeler.aws.hooks import Hooks
 from node_labeler.settings import Settings
+from node_labeler.tags.clusters import clusters_named_by
 from node_labeler_cli.shared.account import Account, Stack
 from node_labeler_cli.shared.errors import CannotRun
-from node_labeler_cli.shared.groups import GroupRecord, clusters_named_by, find_group
+from node_labeler_cli.shared.groups import GroupRecord, find_group
 from node_labeler_cli.shared.options import Where
 from node_labeler_cli.shared.output import warn
 

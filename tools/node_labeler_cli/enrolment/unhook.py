@@ -4,8 +4,7 @@ import textwrap
 import time
 from dataclasses import replace
 
-from node_labeler.aws.hooks import Hook
-from node_labeler.model import WAITING, Action, Group
+from node_labeler.model import WAITING, Action, Group, Hook
 from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.steps import Step
 from node_labeler_cli.enrolment.target import Target

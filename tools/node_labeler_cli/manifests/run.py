@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from node_labeler.syntax import key_problem, value_problem
+from node_labeler.model import key_problem, value_problem
 from node_labeler_assets import MANIFESTS
 from node_labeler_cli.shared.errors import CannotRun
 from node_labeler_cli.shared.options import Format, PolicyVersion

@@ -36,7 +36,7 @@ def _desired(row: Row) -> list[dict[str, object]] | None:
 
     Return None if they are wrong or were not read, since an empty list would mean that they ask for nothing.
     """
-    if not (row.work and (desired := row.work.decision.desired)):
+    if not (desired := row.decision.desired):
         return None
     return [
         {

@@ -48,7 +48,7 @@ def find_losses(api: Api, rows: Sequence[Row]) -> Losses:
     keys = [LostKey(*key, len(nodes[key]), len(waiting[key])) for key in sorted(nodes)]
 
     # A new label can cost pods too, where an affinity says NotIn or DoesNotExist.
-    serving = [plan for row in rows if not row.case.action for plan in row.approved_plans]
+    serving = [plan for row in rows if not row.action for plan in row.approved_plans]
     plans = [plan for plan in serving if plan.labels and not is_gated(plan.node)]
     try:
         return Losses(keys, deselected(api, plans) if plans else {})

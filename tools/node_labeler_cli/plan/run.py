@@ -40,7 +40,7 @@ def run_plan(
     account, labeler, stack = open_cluster(where)
     inventory = Inventory(labeler)
     selection = _take_in(account, inventory, selection)
-    snapshot = inventory.survey.snapshot
+    snapshot = inventory.snapshot
     if edit:
         snapshot = _edited(snapshot, selection, edit, stack)
     everything = inventory.rows(evict=selection.evict, snapshot=snapshot)
@@ -90,7 +90,7 @@ def select(
 
 def _take_in(account: Account, inventory: Inventory, selection: Selection) -> Selection:
     """Add the selected instances to the inventory, and call each group by its Auto Scaling name."""
-    cluster, known = inventory.labeler.settings.cluster_name, inventory.survey.groups
+    cluster, known = inventory.labeler.settings.cluster_name, inventory.snapshot.groups
     groups = {name if name in known else find_group(account, name, cluster).name for name in selection.groups}
     if late := sorted(groups - known.keys()):
         raise CannotRun(

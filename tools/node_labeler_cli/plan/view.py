@@ -9,11 +9,9 @@ from rich.console import Console
 
 from node_labeler.decide.identity import without_names
 from node_labeler.decide.plan import Change
-from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Reason
 from node_labeler.tags.references import NODE_POOL_TAG
 from node_labeler_cli.plan.findings import Findings, show_findings
-from node_labeler_cli.plan.json_view import row_json as row_json
 from node_labeler_cli.shared.inventory import Row
 from node_labeler_cli.shared.output import count, line, printable, prose
 
@@ -101,10 +99,10 @@ def show_problems(out: Console, rows: Sequence[Row]) -> None:
 
 
 def alike(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]]:
-    found = defaultdict(list)
+    blocks = defaultdict(list)
     for row in rows:
-        found[key(row)].append(row)
-    return list(found.values())
+        blocks[key(row)].append(row)
+    return list(blocks.values())
 
 
 def alike_messages(rows: Iterable[Row]) -> list[list[Row]]:
@@ -125,8 +123,7 @@ def _groups(rows: Sequence[Row]) -> str:
 
 
 def _node_pool(row: Row) -> str | None:
-    found = row.case.found
-    name = found.instance.tags.get(NODE_POOL_TAG) if isinstance(found, Subject) else None
+    name = row.subject.instance.tags.get(NODE_POOL_TAG) if row.subject else None
     return name and f"the NodePool {name}"
 
 
@@ -184,8 +181,8 @@ def _style(row: Row) -> str:
 
 def _in_place(row: Row) -> tuple[tuple[str, str], ...]:
     """List each key that the tags ask for and the Node has, beside the tag that asks for it."""
-    decision = row.work.decision if row.work else None
-    if not (decision and decision.desired and decision.nodes):
+    decision = row.decision
+    if not (decision.desired and decision.nodes):
         return ()
     present = decision.nodes[0].all_entries
     changing = {change.entry.slot for change in [*row.outcome.changes, *row.waiting]}

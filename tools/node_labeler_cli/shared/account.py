@@ -11,7 +11,7 @@ from botocore import xform_name
 
 from node_labeler.aws.calls import CONFIG, AwsFailure, call
 from node_labeler.settings import ENVIRONMENT, Settings, stack_name
-from node_labeler.tags.clusters import stack_spelling as stack_spelling
+from node_labeler.tags.clusters import stack_spelling
 from node_labeler.timing import Deadline
 from node_labeler_cli.shared import terraform
 from node_labeler_cli.shared.errors import CannotRun, suggest

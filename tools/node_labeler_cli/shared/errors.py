@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from node_labeler.fixes import Cause
-from node_labeler.reasons import Failure
+from node_labeler.reasons import Cause, Failure
 
 _FIXES = {
     Cause.AWS_CREDENTIALS: (

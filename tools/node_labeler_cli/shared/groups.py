@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from node_labeler.tags.clusters import CAPA_PREFIX as CAPA_PREFIX
-from node_labeler.tags.clusters import clusters_named_by as clusters_named_by
-from node_labeler.tags.references import NODE_GROUP_TAG as NODE_GROUP_TAG
+from node_labeler.tags.clusters import clusters_named_by
+from node_labeler.tags.references import NODE_GROUP_TAG
 from node_labeler_cli.shared.account import Account
 from node_labeler_cli.shared.errors import CannotRun, suggest
 

@@ -2,48 +2,66 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
-from node_labeler.aws.hooks import Hook
-from node_labeler.decide.brake import losses_of
-from node_labeler.decide.decision import Outcome
-from node_labeler.decide.losses import Loss
+from node_labeler.decide.decision import Decision, Loss, Outcome
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.schedule import Work, plan_work
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Host, Subject
+from node_labeler.decide.totals import needs_attention
+from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.labeler import Labeler
-from node_labeler.flow.survey import Case, Survey
-from node_labeler.flow.sweep import is_noteworthy
-from node_labeler.model import Group
+from node_labeler.flow.read import add_instances, add_sources, read_cluster
+from node_labeler.flow.workers import Workers
+from node_labeler.model import Action, Group, Hook
 from node_labeler.reasons import Reason
 from node_labeler.settings import default_name
+from node_labeler.tags.clusters import clusters_named_by
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.shared.account import NO_DEADLINE
 from node_labeler_cli.shared.errors import CannotRun, for_operator
-from node_labeler_cli.shared.groups import clusters_named_by
 from node_labeler_cli.shared.output import note
 
 
 @dataclass(frozen=True)
 class Row:
-    case: Case
+    """One instance or host, as the commands show it."""
+
+    work: Work
+    """What `apply` would carry out."""
     outcome: Outcome
     state: str | None
     """The instance's lifecycle state in its group."""
-    work: Work | None = None
-    """What `apply` would carry out."""
-    approved_plans: tuple[Plan, ...] = ()
-    """Its plans as they would be if every loss were approved."""
-    losses: tuple[Loss, ...] = ()
-    """What those plans take from a serving Node."""
 
     @property
+    def decision(self) -> Decision:
+        return self.work.decision
+
+    @property
+    def subject(self) -> Subject | None:
+        """Return what was read of the instance, or None for a host or an instance that EC2 does not show."""
+        return subject if isinstance(subject := self.decision.subject, Subject) else None
+
+    @property
+    def action(self) -> Action | None:
+        return self.work.action
+
+    @property
+    def approved_plans(self) -> tuple[Plan, ...]:
+        """Return its plans as they would be if every loss were approved."""
+        return self.decision.once_approved or self.decision.plans
+
+    @property
+    def losses(self) -> tuple[Loss, ...]:
+        """Return what those plans take from a serving Node."""
+        return () if self.action else self.decision.losses
+
+    @cached_property
     def waiting(self) -> list[Change]:
         """Return the changes that wait for approval."""
-        if not (self.work and self.work.decision.held):
-            return []
         made = set(self.outcome.changes)
-        return [change for plan in self.approved_plans for change in plan.changes if change not in made]
+        return [each for plan in self.decision.once_approved for each in plan.changes if each not in made]
 
     @property
     def instance(self) -> str:
@@ -51,16 +69,16 @@ class Row:
 
     @property
     def is_host(self) -> bool:
-        return self.work is not None and isinstance(self.work.decision.found, Host)
+        return isinstance(self.decision.subject, Host)
 
     @property
     def key(self) -> str:
         """Return a value that identifies this row, even if it has no instance."""
-        return self.work.instance_id if self.work else self.instance
+        return self.work.key
 
     @property
     def to_release(self) -> bool:
-        return self.case.action is not None and self.outcome.reason.continues
+        return self.action is not None and self.outcome.reason.continues
 
     @property
     def to_do(self) -> bool:
@@ -71,7 +89,9 @@ class Row:
     def is_problem(self) -> bool:
         reason = self.outcome.reason
         stuck = reason is Reason.NEEDS_EVICTION or not reason.continues
-        return stuck and (self.case.action is not None or is_noteworthy(self.case, self.outcome))
+        return stuck and (
+            self.action is not None or needs_attention(self.outcome, self.decision.subject.claims)
+        )
 
 
 class Inventory:
@@ -79,49 +99,34 @@ class Inventory:
         """Read the cluster. Raises `CannotRun` if any read fails, since a partial plan would mislead."""
         note(f"Reading the Nodes and instances of {labeler.settings.cluster_name}...")
         self.labeler = labeler
-        self.survey = survey = Survey(labeler, NO_DEADLINE)
-        if survey.bug:
-            raise survey.bug
-        self.cases = self._checked(survey.waiting() + survey.others())
+        with Workers(labeler.executor) as workers:
+            self.snapshot = snapshot = read_cluster(labeler, workers, SweepBudget.until(NO_DEADLINE))
+        self.instance_ids = self._checked(snapshot.instance_ids)
         self.hooks: dict[str, list[Hook]] = {}
         """The hooks of each group that belongs to this cluster."""
-        found = [case.found for case in self.cases if isinstance(case.found, Subject)]
-        joined = {each.group.name for each in found if each.group and each.claims}
-        for group in survey.groups.values():
+        joined = set(map(snapshot.group_name, snapshot.joined))
+        for group in snapshot.groups.values():
             self._admit(group, has_nodes=group.name in joined)
-        enrolled = [survey.groups[name] for name in self.hooks if self.is_enrolled(name)]
+        enrolled = [snapshot.groups[name] for name in self.hooks if self.is_enrolled(name)]
         self.add([key for group in enrolled for key, state in group.members.items() if state == "InService"])
 
     def add(self, ids: Collection[str]) -> None:
-        """Take in these instances, whether or not they have Nodes."""
-        missing = set(ids) - {case.instance_id for case in self.cases}
-        self.cases += self._checked(self.survey.look_up(missing))
+        """Take in those of these instances that EC2 knows, whether or not they have Nodes."""
+        missing = set(ids).difference(self.instance_ids)
+        with Workers(self.labeler.executor) as workers:
+            snapshot = add_instances(self.labeler, workers, self.snapshot, missing, NO_DEADLINE)
+            groups = snapshot.groups.keys() & set(map(snapshot.group_name, missing))
+            self.snapshot = add_sources(self.labeler, workers, snapshot, groups, NO_DEADLINE)
+        self.instance_ids += self._checked(sorted(missing & {*snapshot.instances, *snapshot.unread}))
 
     def rows(
         self, *, evict: bool = False, approve: bool = False, snapshot: Snapshot | None = None
     ) -> list[Row]:
         """Decide about the whole cluster, as a sweep does. `snapshot` stands in for what was read."""
-        snapshot, settings, now = (
-            snapshot or self.survey.snapshot,
-            self.labeler.settings,
-            self.labeler.clock(),
-        )
-        ids = [*(case.instance_id for case in self.cases), *snapshot.hosts]
-        work = plan_work(snapshot, ids, settings, now, evict=evict, approve=approve)
-        held = [each.instance_id for each in work if each.decision.held]
-        unbraked = plan_work(snapshot, held, settings, now, evict=evict, approve=True)
-        approved = {each.instance_id: each.decision for each in [*work, *unbraked]}
-        rows = [
-            Row(
-                Case.of(each),
-                each.decision.outcome(),
-                snapshot.states.get(each.instance_id),
-                each,
-                approved[each.instance_id].plans,
-                () if each.action else tuple(losses_of(approved[each.instance_id], settings)),
-            )
-            for each in work
-        ]
+        snapshot, labeler = snapshot or self.snapshot, self.labeler
+        keys = [*self.instance_ids, *snapshot.hosts]
+        work = plan_work(snapshot, keys, labeler.settings, labeler.clock(), evict=evict, approve=approve)
+        rows = [Row(each, each.decision.outcome(), snapshot.states.get(each.key)) for each in work]
         # Most Nodes without an instance, such as Fargate's, ask nothing of us.
         rows = [
             row for row in rows if row.to_do or not (row.is_host and row.outcome.reason is Reason.NO_TAGS)
@@ -129,7 +134,7 @@ class Inventory:
         return sorted(rows, key=lambda row: (row.outcome.group or "", row.outcome.node or "", row.instance))
 
     def is_tagged(self, group: str) -> bool:
-        return any(map(is_ours, self.survey.groups[group].tags))
+        return any(map(is_ours, self.snapshot.groups[group].tags))
 
     def our_hook(self, group: str) -> Hook | None:
         return next(
@@ -152,8 +157,8 @@ class Inventory:
         if surely or not stacks or any(hook.name == settings.hook_name for hook in hooks):
             self.hooks[group.name] = hooks
 
-    def _checked(self, cases: list[Case]) -> list[Case]:
-        for found in [*self.survey.failures, *(case.found for case in cases)]:
-            if found.failure:
-                raise CannotRun(for_operator(found.failure))
-        return cases
+    def _checked(self, ids: list[str]) -> list[str]:
+        for read in [*self.snapshot.failures, *map(self.snapshot.subject, ids)]:
+            if read.failure:
+                raise CannotRun(for_operator(read.failure))
+        return ids

@@ -17,10 +17,9 @@ def stranded_nodes(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Node]:
     explained = {
         node.name
         for row in rows
-        if row.work and row.outcome.reason is not Reason.INSTANCE_GONE
+        if row.outcome.reason is not Reason.INSTANCE_GONE
         if not (row.is_host and row.outcome.reason is Reason.NO_TAGS)
-        for decision in [row.work.decision]
-        for node in (decision.nodes or decision.claims)
+        for node in row.decision.nodes or row.decision.subject.claims
     }
     return [node for node in nodes if is_gated(node) and node.name not in explained]
 

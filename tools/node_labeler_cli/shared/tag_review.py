@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from node_labeler.decide.decision import Decision
+from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Entry, Group, Node, NodeGroup, Owner
 from node_labeler.reasons import Failure
-from node_labeler.records import owner_of
 from node_labeler.settings import Settings
 from node_labeler.tags.autoscaler import PREFIX, read_template_tag, template_tag
 from node_labeler.tags.protection import role_of
 from node_labeler.tags.resource import Resource, Wish, is_ours, mistyped_as, near_miss
-from node_labeler_cli.enrolment.edit import MAX_KEY
 from node_labeler_cli.shared.inventory import Row
+from node_labeler_cli.shared.tag_limits import MAX_KEY
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def review_sources(
     """Judge the cluster, these groups and their node groups. `copies` includes their node-template tags."""
     decisions: dict[str | None, list[Decision]] = defaultdict(list)
     for row in rows:
-        decisions[row.outcome.group] += [row.work.decision] if row.work else []
+        decisions[row.outcome.group].append(row.decision)
     review, allowed = Review([], []), settings.allow_protected
     cluster_tags = snapshot.cluster_tags if isinstance(snapshot.cluster_tags, Mapping) else {}
     _judge(Resource(Owner.CLUSTER, settings.cluster_name, allowed), "Cluster", cluster_tags, review)
@@ -116,5 +116,5 @@ def _is_role_of_ours(entry: Entry, nodes: Sequence[Node]) -> bool:
 
     Any other key may describe the kubelet's flags, and so may a role that something else gives.
     """
-    from_elsewhere = any(entry.key in node.labels and not owner_of(node, entry.slot) for node in nodes)
+    from_elsewhere = any(entry.key in node.labels and not Ownership(node).owner(entry.slot) for node in nodes)
     return entry.kind == "label" and role_of(entry) is not None and not from_elsewhere

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
-from node_labeler.fixes import Cause
-from node_labeler.flow.budget import REFRESH_SECONDS
-from node_labeler.reasons import Failure, Reason
+from node_labeler.reasons import Cause, Failure, Reason
 from node_labeler.timing import Clock, Deadline
 
 T = TypeVar("T")
+
+REFRESH_SECONDS = 3
 
 
 class Cached(Generic[T]):
@@ -21,27 +21,27 @@ class Cached(Generic[T]):
         self._lifetime = lifetime
         self._clock = clock
         self._lock = threading.Lock()
-        self._held: tuple[T, datetime] | None = None
+        self._cached: tuple[T, datetime] | None = None
 
     def get(self, deadline: Deadline) -> T:
-        if (held := self._held) and self._clock() < held[1]:
-            return held[0]
+        if (entry := self._cached) and self._clock() < entry[1]:
+            return entry[0]
         # The thread that is loading may have a later deadline than this one.
         if not self._lock.acquire(timeout=min(deadline.left, threading.TIMEOUT_MAX)):
             problem = "There was no time left to wait for AWS to describe the cluster."
             raise Failure(Reason.AWS_ERROR, problem, Cause.OUT_OF_TIME)
         try:
-            if (held := self._held) is None:
-                held = self._load(deadline), self._clock() + self._lifetime
-            elif self._clock() >= held[1]:
-                held = self._refresh(held[0], deadline)
-            self._held = held
-            return held[0]
+            if (entry := self._cached) is None:
+                entry = self._load(deadline), self._clock() + self._lifetime
+            elif self._clock() >= entry[1]:
+                entry = self._refresh(entry[0], deadline)
+            self._cached = entry
+            return entry[0]
         finally:
             self._lock.release()
 
     def forget(self) -> None:
-        self._held = None
+        self._cached = None
 
     def _refresh(self, old: T, deadline: Deadline) -> tuple[T, datetime]:
         try:

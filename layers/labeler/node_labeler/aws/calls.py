@@ -11,11 +11,8 @@ from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, Inc
 from botocore.exceptions import ConnectionError as ConnectionFailed
 from botocore.parsers import ResponseParserError
 
-from node_labeler.fixes import Cause
-from node_labeler.flow.budget import AWS_RETRY, CONNECT_SECONDS
-from node_labeler.flow.budget import READ_SECONDS as READ_SECONDS
-from node_labeler.reasons import Failure, Reason
-from node_labeler.timing import Deadline, Overdue
+from node_labeler.reasons import Cause, Failure, Reason
+from node_labeler.timing import CONNECT_SECONDS, READ_SECONDS, Backoff, Deadline, Overdue
 
 T = TypeVar("T")
 
@@ -27,7 +24,8 @@ CONFIG = Config(
     max_pool_connections=16,
     user_agent_extra="node-labeler",
 )
-ATTEMPTS = int(AWS_RETRY.attempts)
+ATTEMPTS = 8
+AWS_RETRY = Backoff(first=0.2, longest=4, attempts=ATTEMPTS)
 
 _THROTTLED = re.compile("Throttl|RequestLimitExceeded|TooManyRequests")
 _BAD_CREDENTIALS = re.compile(

@@ -47,14 +47,14 @@ class Fleet:
         This uses a filter, which skips an unknown id. The InstanceIds parameter would make the whole call
         fail.
         """
-        found = self._describe("instance-id", ids, [], deadline)
+        read = self._describe("instance-id", ids, [], deadline)
         # Private DNS names repeat between VPCs, and a kubelet's credentials prove a name only in the
         # cluster's VPC.
-        outside = {each.address for each in found.values() if each.address and each.vpc_id != vpc_id}
+        outside = {each.address for each in read.values() if each.address and each.vpc_id != vpc_id}
         taken = {each.dns_name for each in self.at_addresses(outside, vpc_id, deadline).values()}
         return {
             key: replace(each, name_taken=True) if each.vpc_id != vpc_id and each.dns_name in taken else each
-            for key, each in found.items()
+            for key, each in read.items()
         }
 
     def at_addresses(
@@ -68,8 +68,8 @@ class Fleet:
     ) -> dict[str, Instance]:
         """Return the VPC's live instances that have one of these IPv4 or IPv6 addresses on any interface."""
         ipv6 = {address for address in addresses if ":" in address}
-        found = self._in_vpc(_ANY_IPV4, set(addresses) - ipv6, vpc_id, deadline)
-        return found | self._in_vpc(_ANY_IPV6, ipv6, vpc_id, deadline)
+        read = self._in_vpc(_ANY_IPV4, set(addresses) - ipv6, vpc_id, deadline)
+        return read | self._in_vpc(_ANY_IPV6, ipv6, vpc_id, deadline)
 
     def groups(self, names: Collection[str], deadline: Deadline) -> dict[str, Group]:
         """Return the named groups' tags, without their members."""
@@ -102,8 +102,8 @@ class Fleet:
     def _in_vpc(
         self, field: str, values: Collection[str], vpc_id: str, deadline: Deadline
     ) -> dict[str, Instance]:
-        found = self._describe(field, values, [{"Name": "vpc-id", "Values": [vpc_id]}], deadline)
-        return {key: each for key, each in found.items() if not each.gone}
+        read = self._describe(field, values, [{"Name": "vpc-id", "Values": [vpc_id]}], deadline)
+        return {key: each for key, each in read.items() if not each.gone}
 
     def _describe(
         self, field: str, values: Collection[str], filters: list[dict[str, Any]], deadline: Deadline

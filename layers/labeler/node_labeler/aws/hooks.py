@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from node_labeler.aws.calls import AwsFailure, call
-from node_labeler.model import Action
-from node_labeler.model import Hook as Hook
+from node_labeler.model import Action, Hook
 from node_labeler.timing import Deadline
 
 if TYPE_CHECKING:

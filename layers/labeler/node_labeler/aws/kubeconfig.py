@@ -58,10 +58,10 @@ def parse_kubeconfig(content: str | bytes) -> Access:
 def _section(config: dict[Any, Any], kind: str, name: object) -> dict[Any, Any]:
     listed = config.get(f"{kind}s")
     entries = [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
-    found = [entry.get(kind) for entry in entries if not name or entry.get("name") == name]
-    if len(found) != 1 or not isinstance(found[0], dict):
+    named = [entry.get(kind) for entry in entries if not name or entry.get("name") == name]
+    if len(named) != 1 or not isinstance(named[0], dict):
         raise BadKubeconfig(f"does not name exactly one {kind}; set its current-context, then {_FLATTEN}")
-    return found[0]
+    return named[0]
 
 
 def _url(cluster: dict[Any, Any], field: str, schemes: tuple[str, ...]) -> str:

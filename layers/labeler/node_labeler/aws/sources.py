@@ -27,7 +27,7 @@ class Sources:
     def __init__(self, session: Session, settings: Settings, clock: Clock) -> None:
         self._settings = settings
         self._clock = clock
-        self._held: dict[str | None, tuple[datetime, Any]] = {}
+        self._cached: dict[str | None, tuple[datetime, Any]] = {}
         make: Any = session.client
         service = "secretsmanager" if settings.kubeconfig_secret else "eks"
         # Making a client is a noticeable part of a cold start.
@@ -68,8 +68,8 @@ class Sources:
         return self._through_cache(name, read, cached)
 
     def _through_cache(self, key: str | None, read: Callable[[], T], cached: bool) -> T:
-        now, held = self._clock(), self._held.get(key)
-        if not (cached and held and now - held[0] < LIFETIME):
-            held = self._held[key] = now, read()
-        value: T = held[1]
+        now, entry = self._clock(), self._cached.get(key)
+        if not (cached and entry and now - entry[0] < LIFETIME):
+            entry = self._cached[key] = now, read()
+        value: T = entry[1]
         return value

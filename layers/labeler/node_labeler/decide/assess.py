@@ -8,19 +8,16 @@ an `Outcome` says how it ended.
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from node_labeler.decide.decision import Decision
-from node_labeler.decide.decision import Outcome as Outcome
+from node_labeler.decide.brake import Consent, limit, weigh
+from node_labeler.decide.decision import Decision, Outcome
 from node_labeler.decide.hosts import may_be_host
 from node_labeler.decide.identity import IdentityRule, Match
-from node_labeler.decide.losses import Loss, hold_back, losses_in
-from node_labeler.decide.plan import Plan, is_up_to_date, make_plan, strip_labels
-from node_labeler.decide.subject import NAME_LAG as NAME_LAG
-from node_labeler.decide.subject import TAG_LAG as TAG_LAG
-from node_labeler.decide.subject import Host, Unread, age_when_read
-from node_labeler.decide.subject import Subject as Subject
-from node_labeler.decide.subject import missing_data as missing_data
+from node_labeler.decide.ownership import Ownership
+from node_labeler.decide.plan import Plan
+from node_labeler.decide.planner import make_plan, strip_labels
+from node_labeler.decide.subject import TAG_LAG, Host, Subject, Unread, age_when_read, missing_data
 from node_labeler.reasons import Failure, Reason
-from node_labeler.records import PAUSE, is_gated, is_paused, owner_of, was_labelled
+from node_labeler.records import PAUSE, is_gated, is_paused
 from node_labeler.settings import Settings
 from node_labeler.tags.policy import Policy, read_host_policy, read_policy
 
@@ -31,7 +28,7 @@ NOT_SHOWN = "EC2 does not show the instance yet. The next sweep reads it again."
 
 
 def decide(
-    found: Subject | Host | Unread,
+    subject: Subject | Host | Unread,
     rule: IdentityRule,
     settings: Settings,
     now: datetime,
@@ -42,19 +39,19 @@ def decide(
 
     `evict` allows new NoExecute taints on a Node that may be serving.
     """
-    if isinstance(found, Unread):
-        return decide_unread(found)
-    if isinstance(found, Host):
-        return _decide_host(found, settings, now, evict)
-    return _decide_instance(found, rule, settings, now, evict)
+    if isinstance(subject, Unread):
+        return decide_unread(subject)
+    if isinstance(subject, Host):
+        return _decide_host(subject, settings, now, evict)
+    return _decide_instance(subject, rule, settings, now, evict)
 
 
 def _decide_instance(
-    found: Subject, rule: IdentityRule, settings: Settings, now: datetime, evict: bool
+    subject: Subject, rule: IdentityRule, settings: Settings, now: datetime, evict: bool
 ) -> Decision:
-    instance = found.instance
-    match = rule.match(instance, found.claims)
-    base = Decision(found, Reason.INSTANCE_GONE, "The instance has been terminated.", match.nodes)
+    instance = subject.instance
+    match = rule.match(instance, subject.claims)
+    base = Decision(subject, Reason.INSTANCE_GONE, "The instance has been terminated.", match.nodes)
     if instance.gone:
         return base
 
@@ -62,16 +59,20 @@ def _decide_instance(
     # them by causing another fault.
     strips = [strip_labels(node) for node in match.liars if not is_paused(node)]
     base = replace(base, plans=tuple(plan for plan in strips if plan.writes))
-    if found.in_pool:
+    if subject.in_pool:
         return replace(base, reason=Reason.WARM_POOL, why=IN_POOL)
-    if found.failure:
-        return replace(base.failed(found.failure), plans=base.plans)
-    if missing := missing_data(found, now):
+    if subject.failure:
+        return replace(base.failed(subject.failure), plans=base.plans)
+    if missing := missing_data(subject, now):
         why = f"AWS does not show {missing}. The next sweep reads the instance again."
         return replace(base, reason=Reason.AWS_ERROR, why=why)
     try:
         desired = read_policy(
-            instance, found.group, settings, cluster_tags=found.cluster_tags, node_group=found.node_group
+            instance,
+            subject.group,
+            settings,
+            cluster_tags=subject.cluster_tags,
+            node_group=subject.node_group,
         )
     except Failure as failure:
         return replace(base, reason=failure.reason, why=failure.message)
@@ -81,7 +82,7 @@ def _decide_instance(
         return _no_node(base, match, rule.names(instance))
     # Tags on the cluster do not prove that EC2 already shows the instance's own tags.
     shown = desired.tagged and bool(instance.tags or not desired.only_cluster)
-    trusted = shown or age_when_read(found, now) >= TAG_LAG
+    trusted = shown or age_when_read(subject, now) >= TAG_LAG
     if not trusted and not instance.tags:
         # If a new instance has no tags at all, EC2 is probably slow to show them, so nothing is removed.
         return replace(base, reason=Reason.NO_TAGS, why=NO_TAGS)
@@ -93,13 +94,12 @@ def _decide_instance(
             lift_gate=trusted,
             evict=evict,
             launched=instance.created,
-            on_hook=found.on_hook,
+            on_hook=subject.on_hook,
         )
         for node in match.nodes
-        if not is_up_to_date(node, desired)
     ]
     decision = _guarded(base, desired, plans, settings)
-    if desired.wait_ready and found.on_hook and decision.reason.continues and not match.nodes[0].ready:
+    if desired.wait_ready and subject.on_hook and decision.reason.continues and not match.nodes[0].ready:
         why = (
             "The hook waits until the Node is Ready, as node-labeler:wait asks. If the Node never "
             "becomes Ready, check its CNI."
@@ -114,14 +114,13 @@ def _decide_host(host: Host, settings: Settings, now: datetime, evict: bool) -> 
         desired = read_host_policy(host.name, host.cluster_tags, settings)
     except Failure as failure:
         # Most Nodes without an instance, such as Fargate's, ask nothing of us.
-        concerned = any(was_labelled(node) or is_gated(node) for node in base.nodes)
+        concerned = any(Ownership(node) or is_gated(node) for node in base.nodes)
         return replace(base, reason=failure.reason, why=failure.message) if concerned else base
     # Nothing says when a host started, so any of them may be serving.
     long_ago = datetime.min.replace(tzinfo=UTC)
     plans = [
         make_plan(node, desired, now, lift_gate=desired.tagged, evict=evict, launched=long_ago)
         for node in base.nodes
-        if not is_up_to_date(node, desired)
     ]
     decision = _guarded(replace(base, desired=desired), desired, plans, settings)
     return replace(decision, why=NO_HOST_TAGS) if decision.reason is Reason.NO_TAGS else decision
@@ -138,20 +137,21 @@ def _guarded(base: Decision, desired: Policy, plans: list[Plan], settings: Setti
             f"{paused[0]} {PAUSE}-`."
         )
         decision = replace(decision, reason=Reason.PAUSED, why=why)
-    return _guard_against_typos(decision, desired, settings) if desired.typos else decision
+    return weigh(decision, desired, settings) if decision.plans else decision
 
 
-def decide_unread(found: Unread) -> Decision:
-    if found.failure is None:
-        return Decision(found, Reason.AWS_ERROR, NOT_SHOWN)
-    return Decision(found, found.failure.reason).failed(found.failure)
+def decide_unread(subject: Unread) -> Decision:
+    if subject.failure is None:
+        return Decision(subject, Reason.AWS_ERROR, NOT_SHOWN)
+    return Decision(subject, subject.failure.reason).failed(subject.failure)
 
 
 def assess(
     subject: Subject, rule: IdentityRule, settings: Settings, now: datetime, *, evict: bool = False
 ) -> Outcome:
-    """Say how the work on the instance would end, without doing it."""
-    return decide(subject, rule, settings, now, evict=evict).outcome(dry_run=settings.dry_run)
+    """Say how the work on this one instance would end, without doing it."""
+    decision = decide(subject, rule, settings, now, evict=evict)
+    return limit(decision, Consent.uncounted(settings), settings).outcome(dry_run=settings.dry_run)
 
 
 def _no_node(base: Decision, match: Match, names: list[str]) -> Decision:
@@ -162,37 +162,6 @@ def _no_node(base: Decision, match: Match, names: list[str]) -> Decision:
         "a role label among its flags makes it exit."
     )
     return replace(base, reason=Reason.NODE_NOT_FOUND, why=why)
-
-
-def _guard_against_typos(decision: Decision, desired: Policy, settings: Settings) -> Decision:
-    """Keep the keys of ours that the Node would lose while a tag's key is misspelled.
-
-    The typo is probably the reason that no tag asks for them.
-    """
-
-    def lost_its_tag(loss: Loss) -> bool:
-        owner, wish = owner_of(loss.node, loss.entry.slot), desired.wishes.get(loss.entry.slot)
-        return owner is not None and (wish is None or wish.owner != owner)
-
-    plans, names = [], set()
-    for plan in decision.plans:
-        lost = (
-            list(filter(lost_its_tag, losses_in(plan, desired, settings, annotations=True)))
-            if plan.node in decision.nodes
-            else []
-        )
-        names |= {loss.name for loss in lost}
-        if not lost:
-            plans.append(plan)
-        elif all(loss.forgeable for loss in lost) and not is_gated(plan.node):
-            plans.append(hold_back(plan, lost))
-    if not names:
-        return decision
-    why = (
-        f"{' '.join(desired.typos)} The Node would lose the {', '.join(sorted(names))}, so correct or "
-        "delete that tag."
-    )
-    return replace(decision, reason=Reason.INVALID_TAGS, why=why, plans=tuple(p for p in plans if p.writes))
 
 
 def _planned(base: Decision, desired: Policy, plans: list[Plan]) -> Decision:

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from node_labeler.decide.losses import Loss
 from node_labeler.decide.plan import Change, Plan
-from node_labeler.decide.subject import Host, Subject, Unread
-from node_labeler.model import Node
+from node_labeler.decide.subject import HOST_KEY, Host, Subject, Unread
+from node_labeler.model import ROLE_PREFIX, Entry, Node
 from node_labeler.reasons import Failure, HookState, Reason
 from node_labeler.tags.policy import Policy
 
@@ -39,10 +38,34 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True)
+class Loss:
+    """A key that a plan takes from a Node. `brake.py` has every rule about these."""
+
+    node: Node
+    change: Change
+    forgeable: bool
+    """Whether a node could have caused this loss by itself. Such a loss must not delay any other change."""
+    approved: bool = False
+
+    @property
+    def entry(self) -> Entry:
+        return self.change.before or self.change.entry
+
+    @property
+    def name(self) -> str:
+        return f"{self.entry.kind} {self.entry.key}"
+
+    @property
+    def approval(self) -> str:
+        """Return the item of the approve tag that allows it."""
+        return self.entry.key.removeprefix(ROLE_PREFIX)
+
+
+@dataclass(frozen=True, slots=True)
 class Decision:
     """What should happen to one instance. Nothing has been written yet."""
 
-    found: Subject | Host | Unread
+    subject: Subject | Host | Unread
     reason: Reason
     why: str = ""
     """What the message says besides listing the changes."""
@@ -52,24 +75,18 @@ class Decision:
     desired: Policy | None = None
     """What the tags ask for, if they were read and are valid."""
     failure: Failure | None = None
-    held: tuple[Loss, ...] = ()
+    losses: tuple[Loss, ...] = ()
+    """What the tags would take from its serving Nodes, whether or not the brake allows it."""
+    braked: tuple[Loss, ...] = ()
     """The losses that wait for approval. They are not in the plans."""
+    once_approved: tuple[Plan, ...] = ()
+    """The plans as they were before the brake took anything out."""
 
     @property
-    def instance_id(self) -> str | None:
-        if isinstance(self.found, Unread):
-            return self.found.instance_id
-        return self.found.instance.id if isinstance(self.found, Subject) else None
-
-    @property
-    def group(self) -> str | None:
-        if isinstance(self.found, Unread):
-            return self.found.group
-        return self.found.group.name if isinstance(self.found, Subject) and self.found.group else None
-
-    @property
-    def claims(self) -> tuple[Node, ...]:
-        return () if isinstance(self.found, Unread) else self.found.claims
+    def key(self) -> str:
+        """Return the key by which a snapshot knows the instance or host."""
+        subject = self.subject
+        return HOST_KEY + subject.name if isinstance(subject, Host) else subject.instance_id or ""
 
     def failed(self, failure: Failure) -> "Decision":
         """Return the decision that is left when a fault stops this one from being carried out."""
@@ -80,17 +97,17 @@ class Decision:
         plans = (*earlier, *self.plans)
         reason = Reason.LABELED if plans and self.reason is Reason.UP_TO_DATE else self.reason
         said = [self.why]
-        if (reason.continues or self.held or reason is Reason.NODE_NOT_READY) and (
-            changes := [str(change) for plan in plans for change in plan.changes]
-        ):
+        node = self.nodes[0] if self.nodes else earlier[-1].node if earlier and self.failure else None
+        changes = [str(change) for plan in plans for change in plan.changes]
+        if changes and (reason.continues or self.braked or self.failure or reason is Reason.NODE_NOT_READY):
             listed = f"{'Dry run, would' if dry_run else 'Changes'}: {'; '.join(changes)}."
             said.insert(0 if reason is Reason.NEEDS_EVICTION else 1, listed)
         return Outcome(
-            self.instance_id,
+            self.subject.instance_id,
             reason,
             " ".join(filter(None, said)) or "The Node has what its tags ask for.",
-            node=self.nodes[0].name if self.nodes else None,
-            group=self.group,
+            node=node.name if node else None,
+            group=self.subject.group_name,
             plans=plans,
             warnings=self.desired.warnings if self.desired else (),
             tagged=self.desired.tagged if self.desired else True,

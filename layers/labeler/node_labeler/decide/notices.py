@@ -39,11 +39,11 @@ def choose_notices(results: Iterable[Result], now: datetime) -> list[Notice]:
 
 def _notices(result: Result) -> Iterator[Notice]:
     outcome, decision = result.outcome, result.work.decision
-    if not (outcome.reason.blocks and needs_attention(outcome, decision.claims)):
+    if not (outcome.reason.blocks and needs_attention(outcome, decision.subject.claims)):
         return
     # The message may also give counts and list changes, which vary while the cause stays the same.
-    held = sorted(str(loss.entry) for loss in decision.held if outcome.reason is Reason.NEEDS_APPROVAL)
-    cause = outcome.failure.problem if outcome.failure else held or decision.why
-    for node in decision.nodes or decision.claims:
+    braked = sorted(str(loss.entry) for loss in decision.braked if outcome.reason is Reason.NEEDS_APPROVAL)
+    cause = outcome.failure.problem if outcome.failure else braked or decision.why
+    for node in decision.nodes or decision.subject.claims:
         digest = hashlib.sha256(ascii((node.uid, outcome.reason.value, cause)).encode()).hexdigest()[:16]
         yield Notice(node, f"{node.name[:200].rstrip('.-')}.{digest}", outcome.reason, outcome.message)

@@ -2,19 +2,18 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum
 from typing import TypeVar
 
 from node_labeler.decide.assess import IN_POOL, decide
-from node_labeler.decide.brake import Brake, limit_losses, unapproved_losses
+from node_labeler.decide.brake import Brake, Consent, limit
 from node_labeler.decide.decision import Decision
-from node_labeler.decide.identity import ids_to_try
-from node_labeler.decide.snapshot import HOST_KEY, Snapshot
-from node_labeler.decide.subject import Host, Unread
-from node_labeler.model import Action, Node, Slot
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.decide.subject import Unread
+from node_labeler.model import Action
 from node_labeler.reasons import Reason
 from node_labeler.records import is_gated
 from node_labeler.settings import Settings
@@ -48,34 +47,28 @@ class Work:
     """The instance's wait on our hook, or None if it is not waiting."""
     priority: Priority | None = None
     """None if there is nothing to write and no hook to complete."""
-    may_lose: frozenset[Slot] = frozenset()
-    """The losses that the brake let through. If the Node is decided again, no other may be written."""
-    counts: Mapping[str, int] | None = None
-    """How many Nodes would lose each key, where this instance's losses wait for approval."""
+    consent: Consent = field(default_factory=Consent)
+    """What the brake let through. If the Node is decided again, no other loss may be written."""
 
     @classmethod
-    def of(cls, decision: Decision, action: Action | None, settings: Settings) -> "Work":
-        if action and action.entering_pool and isinstance(decision.found, Unread):
+    def of(cls, decision: Decision, action: Action | None, consent: Consent, settings: Settings) -> "Work":
+        decision = limit(decision, consent, settings)
+        if action and action.entering_pool and isinstance(decision.subject, Unread):
             # An instance enters its pool unlabelled, so nothing needs to be known about it.
-            decision = Decision(decision.found, Reason.WARM_POOL, IN_POOL)
+            decision = Decision(decision.subject, Reason.WARM_POOL, IN_POOL)
         soon_ready = decision.reason is Reason.NODE_NOT_READY and decision.plans
         if action and (releases(decision.reason, settings) or soon_ready):
-            return cls(decision, action, Priority.RELEASE)
-        if not decision.plans:
-            return cls(decision, action)
-        return cls(
-            decision, action, Priority.GATED if any(map(is_gated, decision.claims)) else Priority.DRIFT
-        )
+            return cls(decision, action, Priority.RELEASE, consent)
+        priority = Priority.GATED if any(map(is_gated, decision.subject.claims)) else Priority.DRIFT
+        return cls(decision, action, priority if decision.plans else None, consent)
 
     @property
-    def instance_id(self) -> str:
-        """Return the instance's id or, for a host, its key in the snapshot."""
-        found = self.decision.found
-        return HOST_KEY + found.name if isinstance(found, Host) else self.decision.instance_id or ""
+    def key(self) -> str:
+        return self.decision.key
 
     @property
     def group(self) -> str | None:
-        return self.action.group if self.action else self.decision.group
+        return self.action.group if self.action else self.decision.subject.group_name
 
 
 def releases(reason: Reason, settings: Settings) -> bool:
@@ -85,7 +78,7 @@ def releases(reason: Reason, settings: Settings) -> bool:
 
 def plan_work(
     snapshot: Snapshot,
-    instance_ids: Collection[str],
+    keys: Collection[str],
     settings: Settings,
     now: datetime,
     *,
@@ -101,56 +94,13 @@ def plan_work(
     def is_idle(key: str) -> bool:
         return key in snapshot.instances and any(map(is_gated, snapshot.claims.on(snapshot.instances[key])))
 
-    work = []
-    for key in sorted(shuffled(instance_ids, now), key=is_idle, reverse=True):
-        action = snapshot.actions.get(key)
-        if action or not out_of_time():
-            decision = decide(snapshot.find(key), snapshot.rule, settings, now, evict=evict)
-            work.append(Work.of(decision, action, settings))
-    return work if settings.max_removals is None else _with_brake(work, snapshot, settings, approve)
-
-
-def _with_brake(work: list[Work], snapshot: Snapshot, settings: Settings, approve: bool) -> list[Work]:
-    serving = [] if approve else [each.decision for each in work if not each.action and each.decision.plans]
-    brake = Brake(serving, _unknown_nodes(work, snapshot) if serving else [], settings)
-
-    def limited(each: Work) -> Work:
-        if each.action or approve:
-            return replace(
-                each, may_lose=frozenset(x.entry.slot for x in unapproved_losses(each.decision, settings))
-            )
-        may_lose = brake.may_lose(each.decision)
-        decision = limit_losses(each.decision, may_lose, settings, brake.counts)
-        return replace(
-            Work.of(decision, None, settings),
-            may_lose=may_lose,
-            counts=brake.counts if decision.held else None,
-        )
-
-    return [limited(each) if each.decision.plans else each for each in work]
-
-
-def _unknown_nodes(work: Sequence[Work], snapshot: Snapshot) -> list[Node]:
-    """List the Nodes that could not be decided about, because a read failed or the time ran out."""
-    decided = [each for each in work if each.decision.reason is not Reason.AWS_ERROR]
-    undecided = [
-        snapshot.instances[key] for key in set(snapshot.joined) - {each.instance_id for each in decided}
+    decisions = [
+        decide(snapshot.find(key), snapshot.rule, settings, now, evict=evict)
+        for key in sorted(shuffled(keys, now), key=is_idle, reverse=True)
+        if key in snapshot.actions or not out_of_time()
     ]
-    # A Node that only claims an instance does not count. Otherwise a node could trigger the brake by pointing
-    # at an instance that was not read.
-    hidden = {
-        node.name for each in undecided for node in snapshot.rule.match(each, snapshot.claims.on(each)).nodes
-    }
-    known = {node.name for each in work for node in each.decision.claims}
-    return [
-        node
-        for node in snapshot.nodes
-        if node.name in hidden
-        or (
-            node.name not in known
-            and (snapshot.address_failures or ids_to_try(node) & snapshot.unread.keys())
-        )
-    ]
+    consent = Consent.given if approve else Brake(decisions, snapshot, settings).consent
+    return [Work.of(d, snapshot.actions.get(d.key), consent(d, evict=evict), settings) for d in decisions]
 
 
 def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:
@@ -165,7 +115,7 @@ def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:
 
 def in_fair_order(work: Sequence[Work], now: datetime) -> list[Work]:
     """Take one instance from each group in turn. The order of both changes from sweep to sweep."""
-    by_id = {each.instance_id: each for each in work}
+    by_id = {each.key: each for each in work}
     places = {name: place for place, name in enumerate(shuffled({each.group or "" for each in work}, now))}
     by_group = sorted((by_id[key] for key in shuffled(by_id, now)), key=lambda each: places[each.group or ""])
     return in_turns(by_group, lambda each: each.group or "")

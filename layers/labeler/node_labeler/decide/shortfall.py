@@ -10,8 +10,7 @@ def shortfall(plan: Plan, result: Node) -> list[str]:
 
     The ledger is not checked, since a Node works without it.
     """
-    present = result.all_entries
-    changes = [change for change in plan.changes if present.get(change.entry.slot) != change.after]
+    changes = [change for change in plan.changes if result.entry(change.entry.slot) != change.after]
     # The whole taint list is written, so a taint that was already there can be dropped too.
     changed = {change.entry.slot for change in plan.changes}
     changes += [

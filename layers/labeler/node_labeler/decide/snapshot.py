@@ -1,4 +1,4 @@
-"""What one round of reads found. Launch, the sweep and the commands all get their `Subject`s from here."""
+"""What one round of reads gave. Launch, the sweep and the commands all get their `Subject`s from here."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,14 +7,11 @@ from functools import cached_property
 
 from node_labeler.decide.hosts import may_be_host
 from node_labeler.decide.identity import Claims, IdentityRule, addresses_to_try
-from node_labeler.decide.subject import TAG_LAG, Host, Subject, Unread
+from node_labeler.decide.subject import HOST_KEY, TAG_LAG, Host, Subject, Unread
 from node_labeler.model import ENTERING_POOL, WAITING, Action, Group, Hook, Instance, Node, NodeGroup
 from node_labeler.reasons import Failure
 from node_labeler.records import is_marked_as_host
 from node_labeler.tags.resource import is_ours
-
-HOST_KEY = "host/"
-"""The key of a host is this prefix and its Node's name. The key of an instance is its id."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +142,7 @@ class Snapshot:
         by_group = [*self.pools.items(), *self.node_groups.items()]
         return [
             *(Unread(each) for each in whole if isinstance(each, Failure)),
-            *(Unread(each, group=name) for name, each in by_group if isinstance(each, Failure)),
+            *(Unread(each, group_name=name) for name, each in by_group if isinstance(each, Failure)),
         ]
 
     @cached_property

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from node_labeler.decide.ownership import holdings
 from node_labeler.decide.plan import Plan
 from node_labeler.model import Group, Instance, Node, NodeGroup
 from node_labeler.reasons import Failure
-from node_labeler.records import holdings
 
 TAG_LAG = timedelta(minutes=2)
 """For this long after an instance's creation, EC2 may still leave its tags out."""
@@ -18,6 +18,8 @@ After that, no more data will appear.
 """
 FRESH = timedelta(seconds=10)
 """Tags that were read before a Node appeared are trusted for this long."""
+HOST_KEY = "host/"
+"""The key of a host is this prefix and its Node's name. The key of an instance is its id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,14 @@ class Subject:
     on_hook: bool = False
     """Whether it is thought to wait on our hook."""
 
+    @property
+    def instance_id(self) -> str:
+        return self.instance.id
+
+    @property
+    def group_name(self) -> str | None:
+        return self.group.name if self.group else None
+
 
 @dataclass(frozen=True, slots=True)
 class Host:
@@ -54,6 +64,8 @@ class Host:
     """This holds the Node itself, or nothing if the Node has been deleted."""
     read_at: datetime
     seen_before_tags: tuple[Node, ...]
+    instance_id = group_name = None
+    on_hook = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +75,9 @@ class Unread:
     failure: Failure | None
     """None if the call worked, but EC2 does not show the instance."""
     instance_id: str | None = None
-    group: str | None = None
+    group_name: str | None = None
+    claims = ()
+    on_hook = False
 
 
 def age_when_read(subject: Subject, now: datetime) -> timedelta:

@@ -53,7 +53,7 @@ def add_up(
     excused: set[str] = set()
     for result in results:
         if result.outcome.reason is Reason.WARM_POOL:
-            excused.update(node.name for node in result.work.decision.claims)
+            excused.update(node.name for node in result.work.decision.subject.claims)
         if not dry_run:
             excused.update(plan.node.name for plan in result.outcome.plans if plan.lifts_gate)
     gated = [

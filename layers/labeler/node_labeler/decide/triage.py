@@ -18,22 +18,26 @@ WORTH_WAITING = NO_NODE_YET | {Reason.NODE_NOT_READY}
 """With these reasons, launch goes on watching the Node."""
 
 
-def is_lagging(found: Subject | Unread, now: datetime) -> bool:
+def is_lagging(subject: Subject | Unread, now: datetime) -> bool:
     """Say whether AWS answered, and will probably show more of the instance if it is asked again."""
-    if isinstance(found, Unread):
-        return found.failure is None
-    return not found.failure and bool(missing_data(found, now)) and age_when_read(found, now) < NAME_LAG
+    if isinstance(subject, Unread):
+        return subject.failure is None
+    return not subject.failure and bool(missing_data(subject, now)) and age_when_read(subject, now) < NAME_LAG
 
 
 def decide_without_node(
-    launches: Sequence[Launch], found: Subject | Unread, rule: IdentityRule, settings: Settings, now: datetime
+    launches: Sequence[Launch],
+    subject: Subject | Unread,
+    rule: IdentityRule,
+    settings: Settings,
+    now: datetime,
 ) -> Decision | None:
     """Decide about an instance if no Node could change the decision. None means wait for the Node."""
-    decision = decide(found, rule, settings, now)
-    if isinstance(found, Unread):
-        if not found.failure and any(each.time and now - each.time > TAG_LAG for each in launches):
+    decision = decide(subject, rule, settings, now)
+    if isinstance(subject, Unread):
+        if not subject.failure and any(each.time and now - each.time > TAG_LAG for each in launches):
             return Decision(
-                found, Reason.INSTANCE_GONE, "EC2 does not know the instance; it has been terminated."
+                subject, Reason.INSTANCE_GONE, "EC2 does not know the instance; it has been terminated."
             )
         return decision
     if decision.reason not in NO_NODE_YET:
@@ -43,7 +47,7 @@ def decide_without_node(
     # EC2 announces every instance in the region, and most of them are not in this cluster.
     if decision.desired and not decision.desired.tagged:
         return replace(decision, reason=Reason.NO_TAGS, why=NO_TAGS)
-    tags = {**found.instance.tags, **(found.group.tags if found.group else {})}
+    tags = {**subject.instance.tags, **(subject.group.tags if subject.group else {})}
     if (
         decision.desired
         and decision.desired.only_cluster
@@ -54,20 +58,26 @@ def decide_without_node(
             "sweep labels it."
         )
         return replace(decision, reason=Reason.NO_TAGS, why=why)
-    if found.instance.vpc_id != rule.vpc_id:
+    if subject.instance.vpc_id != rule.vpc_id:
         return replace(decision, reason=Reason.IGNORED, why=f"The instance is not in {rule.vpc_id}.")
     return None
 
 
 def pool_to_read(
-    launches: Sequence[Launch], found: Subject | Unread, rule: IdentityRule, settings: Settings, now: datetime
+    launches: Sequence[Launch],
+    subject: Subject | Unread,
+    rule: IdentityRule,
+    settings: Settings,
+    now: datetime,
 ) -> str | None:
     """Name the group whose warm pool must be read because it may hold the instance.
 
     No read is needed for a lifecycle event, which says whether the instance is in the pool.
     """
-    if isinstance(found, Unread) or not (found.group and found.group.has_warm_pool):
+    if isinstance(subject, Unread) or not (subject.group and subject.group.has_warm_pool):
         return None
-    if any(launch.action for launch in launches) or decide_without_node(launches, found, rule, settings, now):
+    if any(launch.action for launch in launches) or decide_without_node(
+        launches, subject, rule, settings, now
+    ):
         return None
-    return found.group.name
+    return subject.group.name

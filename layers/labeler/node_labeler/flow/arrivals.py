@@ -1,21 +1,18 @@
 """Keep up with the Nodes that may belong to a launch's instances, with one list and then a watch."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from node_labeler._compat import names_that_left
 from node_labeler.decide.identity import Claims, IdentityRule
-from node_labeler.flow.budget import WATCH_RETRY
 from node_labeler.flow.context import NodeClient
 from node_labeler.flow.workers import Inbox, Workers
 from node_labeler.kube.errors import Stale
-from node_labeler.kube.nodes import Listing, NodeNews
-from node_labeler.model import Instance, Node
+from node_labeler.kube.nodes import WATCH_RETRY, Listing, NodeNews
 from node_labeler.reasons import Failure
 from node_labeler.timing import Deadline
 
-FEW_NAMES = 6
-"""`arrivals` asks for up to this many names one by one, rather than for the whole cluster."""
+__getattr__ = names_that_left(__name__)
 
 
 class Arrivals:
@@ -76,12 +73,12 @@ class Arrivals:
         self.listing = True
         self._inbox.when_done(self._workers.submit(read, "nodes"), self._on_listing)
 
-    def _on_listing(self, found: Listing | Failure) -> None:
+    def _on_listing(self, listing: Listing | Failure) -> None:
         self.listing = False
-        if isinstance(found, Failure):
-            self.failure = found
+        if isinstance(listing, Failure):
+            self.failure = listing
         else:
-            self.claims, self._version = Claims(self._rule, found.nodes), found.version
+            self.claims, self._version = Claims(self._rule, listing.nodes), listing.version
 
     def _on_news(self, watch: int, news: NodeNews) -> None:
         if watch != self._watches or not self._stop_watch:
@@ -98,28 +95,3 @@ class Arrivals:
             self._version = ""
         else:
             self.failure = self._workers.failure_of(news)
-
-
-def arrivals(
-    nodes: NodeClient,
-    rule: IdentityRule,
-    instances: Collection[Instance],
-    until: Deadline,
-    deadline: Deadline,
-) -> Iterator[tuple[Instance, tuple[Node, ...]]]:
-    """Yield each instance with the Nodes that claim it, as soon as one of those Nodes matches.
-
-    The Nodes are listed at least once, even if `until` has passed.
-    """
-    awaited, inbox = list(instances), Inbox()
-    names = [name for instance in instances for name in rule.names(instance)]
-    with Workers() as workers, closing(Arrivals(nodes, rule, workers, inbox, deadline)) as seen:
-        while awaited and not (seen.listed and until.passed):
-            seen.follow(names if rule.knows_names and len(names) <= FEW_NAMES else [], until)
-            inbox.handle_next(Deadline() if seen.listing else until)
-            if seen.failure:
-                raise seen.failure
-            for instance in awaited[:]:
-                if rule.match(instance, claims := seen.claims.on(instance)).nodes:
-                    awaited.remove(instance)
-                    yield instance, claims

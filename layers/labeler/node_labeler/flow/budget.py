@@ -87,21 +87,8 @@ NOTICE_SECONDS = 3
 """A sweep ends by spending at most this on Warning Events."""
 OTHER_GROUPS_SECONDS = 2
 """A sweep spends at most this looking for our hook on groups that show no other sign of being ours."""
-
-# A single call has these limits as well as its caller's deadline.
-CONNECT_SECONDS = 2
-READ_SECONDS = 8
-EVENT_SECONDS = 2
-REFRESH_SECONDS = 3
+CONFLICT_RETRY = Backoff(first=0.01, longest=0.5, attempts=10)
 RESTORE_GATE_SECONDS = 3
 """Putting a gate back may overrun its caller's deadline by this much."""
-WATCH_SECONDS = 60
-"""A watch is renewed this often, since a dead connection looks the same as a quiet one."""
-
-AWS_RETRY = Backoff(first=0.2, longest=4, attempts=8)
-KUBE_RETRY = Backoff(first=0.1, longest=2)
-"""The number of attempts depends on the kind of error."""
-WATCH_RETRY = Backoff(first=0.05, longest=2)
-CONFLICT_RETRY = Backoff(first=0.01, longest=0.5, attempts=10)
 LAG_RETRY = Backoff(first=0.25, longest=8)
 """Launch reads again at this pace while AWS does not yet show all of an instance."""

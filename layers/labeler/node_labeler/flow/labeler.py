@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from boto3 import Session
 
+from node_labeler._compat import names_that_left
 from node_labeler.aws.calls import CONFIG, obey_deadlines
 from node_labeler.aws.eks import EksAccess
 from node_labeler.aws.fleet import Fleet
@@ -12,14 +13,12 @@ from node_labeler.aws.hooks import Hooks
 from node_labeler.aws.secret import SecretAccess
 from node_labeler.aws.sources import Sources
 from node_labeler.decide.assess import assess
+from node_labeler.decide.brake import Consent
 from node_labeler.decide.decision import Outcome
 from node_labeler.decide.identity import IdentityRule
 from node_labeler.decide.subject import Subject
-from node_labeler.flow.budget import CONFLICT_RETRY
-from node_labeler.flow.budget import HOOK_SECONDS as HOOK_SECONDS
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_instances
-from node_labeler.flow.reconcile import PLAIN_ATTEMPTS as PLAIN_ATTEMPTS
 from node_labeler.flow.reconcile import Job, after_heartbeat, answer_hook, write_node_alone
 from node_labeler.kube.api import AccessSource, Api
 from node_labeler.kube.nodes import Nodes
@@ -28,7 +27,7 @@ from node_labeler.reasons import Failure, HookState
 from node_labeler.settings import Settings
 from node_labeler.timing import Clock, Deadline
 
-WRITE_ATTEMPTS = int(CONFLICT_RETRY.attempts)
+__getattr__ = names_that_left(__name__)
 
 
 def cluster_access(settings: Settings, session: Session, clock: Clock) -> AccessSource:
@@ -59,11 +58,11 @@ class Labeler(Context):
     ) -> dict[str, Subject]:
         """Read those instances that EC2 shows. `groups` gives each id's group, for when its tags do not."""
         snapshot = read_instances(self, rule, groups, deadline)
-        found = {key: snapshot.subject(key) for key in groups}
-        for each in found.values():
+        subjects = {key: snapshot.subject(key) for key in groups}
+        for each in subjects.values():
             if each.failure:
                 raise each.failure
-        return {key: each for key, each in found.items() if isinstance(each, Subject)}
+        return {key: each for key, each in subjects.items() if isinstance(each, Subject)}
 
     def preview(self, found: Subject | Outcome, rule: IdentityRule, *, evict: bool = False) -> Outcome:
         """Say what `reconcile` would do."""
@@ -86,7 +85,9 @@ class Labeler(Context):
         since, it may have had newer tags than ours, and we read them again rather than undo its work.
         """
         subject = replace(subject, seen_before_tags=tuple(seen_before_tags))
-        return write_node_alone(self, Job(subject, rule, evict=evict), deadline)
+        return write_node_alone(
+            self, Job(subject, rule, Consent.uncounted(self.settings, evict=evict)), deadline
+        )
 
     def answer(self, outcome: Outcome, action: Action, deadline: Deadline, *, heartbeat: bool) -> Outcome:
         """Tell the hook what the outcome means for it."""

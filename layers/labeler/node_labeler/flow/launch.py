@@ -11,24 +11,27 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import partial
 
+from node_labeler._compat import names_that_left
 from node_labeler.decide.assess import IN_POOL, decide_unread
+from node_labeler.decide.brake import Consent
 from node_labeler.decide.decision import Outcome
 from node_labeler.decide.identity import IdentityRule
+from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Plan
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Subject, Unread
 from node_labeler.decide.triage import WORTH_WAITING, decide_without_node, is_lagging, pool_to_read
 from node_labeler.flow.arrivals import Arrivals
 from node_labeler.flow.budget import LAG_RETRY, LaunchBudget
-from node_labeler.flow.budget import LAST_LOOK_SECONDS as LAST_LOOK_SECONDS
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import add_pools, read_instances
 from node_labeler.flow.reconcile import Job, NeedsFreshTags, answer_hook, write_node
 from node_labeler.flow.workers import Inbox, Workers
-from node_labeler.model import Action, Launch, Node
+from node_labeler.model import Action, Instance, Launch, Node
 from node_labeler.reasons import Failure, Reason
-from node_labeler.records import was_labelled
 from node_labeler.timing import Deadline
+
+__getattr__ = names_that_left(__name__)
 
 
 def run_launches(
@@ -62,25 +65,29 @@ class _Record:
     state: _State = _State.READING
     read_after: Deadline | None = None
     """While AWS lags, this is when to read again."""
-    subject: Subject | None = None
-    """The latest complete read. It may be newer than the one in `job`."""
     job: Job | None = None
-    """The write, which is set once the Node is found.
-
-    If the tags must be read again, it resumes from here.
-    """
+    """The latest complete read, and all that has been written. It has claims once the Node has come."""
     tried: tuple[Node, ...] = ()
     """The claims that were last given to a worker.
 
     The watch may still show a Node that the worker found deleted.
     """
-    written: tuple[Plan, ...] = ()
     overtaken: bool = False
     """Whether the next read must bypass the cache of the cluster's tags and its node groups."""
 
     @property
     def actions(self) -> list[Action]:
         return [launch.action for launch in self.launches if launch.action]
+
+    @property
+    def written(self) -> tuple[Plan, ...]:
+        return self.job.written if self.job else ()
+
+    @property
+    def instance(self) -> Instance:
+        assert self.job is not None
+        assert isinstance(self.job.subject, Subject)
+        return self.job.subject.instance
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +164,7 @@ class _Batch:
         self._reading = True
         asked = {each: self._claims_on(each) for each in self._records if each.state is not _State.DONE}
         # Another run that has labelled one of these Nodes may have had newer tags than the cache.
-        cached = not any(r.overtaken or (not r.written and any(map(was_labelled, asked[r]))) for r in asked)
+        cached = not any(r.overtaken or (not r.written and any(map(Ownership, asked[r]))) for r in asked)
         task = self._workers.submit(partial(self._read, list(asked), cached), "reads")
         self._inbox.when_done(task, partial(self._on_read, asked))
 
@@ -178,22 +185,31 @@ class _Batch:
         now, again = self._context.clock(), self._budget.wait.within(next(self._lag_pauses))
         for record, seen_before in asked.items():
             key = record.instance_id
-            found = Unread(snapshot, key) if isinstance(snapshot, Failure) else snapshot.subject(key)
-            lagging = is_lagging(found, now)
-            if isinstance(found, Subject) and not (lagging or found.failure):
-                record.subject = replace(found, seen_before_tags=seen_before)
+            subject = Unread(snapshot, key) if isinstance(snapshot, Failure) else snapshot.subject(key)
+            lagging = is_lagging(subject, now)
+            if isinstance(subject, Subject) and not (lagging or subject.failure):
+                self._take_in(record, replace(subject, seen_before_tags=seen_before))
             elif record.state is not _State.READING:
                 continue  # This instance did not need the read, so it keeps its earlier data.
             if lagging and not self._budget.wait.passed:
                 record.read_after = again
             elif record.state in {_State.READING, _State.WAITING}:
-                self._after_read(record, found)
+                self._after_read(record, subject)
 
-    def _after_read(self, record: _Record, found: Subject | Unread) -> None:
+    def _take_in(self, record: _Record, subject: Subject) -> None:
+        if record.job:
+            record.job = record.job.with_tags(subject)
+        else:
+            pool_exit = next((action for action in record.actions if action.leaving_pool), None)
+            record.job = Job(subject, self._rule, Consent.uncounted(self._context.settings), pool_exit)
+
+    def _after_read(self, record: _Record, subject: Subject | Unread) -> None:
         now, record.read_after = self._context.clock(), None
-        if record.job and record.subject and not (found.failure or is_lagging(found, now)):
-            self._start_job(record, record.job.with_tags(record.subject))
-        elif decision := decide_without_node(record.launches, found, self._rule, self._context.settings, now):
+        if record.job and record.job.subject.claims and not (subject.failure or is_lagging(subject, now)):
+            self._start_job(record, record.job)
+        elif decision := decide_without_node(
+            record.launches, subject, self._rule, self._context.settings, now
+        ):
             self._start_answer(record, decision.outcome(earlier=record.written))
         else:
             record.state = _State.WAITING
@@ -203,19 +219,11 @@ class _Batch:
     def _look_for_nodes(self) -> None:
         arrivals = self._arrivals
         for record in self._in(_State.WAITING):
-            assert record.subject is not None
-            instance, claims = record.subject.instance, self._claims_on(record)
-            arrived = claims and claims != record.tried and self._rule.match(instance, claims).nodes
-            if arrived or (self._has_looked_last and not arrivals.failure):
-                pool_exit = next((action for action in record.actions if action.leaving_pool), None)
-                job = Job(
-                    replace(record.subject, claims=claims),
-                    self._rule,
-                    pool_exit=pool_exit,
-                    written=record.written,
-                )
+            claims = self._claims_on(record)
+            arrived = claims and claims != record.tried and self._rule.match(record.instance, claims).nodes
+            if record.job and (arrived or (self._has_looked_last and not arrivals.failure)):
                 record.tried = claims
-                self._start_job(record, job)
+                self._start_job(record, record.job.with_claims(claims))
 
         if not (waiting := self._in(_State.WAITING)):
             return
@@ -230,17 +238,15 @@ class _Batch:
             arrivals.list_all()
             self._start_read()
         else:
-            only = waiting[0].subject if self._is_lone and self._rule.knows_names else None
-            arrivals.follow(self._rule.names(only.instance) if only else [], self._budget.wait)
+            by_name = self._is_lone and self._rule.knows_names
+            arrivals.follow(self._rule.names(waiting[0].instance) if by_name else [], self._budget.wait)
 
     @property
     def _has_looked_last(self) -> bool:
         return self._wait_is_over and not self._arrivals.listing and not self._reading
 
     def _claims_on(self, record: _Record) -> tuple[Node, ...]:
-        if record.job:
-            return record.job.subject.claims
-        return self._arrivals.claims.on(record.subject.instance) if record.subject else ()
+        return (record.job.subject.claims or self._arrivals.claims.on(record.instance)) if record.job else ()
 
     # Working
 
@@ -253,12 +259,13 @@ class _Batch:
 
     def _fail(self, records: Sequence[_Record], failure: Failure) -> None:
         for record in records:
-            self._start_answer(record, decide_unread(Unread(failure, record.instance_id)).outcome())
+            decision = decide_unread(Unread(failure, record.instance_id))
+            self._start_answer(record, decision.outcome(earlier=record.written))
 
     def _hand_over(self, record: _Record, task: Callable[[], _Step]) -> None:
         record.state = _State.WORKING
         # Each group has its own writers, so that one whose patches hang holds up no other.
-        group = record.subject.instance.group_name if record.subject else None
+        group = record.instance.group_name if record.job else None
         self._inbox.when_done(
             self._workers.submit(task, f"writes for {group}"), partial(self._on_step, record)
         )
@@ -277,22 +284,23 @@ class _Batch:
         ]
 
     def _on_step(self, record: _Record, step: _Step | Failure) -> None:
-        if isinstance(step, _NotYet) and self._has_looked_last:
-            self._start_answer(record, step.outcome)
-        elif isinstance(step, _NotYet):
-            record.state, record.job, record.written = _State.WAITING, None, step.outcome.plans
-        elif isinstance(step, NeedsFreshTags):
-            record.state, record.job, record.written = _State.READING, step.job, step.job.written
-            record.overtaken |= step.overtaken
-            # The tags may have been read again in the meantime for another instance. That read is then used.
-            if record.subject and record.subject.read_at != step.job.subject.read_at and not step.overtaken:
-                self._after_read(record, record.subject)
-        else:
+        if isinstance(step, Failure):
+            step = [Outcome.of(step, record.instance_id) for _ in record.launches]
+        if isinstance(step, list):
             record.state = _State.DONE
-            if isinstance(step, Failure):
-                step = [Outcome.of(step, record.instance_id) for _ in record.launches]
             for outcome in step:
                 self._report(outcome)
+        elif isinstance(step, _NotYet) and self._has_looked_last:
+            self._start_answer(record, step.outcome)
+        elif isinstance(step, _NotYet) and record.job:
+            record.state = _State.WAITING
+            record.job = replace(record.job.with_claims(()), written=step.outcome.plans, conflicts=0)
+        elif isinstance(step, NeedsFreshTags) and record.job:
+            # The tags may have been read again in the meantime for another instance. That read is then used.
+            record.state, record.job = _State.READING, step.job.with_tags(record.job.subject)
+            record.overtaken |= step.overtaken
+            if record.job.subject.read_at != step.job.subject.read_at and not step.overtaken:
+                self._start_job(record, record.job)
 
     def _in(self, state: _State) -> list[_Record]:
         return [record for record in self._records if record.state is state]

@@ -6,7 +6,7 @@ This serves `node-labeler doctor`, and changes nothing.
 from collections.abc import Iterator
 
 from node_labeler.decide.decision import Outcome
-from node_labeler.flow.budget import PROBE_SECONDS as PROBE_SECONDS
+from node_labeler.flow.budget import PROBE_SECONDS
 from node_labeler.flow.labeler import Labeler
 from node_labeler.kube.api import Request
 from node_labeler.reasons import Failure, Reason

@@ -83,8 +83,8 @@ def add_instances(
     missing = set(ids) - snapshot.instances.keys() - snapshot.unread.keys()
     if not missing or snapshot.nodes_failure:
         return snapshot
-    found, failed = _in_chunks(workers, context.fleet.instances, missing, snapshot.rule, deadline)
-    return replace(snapshot, instances={**snapshot.instances, **found}, unread={**snapshot.unread, **failed})
+    shown, failed = _in_chunks(workers, context.fleet.instances, missing, snapshot.rule, deadline)
+    return replace(snapshot, instances={**snapshot.instances, **shown}, unread={**snapshot.unread, **failed})
 
 
 def add_sources(
@@ -116,7 +116,7 @@ def add_sources(
         if (tags := snapshot.groups[name].tags).get(NODE_GROUP_TAG) and not settings.off_eks
         if tags.get(EKS_CLUSTER_TAG, settings.cluster_name) == settings.cluster_name
     }
-    found = workers.map(
+    node_groups = workers.map(
         lambda name: sources.node_group(managed[name], deadline, cached=cached),
         managed,
         "sources",
@@ -124,7 +124,7 @@ def add_sources(
     )
     return replace(
         snapshot,
-        node_groups={**snapshot.node_groups, **dict(found)},
+        node_groups={**snapshot.node_groups, **dict(node_groups)},
         cluster_tags=cluster.result() if cluster else snapshot.cluster_tags,
     )
 
@@ -147,11 +147,11 @@ def _read_nodes(context: Context, workers: Workers, deadline: Deadline) -> Snaps
         nodes = context.nodes.all(deadline).nodes
         return Snapshot(rule, context.clock(), nodes)
 
-    found = workers.attempt(read)
+    listed = workers.attempt(read)
     return (
-        Snapshot(IdentityRule(""), context.clock(), nodes_failure=found)
-        if isinstance(found, Failure)
-        else found
+        Snapshot(IdentityRule(""), context.clock(), nodes_failure=listed)
+        if isinstance(listed, Failure)
+        else listed
     )
 
 
@@ -175,11 +175,11 @@ def _add_by_address(context: Context, workers: Workers, snapshot: Snapshot, dead
         read, addresses = context.fleet.at_addresses, {each for each in addresses if ":" not in each}
     if not addresses:
         return snapshot
-    found, failed = _in_chunks(workers, read, addresses, rule, deadline)
+    shown, failed = _in_chunks(workers, read, addresses, rule, deadline)
     return replace(
         snapshot,
-        instances={**snapshot.instances, **found},
-        unread={key: failure for key, failure in snapshot.unread.items() if key not in found},
+        instances={**snapshot.instances, **shown},
+        unread={key: failure for key, failure in snapshot.unread.items() if key not in shown},
         address_failures=list(dict.fromkeys(failed.values())),
     )
 
@@ -190,8 +190,8 @@ def _add_hooks(
     """Add our hook on those of our groups where an instance waits."""
     waiting = {snapshot.group_name(key) for key, state in snapshot.states.items() if state in WAITING}
     deadline = deadline.sparing(INSTANCE_SECONDS).within(INSTANCE_SECONDS)
-    found = _find_hooks(context, workers, [name for name in names if name in waiting], deadline, assume=True)
-    return replace(snapshot, hooks={**snapshot.hooks, **found}) if found else snapshot
+    hooks = _find_hooks(context, workers, [name for name in names if name in waiting], deadline, assume=True)
+    return replace(snapshot, hooks={**snapshot.hooks, **hooks}) if hooks else snapshot
 
 
 def _add_other_groups(
@@ -228,8 +228,8 @@ def _find_hooks(
         return {}
     # We answer by our hook's name, so a wrong guess touches nothing.
     worst = Hook(context.settings.hook_name, LAUNCHING, 0, "ABANDON") if assume else None
-    found = workers.map(lambda name: context.hooks.ours(name, deadline), names, "groups")
-    hooks = {name: worst if isinstance(hook, Failure) else hook for name, hook in found}
+    replies = workers.map(lambda name: context.hooks.ours(name, deadline), names, "groups")
+    hooks = {name: worst if isinstance(hook, Failure) else hook for name, hook in replies}
     return {name: hook for name, hook in hooks.items() if hook}
 
 
@@ -240,8 +240,8 @@ def _in_chunks(
     rule: IdentityRule,
     deadline: Deadline,
 ) -> tuple[Instances, dict[str, Failure]]:
-    """Return the instances found and, for each value in a chunk that failed, the failure."""
-    found: Instances = {}
+    """Return the instances that EC2 showed and, for each value in a chunk that failed, the failure."""
+    shown: Instances = {}
     failed: dict[str, Failure] = {}
     parts = chunks(values, FILTER_VALUES)
     for chunk, result in workers.map(
@@ -250,5 +250,5 @@ def _in_chunks(
         if isinstance(result, Failure):
             failed |= dict.fromkeys(chunk, result)
         else:
-            found |= result
-    return found, failed
+            shown |= result
+    return shown, failed

@@ -1,24 +1,23 @@
 """The steps that every caller shares for one instance: write its Node, then answer its hook."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from node_labeler.decide.assess import NOT_SHOWN, decide
-from node_labeler.decide.brake import limit_losses
+from node_labeler.decide.brake import Consent, limit
 from node_labeler.decide.decision import Decision, Outcome
 from node_labeler.decide.identity import IdentityRule
 from node_labeler.decide.plan import Plan
 from node_labeler.decide.schedule import releases
 from node_labeler.decide.shortfall import restore_gate, shortfall
 from node_labeler.decide.subject import Host, Subject, Unread, has_fresh_tags, may_undo_newer_work
-from node_labeler.fixes import Cause
 from node_labeler.flow.budget import CONFLICT_RETRY, RESTORE_GATE_SECONDS
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_instances
 from node_labeler.kube.errors import Stale
-from node_labeler.model import Action, Node, Slot
-from node_labeler.reasons import Failure, HookState, Reason
+from node_labeler.model import Action, Node
+from node_labeler.reasons import Cause, Failure, HookState, Reason
 from node_labeler.records import is_gated
 from node_labeler.timing import Deadline
 
@@ -32,30 +31,23 @@ class Job:
 
     subject: Subject | Host
     rule: IdentityRule
-    evict: bool = False
-    """Whether the operator consents to NoExecute on a Node that may be serving."""
+    consent: Consent
     pool_exit: Action | None = None
     """The instance's wait on our hook, if its event says that it is leaving a warm pool."""
     retry: bool = True
     """Whether a busy API server is asked again."""
-    may_lose: frozenset[Slot] = frozenset()
-    """The losses that a sweep or the operator allowed. A launch cannot count Nodes, so it has none."""
-    counts: Mapping[str, int] | None = None
-    """How many Nodes the sweep found that would lose each key."""
     written: tuple[Plan, ...] = ()
     conflicts: int = 0
 
     def with_tags(self, fresh: Subject | Host) -> "Job":
         return replace(self, subject=replace(fresh, claims=self.subject.claims))
 
-    def after_write(self, plan: Plan, result: Node) -> "Job":
-        claims = tuple(result if node is plan.node else node for node in self.subject.claims)
-        return replace(self, subject=replace(self.subject, claims=claims), written=(*self.written, plan))
+    def with_claims(self, claims: Iterable[Node]) -> "Job":
+        return replace(self, subject=replace(self.subject, claims=tuple(claims)))
 
-    def after_conflict(self, claims: Iterable[Node]) -> "Job":
-        return replace(
-            self, subject=replace(self.subject, claims=tuple(claims)), conflicts=self.conflicts + 1
-        )
+    def after_write(self, plan: Plan, result: Node) -> "Job":
+        claims = (result if node is plan.node else node for node in self.subject.claims)
+        return replace(self.with_claims(claims), written=(*self.written, plan))
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +65,7 @@ def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | Need
     while True:
         decision = _decide(context, job)
         if decision.reason is Reason.NEEDS_EVICTION and _is_leaving_pool(context, job, deadline):
-            decision = _decide(context, job := replace(job, evict=True))
+            decision = _decide(context, job := replace(job, consent=replace(job.consent, evict=True)))
         plans = () if context.settings.dry_run else decision.plans
         try:
             if may_undo_newer_work(job.subject, plans):
@@ -87,7 +79,7 @@ def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | Need
             except Stale:
                 deadline.sleep(next(waits))
                 current = [context.nodes.get(node.name, deadline) for node in job.subject.claims]
-                job = job.after_conflict(filter(None, current))
+                job = replace(job.with_claims(filter(None, current)), conflicts=job.conflicts + 1)
                 continue
         except Failure as failure:
             return decision.failed(failure).outcome(earlier=job.written)
@@ -125,7 +117,7 @@ def _read_again(context: Context, job: Job, deadline: Deadline) -> Subject | Hos
             )
         except Failure as failure:
             return Unread(failure)
-    key, group = old.instance.id, old.group.name if old.group else None
+    key, group = old.instance_id, old.group_name
     fresh = read_instances(context, job.rule, {key: group}, deadline).subject(key)
     if isinstance(fresh, Unread):
         return fresh
@@ -163,12 +155,12 @@ def _decide(context: Context, job: Job) -> Decision:
     # Correcting a first labelling before the hook is answered is still part of that labelling.
     uids = {node.uid for node in job.subject.claims}
     own = [plan for plan in job.written if plan.node.uid in uids]
-    evict = job.evict or any(plan.first_labelling for plan in own)
+    evict = job.consent.evict or any(plan.first_labelling for plan in own)
     decision = decide(job.subject, job.rule, context.settings, context.clock(), evict=evict)
     added = {
         change.entry.slot for plan in own for change in plan.changes if change.after and not change.before
     }
-    return limit_losses(decision, job.may_lose | added, context.settings, job.counts)
+    return limit(decision, job.consent.also(added), context.settings)
 
 
 def _is_leaving_pool(context: Context, job: Job, deadline: Deadline) -> bool:

@@ -4,16 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from node_labeler._compat import names_that_left
 from node_labeler.decide.assess import decide_unread
 from node_labeler.decide.decision import Outcome
 from node_labeler.decide.notices import choose_notices
 from node_labeler.decide.schedule import Priority, Work, due_heartbeats, in_write_order, plan_work
 from node_labeler.decide.snapshot import Snapshot
-from node_labeler.decide.subject import Subject, Unread
-from node_labeler.decide.totals import LONG_GATED as LONG_GATED
-from node_labeler.decide.totals import Result, add_up, needs_attention
-from node_labeler.decide.totals import Totals as Totals
-from node_labeler.fixes import Cause
+from node_labeler.decide.subject import Unread
+from node_labeler.decide.totals import Result, Totals, add_up, needs_attention
 from node_labeler.flow.budget import (
     FAILING_GROUPS_SECONDS,
     INSTANCE_SECONDS,
@@ -32,11 +30,12 @@ from node_labeler.flow.reconcile import (
     unanswered,
     write_node_alone,
 )
-from node_labeler.flow.survey import Case, Survey
 from node_labeler.flow.workers import Workers
 from node_labeler.model import ENTERING_POOL, Action
-from node_labeler.reasons import Failure, HookState, Reason
+from node_labeler.reasons import Cause, Failure, HookState, Reason
 from node_labeler.timing import Deadline
+
+__getattr__ = names_that_left(__name__)
 
 
 def run_sweep(labeler: Context, deadline: Deadline, report: Callable[[Outcome], None]) -> Totals:
@@ -48,7 +47,7 @@ def run_sweep(labeler: Context, deadline: Deadline, report: Callable[[Outcome], 
         work = plan_work(
             snapshot, ids, settings, labeler.clock(), out_of_time=lambda: budget.decisions.passed
         )
-        results, tell = [], _noteworthy_only(report)
+        results, tell = [], noteworthy_only(report)
         for result in run_work(labeler, workers, snapshot, work, budget):
             results.append(result)
             tell(result)
@@ -69,23 +68,21 @@ def run_work(
     snapshot: Snapshot,
     work: Sequence[Work],
     budget: SweepBudget,
-    *,
-    evict: bool = False,
 ) -> Iterator[Result]:
     """Carry out the work of a sweep or of `node-labeler apply`, and yield one result for each instance."""
-    now, writer = context.clock(), _Writer(context, workers, snapshot, budget, evict)
+    now, writer = context.clock(), _Writer(context, workers, snapshot, budget)
     to_write = in_write_order(work, now)
     urgent = [each for each in to_write if each.priority is not Priority.DRIFT]
     drift = to_write[len(urgent) :]
     # Each instance starts with a default result, which is reported if the sweep never gets to it.
-    unfinished = {each.instance_id: writer.untouched(each) for each in work}
+    unfinished = {each.key: writer.untouched(each) for each in work}
 
     def finished(results: Iterator[Result]) -> Iterator[Result]:
         """Pass the results on, except those of held instances, which may still get a heartbeat."""
         for result in results:
-            unfinished[result.work.instance_id] = result
+            unfinished[result.work.key] = result
             if result.outcome.hook is not HookState.HELD:
-                yield unfinished.pop(result.work.instance_id)
+                yield unfinished.pop(result.work.key)
 
     yield from finished(writer.start(urgent, budget.urgent))
 
@@ -98,10 +95,8 @@ def run_work(
     yield from finished(writer.start_passed_over(drift))
 
     for each, still_waiting in heartbeats:
-        if result := unfinished.get(each.instance_id):
-            unfinished[each.instance_id] = replace(
-                result, outcome=after_heartbeat(result.outcome, still_waiting)
-            )
+        if result := unfinished.get(each.key):
+            unfinished[each.key] = replace(result, outcome=after_heartbeat(result.outcome, still_waiting))
     yield from unfinished.values()
 
 
@@ -111,14 +106,11 @@ class _Writer:
     It passes over a group whose writes keep failing, and comes back to it.
     """
 
-    def __init__(
-        self, context: Context, workers: Workers, snapshot: Snapshot, budget: SweepBudget, evict: bool
-    ) -> None:
+    def __init__(self, context: Context, workers: Workers, snapshot: Snapshot, budget: SweepBudget) -> None:
         self._context = context
         self._workers = workers
         self._snapshot = snapshot
         self._budget = budget
-        self._evict = evict
         self._tried: set[str] = set()
         self._wasted: defaultdict[str | None, float] = defaultdict(float)
         """The seconds that each group's failures have taken since its last success."""
@@ -151,7 +143,7 @@ class _Writer:
             return None if self._give_up.passed else self._carry_out(each, self._budget.drift)
 
         self._keep_going()
-        untried = [each for each in work if each.instance_id not in self._tried]
+        untried = [each for each in work if each.key not in self._tried]
         return self._results(self._workers.map(in_turn, untried, "failing groups"))
 
     def send_heartbeat(self, work: Work) -> bool:
@@ -169,18 +161,11 @@ class _Writer:
 
     def _carry_out(self, work: Work, budget: WriteBudget) -> Outcome:
         """Write the instance's Node if it differs, then complete its hook if it waits."""
-        self._tried.add(work.instance_id)
-        found, timer = work.decision.found, budget.writes.timer
+        self._tried.add(work.key)
+        subject, timer = work.decision.subject, budget.writes.timer
         started = timer.now()
-        if not isinstance(found, Unread) and work.decision.plans:
-            job = Job(
-                found,
-                self._snapshot.rule,
-                evict=self._evict,
-                retry=not self._is_failing(work),
-                may_lose=work.may_lose,
-                counts=work.counts,
-            )
+        if not isinstance(subject, Unread) and work.decision.plans:
+            job = Job(subject, self._snapshot.rule, work.consent, retry=not self._is_failing(work))
             outcome = write_node_alone(self._context, job, budget.writes.within(INSTANCE_SECONDS))
         else:
             outcome = work.decision.outcome()
@@ -212,7 +197,7 @@ class _Writer:
         self._give_up = self._budget.drift.last_start.within(FAILING_GROUPS_SECONDS)
 
 
-def _noteworthy_only(report: Callable[[Outcome], None]) -> Callable[[Result], None]:
+def noteworthy_only(report: Callable[[Outcome], None]) -> Callable[[Result], None]:
     warned: set[str] = set()
 
     def tell(result: Result) -> None:
@@ -221,60 +206,8 @@ def _noteworthy_only(report: Callable[[Outcome], None]) -> Callable[[Result], No
             return
         # One wrong tag on a group of thousands of instances is reported only once.
         warnings = {warning.replace(outcome.instance or "", "") for warning in outcome.warnings}
-        if needs_attention(outcome, result.work.decision.claims) or warnings - warned:
+        if needs_attention(outcome, result.work.decision.subject.claims) or warnings - warned:
             warned.update(warnings)
             report(outcome)
 
     return tell
-
-
-# The names below are for programs that drive a sweep case by case. The flow itself does not use them.
-
-CASE_SECONDS = INSTANCE_SECONDS
-LAST_WRITE_SECONDS = 3
-
-
-class Sweep:
-    """Runs `run_work` on one `Case` at a time."""
-
-    def __init__(
-        self,
-        labeler: Context,
-        survey: Survey,
-        deadline: Deadline,
-        report: Callable[[Outcome], None],
-        *,
-        evict: bool = False,
-    ) -> None:
-        self._context = labeler
-        self._survey = survey
-        self._budget = SweepBudget.until(deadline)
-        self._tell = _noteworthy_only(report)
-        self._evict = evict
-        self._results: list[Result] = []
-        self.outcomes: list[tuple[Case, Outcome]] = []
-
-    def settle(self, case: Case) -> None:
-        """Write the instance's Node if it differs, then answer its hook if it waits."""
-        context, snapshot = self._context, self._survey.snapshot
-        work = case.work(context, snapshot.rule, evict=self._evict)
-        with Workers(context.executor) as workers:
-            (result,) = run_work(context, workers, snapshot, [work], self._budget, evict=self._evict)
-        self._keep(case, result)
-
-    def record(self, case: Case, outcome: Outcome) -> None:
-        self._keep(case, Result(case.work(self._context, self._survey.rule), outcome))
-
-    def totals(self) -> Totals:
-        context = self._context
-        return add_up(self._survey.snapshot, self._results, context.clock(), dry_run=context.settings.dry_run)
-
-    def _keep(self, case: Case, result: Result) -> None:
-        self._results.append(result)
-        if case.action or not result.postponed:
-            self.outcomes.append((case, result.outcome))
-        self._tell(result)
-
-
-def is_noteworthy(case: Case, outcome: Outcome) -> bool:
-    return needs_attention(outcome, case.found.claims if isinstance(case.found, Subject) else ())

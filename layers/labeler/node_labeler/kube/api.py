@@ -19,17 +19,16 @@ from kubernetes.client.exceptions import ApiException
 from urllib3 import HTTPResponse
 from urllib3.exceptions import HTTPError
 
-from node_labeler.fixes import Cause
-from node_labeler.flow.budget import CONNECT_SECONDS as CONNECT_SECONDS
-from node_labeler.flow.budget import KUBE_RETRY
-from node_labeler.flow.budget import READ_SECONDS as READ_SECONDS
 from node_labeler.kube.client import make_client
 from node_labeler.kube.errors import Retryable, Stale, is_failed_test, refusal, silence
 from node_labeler.model import Access
-from node_labeler.reasons import Failure, Reason
-from node_labeler.timing import Deadline, Overdue
+from node_labeler.reasons import Cause, Failure, Reason
+from node_labeler.timing import CONNECT_SECONDS, READ_SECONDS, Backoff, Deadline, Overdue
 
 Json = dict[str, Any]
+
+KUBE_RETRY = Backoff(first=0.1, longest=2)
+"""The number of attempts depends on the kind of error."""
 
 
 class AccessSource(Protocol):

@@ -8,8 +8,7 @@ from kubernetes.client.exceptions import ApiException
 from urllib3.exceptions import NewConnectionError, SSLError
 from urllib3.exceptions import TimeoutError as TimedOut
 
-from node_labeler.fixes import Cause
-from node_labeler.reasons import Failure, Reason
+from node_labeler.reasons import Cause, Failure, Reason
 from node_labeler.timing import Overdue
 
 _ATTEMPTS = {"credentials": 2, "tls": 2, "timeout": 2, "connection": 5, "busy": 8}

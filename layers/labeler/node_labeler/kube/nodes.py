@@ -11,18 +11,19 @@ from urllib.parse import quote
 
 from node_labeler.decide.notices import Notice
 from node_labeler.decide.plan import Plan
-from node_labeler.flow.budget import EVENT_SECONDS as EVENT_SECONDS
-from node_labeler.flow.budget import WATCH_RETRY
-from node_labeler.flow.budget import WATCH_SECONDS as WATCH_SECONDS
 from node_labeler.kube.api import Api, Json, Request
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.patches import annotations_patch, guarded_patch, merge_patch
 from node_labeler.model import Entry, Node
 from node_labeler.reasons import Failure, Reason
-from node_labeler.timing import Deadline
+from node_labeler.timing import Backoff, Deadline
 
 PATH = "/api/v1/nodes"
 PAGE = 500
+EVENT_SECONDS = 2
+WATCH_SECONDS = 60
+"""A watch is renewed this often, since a dead connection looks the same as a quiet one."""
+WATCH_RETRY = Backoff(first=0.05, longest=2)
 
 NodeNews = tuple[Node, bool] | Exception
 """A Node that changed and whether it still exists, or the error that ended the watch."""

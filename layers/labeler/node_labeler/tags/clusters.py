@@ -25,5 +25,5 @@ def stack_spelling(cluster: str) -> str:
 
 
 def clusters_named_by(tags: Mapping[str, str]) -> set[str]:
-    in_keys = (found[1] for key in tags if (found := _IN_KEY.fullmatch(key)))
+    in_keys = (named[1] for key in tags if (named := _IN_KEY.fullmatch(key)))
     return set(map(stack_spelling, [*in_keys, *(tags[key] for key in _IN_VALUE if key in tags)]))

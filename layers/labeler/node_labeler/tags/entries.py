@@ -2,8 +2,7 @@
 
 import re
 
-from node_labeler.model import Effect, Entry
-from node_labeler.syntax import ROLE_PREFIX, key_problem, value_problem
+from node_labeler.model import ROLE_PREFIX, Effect, Entry, key_problem, value_problem
 from node_labeler.tags.items import BadItem, unquote
 
 # Spelled out so that kubectl's removal form, `key:NoSchedule-`, is never read as an addition.

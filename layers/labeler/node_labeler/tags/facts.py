@@ -3,9 +3,8 @@
 import hashlib
 import re
 
-from node_labeler.model import Entry, Instance
+from node_labeler.model import MAX_NAME, Entry, Instance, value_problem
 from node_labeler.records import FACT_PREFIX, FACTS
-from node_labeler.syntax import MAX_NAME, value_problem
 from node_labeler.tags.items import BadItem
 
 _DIGEST_LENGTH = 16

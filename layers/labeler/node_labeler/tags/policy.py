@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
-from node_labeler.decide.ledger import belongs_in_ledger
-from node_labeler.model import Entry, Group, Instance, NodeGroup, Owner, Slot
+from node_labeler.model import (
+    Entry,
+    Group,
+    Instance,
+    NodeGroup,
+    Owner,
+    Slot,
+    key_problem,
+    kubelet_may_set,
+    value_problem,
+)
 from node_labeler.reasons import Failure
-from node_labeler.records import FACTS, FOUND, marker
+from node_labeler.records import FACTS, FOUND
 from node_labeler.settings import Settings
-from node_labeler.syntax import key_problem, kubelet_may_set, value_problem
 from node_labeler.tags import autoscaler
 from node_labeler.tags.facts import fact_label
 from node_labeler.tags.protection import protection_problem
@@ -24,18 +32,24 @@ _Resources = list[tuple[Resource, dict[str, str]]]
 
 
 @dataclass(frozen=True, slots=True)
-class Settled:
-    """What a Node looks like when it needs no write, in a form that is quick to compare."""
+class Gap:
+    """What a source may still ask for, though this run cannot tell: it was not read, or a tag was skipped."""
 
-    labels: Mapping[str, str]
-    taints: frozenset[Entry]
-    annotations: Mapping[str, str]
-    required_markers: frozenset[str]
-    allowed_markers: frozenset[tuple[str, str]]
-    allowed_in_ledger: Mapping[Slot, str]
+    source: Owner
+    slot: Slot | None = None
+    """The one key that is in doubt. None means every key that the source gave."""
+    outranks: frozenset[Owner] = frozenset()
+    """The sources whose tags must not replace a value that this one gave."""
+
+    def covers(self, slot: Slot, record: str | None) -> bool:
+        return slot == self.slot and record in {self.source, FOUND} if self.slot else record == self.source
 
 
-@dataclass(frozen=True)
+_LEFT_GROUP = Gap(Owner.GROUP)
+"""An instance that leaves its group keeps what the group gave."""
+
+
+@dataclass(frozen=True, slots=True)
 class Policy:
     wishes: Mapping[Slot, Wish] = field(default_factory=dict)
     tagged: bool = True
@@ -44,17 +58,12 @@ class Policy:
     warnings: tuple[str, ...] = ()
     approved: frozenset[str] = frozenset()
     """The roles and keys that may be lost without asking."""
-    kept: Mapping[Slot, Owner] = field(default_factory=dict)
-    """The keys that stay if this source gave them, because its node-template tag for them was skipped."""
+    gaps: tuple[Gap, ...] = ()
     typos: tuple[str, ...] = ()
     """The warnings about keys that may be a renamed tag of ours, since that tag is missing."""
     autoscaler_mode: str = ""
     only_cluster: bool = False
     """Whether the cluster is the only source that has a tag of ours."""
-    unread: frozenset[str] = frozenset()
-    """The sources that this run did not read. Whatever they gave stays."""
-    skips_node_group: bool = False
-    """Whether the instance has a managed node group that this run did not read."""
     wait_ready: bool = False
     at_birth: tuple[Entry, ...] = ()
     """A managed node group's own labels and taints.
@@ -62,20 +71,10 @@ class Policy:
     They are written when the gate is lifted, but EKS still owns them.
     """
 
-    @cached_property
-    def settled(self) -> "Settled":
-        entries = [wish.entry for wish in self.wishes.values()]
-        owners = {slot: wish.owner.value for slot, wish in self.wishes.items()}
-        taints = frozenset(entry for entry in entries if entry.kind == "taint")
-        return Settled(
-            labels={entry.key: entry.value for entry in entries if entry.kind == "label"},
-            taints=taints,
-            annotations={entry.key: entry.value for entry in entries if entry.kind == "annotation"},
-            required_markers=frozenset(marker(slot) for slot in owners if not belongs_in_ledger(slot)),
-            allowed_markers=frozenset((marker(slot), owner) for slot, owner in owners.items())
-            | {(marker(taint.slot), FOUND) for taint in taints},
-            allowed_in_ledger=owners,
-        )
+    def leaves_alone(self, slot: Slot, record: str | None) -> bool:
+        """Say whether a key with this record stays as it is, because nothing shows that it was revoked."""
+        wish, gaps = self.wishes.get(slot), self.gaps if self.in_group else (*self.gaps, _LEFT_GROUP)
+        return any(gap.covers(slot, record) and (not wish or wish.owner in gap.outranks) for gap in gaps)
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +127,7 @@ def read_policy(
     group_name = group.name if group else ""
     pool_tags = trusted.get(Owner.GROUP if group else Owner.INSTANCE, {})
     facts = Facts.of_instance(instance, group_name, pool_tags, [*reversed(trusted.values())])
-    found = _join(
+    policy = _join(
         tuple(_Source.of(owner, *source) for owner, source in read.items()),
         facts,
         settings,
@@ -140,11 +139,11 @@ def read_policy(
     def named(message: str) -> str:
         return message.replace(f"Instance {_ANY_INSTANCE}", f"Instance {instance.id}", 1)
 
-    if isinstance(found, Failure):
-        raise Failure(found.reason, named(found.message))
-    if not any(_ANY_INSTANCE in warning for warning in found.warnings):
-        return found
-    return replace(found, warnings=tuple(map(named, found.warnings)), typos=tuple(map(named, found.typos)))
+    if isinstance(policy, Failure):
+        raise Failure(policy.reason, named(policy.message))
+    if not any(_ANY_INSTANCE in warning for warning in policy.warnings):
+        return policy
+    return replace(policy, warnings=tuple(map(named, policy.warnings)), typos=tuple(map(named, policy.typos)))
 
 
 def read_host_policy(name: str, cluster_tags: Mapping[str, str], settings: Settings) -> Policy:
@@ -153,10 +152,10 @@ def read_host_policy(name: str, cluster_tags: Mapping[str, str], settings: Setti
     Only the tags whose host condition matches the Node apply.
     """
     source = _Source.of(Owner.HOST, settings.cluster_name, cluster_tags)
-    found = _join((source,), Facts.of_host(name, cluster_tags), settings)
-    if isinstance(found, Failure):
-        raise Failure(found.reason, found.message)
-    return found
+    policy = _join((source,), Facts.of_host(name, cluster_tags), settings)
+    if isinstance(policy, Failure):
+        raise Failure(policy.reason, policy.message)
+    return policy
 
 
 @lru_cache(maxsize=4096)
@@ -232,7 +231,6 @@ def _resolve(
         for fact, entry in sorted(zip(FACTS, fact_labels, strict=False)):
             if entry and fact in resource.facts:
                 wishes[entry.slot] = Wish(entry, resource.owner, FACTS_TAG)
-    owners = {resource.owner for resource, _ in resources}
     tagged = {
         resource.owner
         for (resource, tags), own in zip(resources, answers, strict=True)
@@ -241,18 +239,25 @@ def _resolve(
     return Policy(
         wishes,
         tagged=bool(tagged),
-        in_group=Owner.GROUP in owners,
+        in_group=any(resource.owner is Owner.GROUP for resource, _ in resources),
         warnings=tuple(warning for resource, _ in resources for warning in resource.warnings),
         approved=frozenset(key for resource, _ in resources for key in resource.approved),
-        kept={slot: resource.owner for resource, _ in reversed(resources) for slot in resource.kept},
+        gaps=tuple(_gaps(resources, managed)),
         typos=tuple(_possible_renames(resources)),
         autoscaler_mode=mode,
         only_cluster=tagged == {Owner.CLUSTER},
-        unread=frozenset(Owner) - owners - ({Owner.HOST} if Owner.CLUSTER in owners else set()),
-        skips_node_group=managed and Owner.NODEGROUP not in owners,
         wait_ready=next((each.wait for each, _ in resources if each.wait is not None), "") == "ready",
         at_birth=tuple(filter(_may_copy, at_birth)),
     )
+
+
+def _gaps(resources: _Resources, managed: bool) -> Iterator[Gap]:
+    read = {resource.owner for resource, _ in resources}
+    if Owner.CLUSTER not in read:
+        yield from map(Gap, {Owner.CLUSTER, Owner.HOST} - read)
+    if Owner.NODEGROUP not in read:
+        yield Gap(Owner.NODEGROUP, outranks=frozenset({Owner.CLUSTER, Owner.INSTANCE} if managed else ()))
+    yield from (Gap(resource.owner, slot) for resource, _ in resources for slot in resource.skipped)
 
 
 def _applies(resource: Resource, tags: Mapping[str, str], answers: tuple[Answer, ...]) -> bool:

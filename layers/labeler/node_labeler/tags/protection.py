@@ -3,10 +3,8 @@
 from collections.abc import Set
 from fnmatch import fnmatchcase
 
-from node_labeler.decide.ledger import LEDGER
-from node_labeler.model import Entry
-from node_labeler.records import FACT_PREFIX, FACTS, GATE, MARKER_PREFIX, PAUSE, PAUSED
-from node_labeler.syntax import ROLE_PREFIX
+from node_labeler.model import ROLE_PREFIX, Entry
+from node_labeler.records import FACT_PREFIX, FACTS, GATE, LEDGER, MARKER_PREFIX, PAUSE, PAUSED
 
 CONTROL_PLANE_ROLES = frozenset({"control-plane", "controlplane", "master", "etcd"})
 

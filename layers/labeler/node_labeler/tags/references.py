@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from node_labeler.model import Entry, Instance
+from node_labeler.model import MAX_NAME, ROLE_PREFIX, Entry, Instance, kubelet_may_set, value_problem
 from node_labeler.records import FACTS
-from node_labeler.syntax import MAX_NAME, ROLE_PREFIX, kubelet_may_set, value_problem
 from node_labeler.tags.entries import parse_effect, parse_role
 from node_labeler.tags.facts import label_value
 from node_labeler.tags.items import BadItem, unquote

@@ -107,7 +107,7 @@ class Resource:
     warnings: list[str] = field(default_factory=list)
     approved: set[str] = field(default_factory=set)
     """The roles and keys that may be lost without asking."""
-    kept: set[Slot] = field(default_factory=set)
+    skipped: set[Slot] = field(default_factory=set)
     """What its skipped node-template tags may have given before."""
     typos: dict[str, str] = field(default_factory=dict)
     """For each tag of ours that one of its keys nearly spells, the warning about that key."""
@@ -141,7 +141,7 @@ class Resource:
             if entry:
                 self._add(entry, key)
             else:
-                self.kept.update(autoscaler.slots_to_keep(key, tags[key], mode, self.allowed))
+                self.skipped.update(autoscaler.slots_to_keep(key, tags[key], mode, self.allowed))
 
     def _read_tag(self, key: str, value: str) -> None:
         name = canonical(key)

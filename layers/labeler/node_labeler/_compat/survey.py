@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from node_labeler.decide.assess import decide, decide_unread
+from node_labeler.decide.brake import Consent
 from node_labeler.decide.decision import Decision, Outcome
 from node_labeler.decide.identity import IdentityRule
 from node_labeler.decide.schedule import Work
@@ -11,17 +12,11 @@ from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Subject, Unread
 from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.context import Context
-from node_labeler.flow.read import READERS as READERS
 from node_labeler.flow.read import add_instances, add_sources, read_cluster
 from node_labeler.flow.workers import Workers
-from node_labeler.model import ENTERING_POOL as ENTERING_POOL
-from node_labeler.model import WAITING as WAITING
 from node_labeler.model import Action, Group, Node
 from node_labeler.reasons import Failure
 from node_labeler.timing import Deadline
-
-LATER_READS_SECONDS = 20
-"""This is kept for programs that import it. `SweepBudget` says when each read ends."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,34 +27,30 @@ class Case:
 
     @classmethod
     def of(cls, work: Work) -> "Case":
-        found = work.decision.found
+        found = work.decision.subject
         return cls(found if isinstance(found, Subject) else work.decision.outcome(), work.action)
 
     @property
     def instance_id(self) -> str:
         return self.found.instance.id if isinstance(self.found, Subject) else self.found.instance or ""
 
-    def work(self, context: Context, rule: IdentityRule, *, evict: bool = False) -> Work:
+    def decision(self, context: Context, rule: IdentityRule, *, evict: bool = False) -> Decision:
         found = self.found
         if isinstance(found, Subject):
-            decision = decide(found, rule, context.settings, context.clock(), evict=evict)
-        else:
-            decision = Decision(
-                Unread(found.failure, found.instance, found.group), found.reason, found.message
-            )
-        return Work.of(decision, self.action, context.settings)
+            return decide(found, rule, context.settings, context.clock(), evict=evict)
+        return Decision(Unread(found.failure, found.instance, found.group), found.reason, found.message)
 
 
 class Survey:
-    """Reads the cluster with `read_cluster` when it is made. It writes nothing."""
+    """Reads the cluster when it is made, unless it is given a snapshot. It writes nothing."""
 
-    def __init__(self, labeler: Context, deadline: Deadline) -> None:
+    def __init__(self, labeler: Context, deadline: Deadline, snapshot: Snapshot | None = None) -> None:
         self._context = labeler
         self._deadline = deadline
         self.bug: Exception | None = None
         """An unexpected error from a read. The caller raises it after the heartbeats have been sent."""
         with Workers(labeler.executor) as workers:
-            self.snapshot: Snapshot = read_cluster(labeler, workers, SweepBudget.until(deadline))
+            self.snapshot: Snapshot = snapshot or read_cluster(labeler, workers, SweepBudget.until(deadline))
             self.bug, workers.bugs = next(iter(workers.bugs), None), []
         self.rule: IdentityRule = self.snapshot.rule
         self.nodes: Sequence[Node] = self.snapshot.nodes
@@ -96,4 +87,4 @@ class Survey:
         found = self.snapshot.subject(key)
         if isinstance(found, Subject):
             return Case(found, action)
-        return Case.of(Work.of(decide_unread(found), action, self._context.settings))
+        return Case.of(Work.of(decide_unread(found), action, Consent(), self._context.settings))

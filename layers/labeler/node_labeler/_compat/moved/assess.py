@@ -1,0 +1,2 @@
+from node_labeler.decide.assess import *
+from node_labeler.decide.subject import NAME_LAG

@@ -1,0 +1,74 @@
+"""Which of a Node's keys are ours, which we found there, and which are someone else's."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from node_labeler.model import Node, Slot
+from node_labeler.records import (
+    FOUND,
+    LEDGER,
+    MARKER,
+    MARKER_PREFIX,
+    belongs_in_ledger,
+    ledger_on,
+    marker,
+    markers_on,
+    spell_ledger,
+)
+
+Records = Mapping[Slot, str | None]
+"""For each key, the source that gave it, `FOUND`, or None if it is someone else's."""
+
+
+class Ownership:
+    """The markers and the ledger of one Node, read and written as one set of records."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._ledger = ledger_on(node)
+
+    def __bool__(self) -> bool:
+        return bool(self._ledger or markers_on(self._node))
+
+    def record(self, slot: Slot) -> str | None:
+        return self._node.labels.get(marker(slot)) or self._ledger.get(slot)
+
+    def owner(self, slot: Slot) -> str | None:
+        """Name the source that gave the Node this key, or return None if the key is not ours."""
+        record = self.record(slot)
+        return None if record == FOUND else record
+
+    def has_marker(self, slot: Slot) -> bool:
+        return marker(slot) in self._node.labels
+
+    def besides(self, slots: Collection[Slot], absent: Iterable[Slot] = ()) -> dict[Slot, str]:
+        """Return the records of all other keys. `absent` helps to name those that the Node has lost."""
+        records = {slot: self._ledger[slot] for slot in self._ledger.keys() - slots}
+        markers = markers_on(self._node)
+        if others := markers.keys() - map(marker, slots):
+            named = {marker(slot): slot for slot in [*self._node.entries, *absent]}
+            records |= {named.get(key, (key, MARKER)): markers[key] for key in others}
+        return records
+
+    def marker_patch(self, records: Records) -> dict[str, str | None]:
+        """Return the labels that store these records. None removes a label."""
+        return {marker(slot): record for slot, record in records.items() if not self._is_for_ledger(slot)}
+
+    def ledger_patch(self, records: Records) -> dict[str, str | None]:
+        """Return the annotation that stores these records, if it changes."""
+        edits = {slot: record if self._is_for_ledger(slot) else None for slot, record in records.items()}
+        ledger = {slot: owner for slot, owner in {**self._ledger, **edits}.items() if owner}
+        return {} if ledger == self._ledger else {LEDGER: spell_ledger(ledger)}
+
+    def _is_for_ledger(self, slot: Slot) -> bool:
+        # A key stays in the record that it is in, so that an upgrade writes nothing.
+        return belongs_in_ledger(slot) and not self.has_marker(slot)
+
+
+def holdings(node: Node) -> frozenset[tuple[Slot, str]]:
+    """Return all that a labeler has put on the Node. If this changes, another run has written the Node."""
+    ownership = Ownership(node)
+    return frozenset(
+        (slot, entry.value)
+        for slot, entry in node.all_entries.items()
+        if entry.key.startswith(MARKER_PREFIX) or ownership.record(slot)
+    )

@@ -1,0 +1,1 @@
+from node_labeler_cli.apply.evictions import *

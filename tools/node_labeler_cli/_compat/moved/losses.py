@@ -1,0 +1,1 @@
+from node_labeler_cli.plan.losses import *

@@ -1,0 +1,72 @@
+"""What a check is given. Each part is read once, when a check first asks for it."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.reasons import Failure
+from node_labeler.settings import Settings
+from node_labeler_cli.doctor.checks import Problem, Skip
+from node_labeler_cli.doctor.probe import invoke_probe
+from node_labeler_cli.shared.account import Account, Stack
+from node_labeler_cli.shared.connect import connect
+from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.shared.inventory import Inventory, Row
+from node_labeler_cli.shared.refusals import with_refusals
+from node_labeler_cli.shared.sources import look_at_sources
+
+
+class Patient:
+    _inventory_type = Inventory
+
+    def __init__(self, account: Account, settings: Settings, stack: Stack | None) -> None:
+        self.account = account
+        self.settings = settings
+        self.stack = stack
+
+    @property
+    def working_stack(self) -> Stack:
+        if self.stack is None or not self.stack.works:
+            raise Skip("no working stack")
+        return self.stack
+
+    @property
+    def inventory(self) -> Inventory:
+        if isinstance(self._inventory, Exception):
+            raise self._inventory
+        return self._inventory
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return with_refusals(self.inventory.labeler.api, self.inventory.rows())
+
+    @cached_property
+    def sources(self) -> tuple[Snapshot, list[str]]:
+        """Return the snapshot, and warnings about tags that are not read.
+
+        The snapshot includes the node groups of empty groups.
+        """
+        inventory = self.inventory
+        return look_at_sources(
+            self.account, inventory.labeler, self.stack, inventory.snapshot, inventory.hooks
+        )
+
+    @cached_property
+    def probed(self) -> tuple[bool, Any]:
+        """Return whether the launch function crashed on the probe, and its answer."""
+        return invoke_probe(self.account, self.working_stack)
+
+    @cached_property
+    def _inventory(self) -> Inventory | Exception:
+        """Read the inventory once.
+
+        A failure is cached too, so that we wait only once for an unreachable cluster.
+        """
+        try:
+            return self._inventory_type(connect(self.account, self.settings))
+        except (CannotRun, Failure) as error:
+            return error
+
+
+Check = Callable[[Patient], Iterator[Problem]]
