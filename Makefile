@@ -8,10 +8,13 @@ SAM := .venv-sam/bin/sam
 BUILD := .aws-sam/build
 SHIPPED := template.yaml $(shell find functions layers -type f -not -name '*.pyc')
 
-.PHONY: demo test lint build invoke terraform bench picture lock record
+.PHONY: demo quick test lint build invoke terraform bench picture lock record
 
 demo: .venv/ready  ## Watch instances get labelled, offline
 	@$(BIN)/node-labeler demo
+
+quick: .venv/ready  ## Run the tests that need no server and no network
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -m 'not server'
 
 test: .venv/ready  ## Run every test, in three processes; WORKERS=0 uses one process
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal

@@ -37,9 +37,13 @@ def shared_api_models():
         yield
 
 
+@pytest.hookimpl(tryfirst=True)  # The marks must be on before `-m` reads them.
 def pytest_collection_modifyitems(items):
-    """Start the longest tests first, so that no worker is left running one alone at the end."""
-    items.sort(key=lambda item: item.path.name not in {"test_promises.py", "test_docs.py", "test_demo.py"})
+    for item in items:
+        if "running_sandbox" in item.fixturenames:
+            item.add_marker(pytest.mark.server)
+    # The longest tests start first, so that no worker is left running one alone at the end.
+    items.sort(key=lambda item: not item.path.name.endswith(("_promises.py", "test_docs.py", "test_demo.py")))
 
 
 @pytest.fixture(scope="session")

@@ -169,6 +169,7 @@ def test_the_plain_way_out_releases_every_instance_and_lifts_every_gate(sandbox,
     assert (serving.node.roles, serving.node.markers) == ({"web"}, {})
 
 
+@pytest.mark.server
 def test_the_playground_walk_through_works_as_written(tmp_path):
     clean = without_accounts(os.environ) | {"HOME": str(tmp_path)}
     with subprocess.Popen(

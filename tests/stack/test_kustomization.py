@@ -1,5 +1,6 @@
 import subprocess
 
+import pytest
 import yaml
 
 from node_labeler_assets import MANIFESTS
@@ -10,6 +11,7 @@ def by_kind_and_name(text):
     return {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text)}
 
 
+@pytest.mark.server
 def test_kustomize_gives_the_rbac_and_not_the_gate():
     printed = subprocess.check_output([binaries.find("kubectl"), "kustomize", MANIFESTS], text=True)
     objects = by_kind_and_name(printed)

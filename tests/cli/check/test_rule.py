@@ -1,6 +1,8 @@
 import random
 import subprocess
 
+import pytest
+
 from node_labeler_cli.check.rule import kubelet_refuses
 from node_labeler_sandbox import binaries
 
@@ -17,6 +19,7 @@ SUBDOMAINS += ["node-role.", "node-restriction.", "a.kubelet.", "node.a."]
 NAMES = ["hostname", "os", "arch", "instance-type", "zone", "region", "role", "Zone", "worker"]
 
 
+@pytest.mark.server
 def test_the_rule_agrees_with_the_real_kubelet(tmp_path):
     keys = [f"{sub}{domain}/{name}" for sub in SUBDOMAINS for domain in DOMAINS for name in NAMES]
     keys = {*random.Random(0).sample(keys, 300), *(key for key in keys if ".kubernetes.io/" in f".{key}")}

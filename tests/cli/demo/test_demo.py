@@ -17,6 +17,7 @@ def processes_using(folder):
     return [line for line in listing.stdout.splitlines() if str(folder) in line]
 
 
+@pytest.mark.server
 def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path):
     done = subprocess.run(
         [COMMAND, "demo"], env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True, text=True
@@ -42,6 +43,7 @@ def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.server
 def test_an_interrupted_demo_leaves_no_process_behind(tmp_path, ending):
     # A shell starts background jobs, such as a CI run, with SIGINT ignored.
     as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
