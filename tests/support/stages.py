@@ -1,4 +1,4 @@
-"""The same few moves on the simulation and on the sandbox, so that one walk can run on either."""
+"""The same few moves on the simulation and on the sandbox, so that one state machine can run on either."""
 
 import json
 from collections import defaultdict
@@ -36,7 +36,7 @@ def _registration(keys):
 
 class SimulatedStage:
     def __init__(self, limit):
-        self._world, self._limit, self._warnings = Simulation(), limit, defaultdict(set)
+        self._world, self.limit, self._warnings = Simulation(), limit, defaultdict(set)
         self.group, self.tag = self._world.group, self._world.tag
         self._instances = self._world.machines
 
@@ -53,11 +53,11 @@ class SimulatedStage:
         self._world.edit(self._instances[instance], labels, annotations)
 
     def launch(self, instance):
-        self._world.launch(self._instances[instance], max_removals=self._limit)
+        self._world.launch(self._instances[instance], max_removals=self.limit)
 
     def sweep(self):
         self._world.timer.sleep(60)
-        self.blocked = self._world.sweep(max_removals=self._limit).blocked
+        self.blocked = self._world.sweep(max_removals=self.limit).blocked
         self.reasons = self._world.reasons
         for notice in self._world.called("warn"):
             self._warnings[notice.node.provider_id].add(notice.reason)
@@ -75,7 +75,8 @@ class SimulatedStage:
 
 class RealStage:
     def __init__(self, sandbox, capsys, limit):
-        self._sandbox, self._cluster, self._capsys = sandbox, sandbox.cluster, capsys
+        sandbox.reset()
+        self._sandbox, self._cluster, self._capsys, self.limit = sandbox, sandbox.cluster, capsys, limit
         self._launch = sandbox.function("launch", WaitSeconds=0, MaxRemovals=limit)
         self._sweep = sandbox.function("sweep", MaxRemovals=limit)
         self._groups, self._instances = {}, {}
