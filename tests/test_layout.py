@@ -29,7 +29,7 @@ def test_the_page_lists_the_layers_that_the_contract_enforces():
     assert listed == [re.findall(r"\w+", layer) for layer in rooms["layers"]]
 
 
-@pytest.mark.parametrize("module", ["decide/shortfall.py", "decide/new.py", "tags/new.py", "records.py"])
+@pytest.mark.parametrize("module", ["decide/shortfall.py", "decide/new.py", "tags/new.py", "own_keys.py"])
 def test_the_lint_fails_if_any_pure_module_imports_a_client(tmp_path, module):
     for name in ["layers", "tools"]:
         shutil.copytree(ROOT / name, tmp_path / name)

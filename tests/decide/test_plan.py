@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from builders import NODE, NOW, patched, policy
 from node_labeler.decide.planner import make_plan
 from node_labeler.model import Effect, Entry, Owner
-from node_labeler.records import GATE, MARKER_PREFIX, ledger_on, marker, markers_on
+from node_labeler.own_keys import GATE, MARKER_PREFIX, ledger_on, marker, markers_on
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import Wish
 

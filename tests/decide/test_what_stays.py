@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from node_labeler.records import marker
+from node_labeler.own_keys import marker
 from spellings import CA, LEDGER, ROLE, ledger
 
 TAINT = "dedicated=gpu:NoSchedule"

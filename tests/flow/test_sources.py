@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from node_labeler.model import Entry, Node
+from node_labeler.own_keys import GATE, is_gated
 from node_labeler.reasons import Failure, Reason
-from node_labeler.records import GATE, is_gated
 from simulation import raising
 from spellings import LEDGER, ROLE, ledger
 

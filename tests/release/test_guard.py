@@ -292,7 +292,7 @@ def test_a_copy_of_this_project_with_no_git_history_is_held_to_the_committed_rec
         shutil.copytree(ROOT / name, tmp_path / name)
     for name in ["pyproject.toml", "template.yaml", "released.txt"]:
         shutil.copy(ROOT / name, tmp_path)
-    with (tmp_path / "layers/labeler/node_labeler/records.py").open("a") as module:
+    with (tmp_path / "layers/labeler/node_labeler/own_keys.py").open("a") as module:
         module.write("\ndef is_gated(node, key): ...\n")
 
     command = [sys.executable, "-m", "node_labeler_release", "released.txt"]
@@ -300,6 +300,6 @@ def test_a_copy_of_this_project_with_no_git_history_is_held_to_the_committed_rec
 
     assert done.returncode == 1
     assert done.stderr.splitlines()[:2] == [
-        "module node_labeler.records: is_gated(node): key is now required",
+        "module node_labeler.own_keys: is_gated(node): key is now required",
         "",
     ]

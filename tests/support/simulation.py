@@ -19,8 +19,8 @@ from node_labeler.flow.sweep import run_sweep
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.nodes import Listing
 from node_labeler.model import GROUP_TAG, Action, Entry, Group, Hook, Instance, Launch, Node, NodeGroup
+from node_labeler.own_keys import GATE, MARKER_PREFIX
 from node_labeler.reasons import Failure, Reason
-from node_labeler.records import GATE, MARKER_PREFIX
 from node_labeler.timing import Deadline, Timer
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from builders import INSTANCE, policy, wished
 from node_labeler.model import key_problem, value_problem
+from node_labeler.own_keys import GATE, MARKER_PREFIX
 from node_labeler.reasons import Failure, Reason
-from node_labeler.records import GATE, MARKER_PREFIX
 from node_labeler.tags.facts import label_value
 from spellings import CA, ROLE
 

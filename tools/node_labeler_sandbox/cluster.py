@@ -10,7 +10,7 @@ from typing import Any
 
 from urllib3 import HTTPHeaderDict
 
-from node_labeler.records import GATE, MARKER_PREFIX
+from node_labeler.own_keys import GATE, MARKER_PREFIX
 from node_labeler_sandbox import binaries
 from node_labeler_sandbox.authenticator import LABELER
 from node_labeler_sandbox.control_plane import ControlPlane

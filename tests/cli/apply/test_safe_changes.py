@@ -1,6 +1,6 @@
 import pytest
 
-from node_labeler.records import GATE, PAUSE
+from node_labeler.own_keys import GATE, PAUSE
 from node_labeler_sandbox import faults
 from node_labeler_sandbox.cluster import GATE_TAINT
 from spellings import CA

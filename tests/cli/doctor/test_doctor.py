@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from node_labeler.records import PAUSE
+from node_labeler.own_keys import PAUSE
 from node_labeler_assets import ROOT
 from node_labeler_cli.doctor.run import CHECKS
 from node_labeler_sandbox import faults

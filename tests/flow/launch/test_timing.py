@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 from node_labeler.kube.errors import Stale
+from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Reason
-from node_labeler.records import is_gated
 from simulation import raising
 
 

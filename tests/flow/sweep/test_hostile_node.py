@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from node_labeler.records import marker
+from node_labeler.own_keys import marker
 from node_labeler_sandbox import faults
 from node_labeler_sandbox.cluster import NODES, Refused
 from spellings import CA, LEDGER, PAUSE, ledger

@@ -7,7 +7,7 @@ from collections.abc import Set
 from itertools import count
 
 from node_labeler.model import ROLE_PREFIX, Entry, value_problem
-from node_labeler.records import FACT_PREFIX, FACTS
+from node_labeler.own_keys import FACT_PREFIX, FACTS
 from node_labeler.tags.protection import is_reserved, protection_problem
 from node_labeler.tags.resource import FACTS_TAG, numbered_tag
 from node_labeler_cli.check.judge import Refused

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from node_labeler.decide.brake import approves
 from node_labeler.decide.totals import blocked_nodes
 from node_labeler.model import NodeGroup, Owner
+from node_labeler.own_keys import PAUSE, is_paused
 from node_labeler.reasons import Reason
-from node_labeler.records import PAUSE, is_paused
 from node_labeler.tags.resource import APPROVE_TAG, Resource, canonical
 from node_labeler_cli.doctor.checks import Problem
 from node_labeler_cli.doctor.patient import Patient

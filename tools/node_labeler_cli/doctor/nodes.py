@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 from datetime import timedelta
 
+from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Failure, Reason
-from node_labeler.records import is_gated
 from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.doctor.checks import Problem, Skip
 from node_labeler_cli.doctor.installation import probe

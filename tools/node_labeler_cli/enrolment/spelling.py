@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from node_labeler.model import ROLE_PREFIX, Owner
 from node_labeler.reasons import Failure
-from node_labeler.tags.references import Conditions
+from node_labeler.tags.conditions import Conditions
 from node_labeler.tags.resource import PREFIX, Resource, Wish, numbered_tag
 from node_labeler_cli.shared.errors import CannotRun
 from node_labeler_cli.shared.tag_limits import MAX_VALUE

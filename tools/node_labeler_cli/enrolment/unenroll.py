@@ -1,6 +1,6 @@
 """`node-labeler unenroll`."""
 
-from node_labeler.records import GATE
+from node_labeler.own_keys import GATE
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.enrolment import steps, unhook

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from rich.console import Console
 
 from node_labeler.kube.api import Api
+from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Failure, Reason
-from node_labeler.records import is_gated
 from node_labeler_cli.plan.daemon_sets import deselected
 from node_labeler_cli.shared.errors import for_operator
 from node_labeler_cli.shared.inventory import Row

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from node_labeler.tags.clusters import clusters_named_by
-from node_labeler.tags.references import NODE_GROUP_TAG
+from node_labeler.tags.facts import NODE_GROUP_TAG
 from node_labeler_cli.shared.account import Account
 from node_labeler_cli.shared.errors import CannotRun, suggest
 

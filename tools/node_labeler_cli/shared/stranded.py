@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from node_labeler.decide.hosts import may_be_host
 from node_labeler.model import Node
+from node_labeler.own_keys import GATE, is_gated
 from node_labeler.reasons import Reason
-from node_labeler.records import GATE, is_gated
 from node_labeler_cli.shared.inventory import Row
 
 

@@ -16,8 +16,8 @@ from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Plan
 from node_labeler.decide.planner import make_plan, strip_labels
 from node_labeler.decide.subject import TAG_LAG, Host, Subject, Unread, age_when_read, missing_data
+from node_labeler.own_keys import PAUSE, is_gated, is_paused
 from node_labeler.reasons import Failure, Reason
-from node_labeler.records import PAUSE, is_gated, is_paused
 from node_labeler.settings import Settings
 from node_labeler.tags.policy import Policy, read_host_policy, read_policy
 

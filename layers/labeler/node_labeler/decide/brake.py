@@ -15,8 +15,8 @@ from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Plan
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import ROLE_PREFIX, Entry, Node, Owner, Slot
+from node_labeler.own_keys import belongs_in_ledger, is_gated
 from node_labeler.reasons import Reason
-from node_labeler.records import belongs_in_ledger, is_gated
 from node_labeler.settings import Settings
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.protection import role_of

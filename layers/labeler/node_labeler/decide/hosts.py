@@ -3,7 +3,7 @@
 from node_labeler.decide.identity import address_in_name, ids_to_try
 from node_labeler.decide.ownership import Ownership
 from node_labeler.model import Node, Owner
-from node_labeler.records import FOUND, is_marked_as_host
+from node_labeler.own_keys import FOUND, is_marked_as_host
 
 
 def may_be_host(node: Node) -> bool:

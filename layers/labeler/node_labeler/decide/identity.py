@@ -13,7 +13,7 @@ from datetime import timedelta
 from ipaddress import IPv6Address
 
 from node_labeler.model import INSTANCE_ID, Instance, Node
-from node_labeler.records import is_marked_as_host
+from node_labeler.own_keys import is_marked_as_host
 
 CLOCK_SKEW = timedelta(minutes=1)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from node_labeler.model import Node, Slot
-from node_labeler.records import (
+from node_labeler.own_keys import (
     FOUND,
     LEDGER,
     MARKER,

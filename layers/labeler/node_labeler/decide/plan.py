@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from node_labeler.decide.ownership import Ownership, Records
 from node_labeler.model import ANNOTATION, Entry, Node, Slot
-from node_labeler.records import GATE
+from node_labeler.own_keys import GATE
 
 
 @dataclass(frozen=True, slots=True)

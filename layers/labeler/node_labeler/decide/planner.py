@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.model import Effect, Entry, Node, Slot
-from node_labeler.records import FOUND, GATE, belongs_in_ledger, is_gated, markers_on
+from node_labeler.own_keys import FOUND, GATE, belongs_in_ledger, is_gated, markers_on
 from node_labeler.tags.autoscaler import TOPOLOGY
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import Wish

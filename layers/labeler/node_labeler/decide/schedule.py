@@ -14,8 +14,8 @@ from node_labeler.decide.decision import Decision
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Unread
 from node_labeler.model import Action
+from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Reason
-from node_labeler.records import is_gated
 from node_labeler.settings import Settings
 
 T = TypeVar("T")

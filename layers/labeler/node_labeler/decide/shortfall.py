@@ -2,7 +2,7 @@
 
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.model import Node
-from node_labeler.records import GATE, marker
+from node_labeler.own_keys import GATE, marker
 
 
 def shortfall(plan: Plan, result: Node) -> list[str]:

@@ -9,8 +9,8 @@ from node_labeler.decide.hosts import may_be_host
 from node_labeler.decide.identity import Claims, IdentityRule, addresses_to_try
 from node_labeler.decide.subject import HOST_KEY, TAG_LAG, Host, Subject, Unread
 from node_labeler.model import ENTERING_POOL, WAITING, Action, Group, Hook, Instance, Node, NodeGroup
+from node_labeler.own_keys import is_marked_as_host
 from node_labeler.reasons import Failure
-from node_labeler.records import is_marked_as_host
 from node_labeler.tags.resource import is_ours
 
 

@@ -9,8 +9,8 @@ from node_labeler.decide.decision import Outcome
 from node_labeler.decide.schedule import Work
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Node
+from node_labeler.own_keys import is_gated
 from node_labeler.reasons import HookState, Reason
-from node_labeler.records import is_gated
 
 LONG_GATED = timedelta(minutes=10)
 

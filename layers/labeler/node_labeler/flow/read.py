@@ -18,7 +18,7 @@ from node_labeler.flow.workers import Workers
 from node_labeler.model import WAITING, Group, Hook
 from node_labeler.reasons import Failure
 from node_labeler.tags.clusters import EKS_CLUSTER_TAG
-from node_labeler.tags.references import NODE_GROUP_TAG
+from node_labeler.tags.facts import NODE_GROUP_TAG
 from node_labeler.timing import Deadline
 
 READERS = 4

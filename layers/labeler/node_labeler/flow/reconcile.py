@@ -17,8 +17,8 @@ from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_instances
 from node_labeler.kube.errors import Stale
 from node_labeler.model import Action, Node
+from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Cause, Failure, HookState, Reason
-from node_labeler.records import is_gated
 from node_labeler.timing import Deadline
 
 PLAIN_ATTEMPTS = 3

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from node_labeler.decide.plan import Plan
 from node_labeler.kube.api import Json
 from node_labeler.model import Entry
-from node_labeler.records import PAUSE, markers_on
+from node_labeler.own_keys import PAUSE, markers_on
 
 
 def merge_patch(plan: Plan, *, annotations: bool = True) -> Json:

@@ -1,14 +1,87 @@
-"""Labels whose values come from EC2's own record of the instance."""
+"""What a tag may ask about an instance or a host, and the labels that state those facts."""
 
 import hashlib
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from node_labeler.model import MAX_NAME, Entry, Instance, value_problem
-from node_labeler.records import FACT_PREFIX, FACTS
+from node_labeler.own_keys import FACT_PREFIX, FACTS
 from node_labeler.tags.items import BadItem
 
+TAG_FACT = "tag:"
+HOST_FACTS = ("host", "host-prefix")
+INSTANCE_FACTS = ("pool", *FACTS, "instance-id", "instance-type", "instance-family", "image-id", "zone")
+NODE_GROUP_TAG = "eks:nodegroup-name"
+NODE_POOL_TAG = "karpenter.sh/nodepool"
+
+_GROUP_POOL_TAGS = (NODE_GROUP_TAG, "alpha.eksctl.io/nodegroup-name", "kops.k8s.io/instancegroup")
+_INSTANCE_POOL_TAGS = (NODE_POOL_TAG, *_GROUP_POOL_TAGS)
 _DIGEST_LENGTH = 16
 _SHORTENED = re.compile(rf".*--[0-9a-f]{{{_DIGEST_LENGTH}}}")
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What a reference or a condition may ask about one instance or host."""
+
+    values: Mapping[str, str]
+    tags: Sequence[Mapping[str, str]]
+    """The tags of each trusted source, strongest first."""
+
+    @classmethod
+    def of_instance(
+        cls,
+        instance: Instance,
+        group_name: str,
+        pool_tags: Mapping[str, str],
+        tags: Sequence[Mapping[str, str]],
+    ) -> "Facts":
+        """Collect an instance's facts.
+
+        `pool_tags` are the group's tags. If there is no group, they are the instance's own tags, provided
+        that those are trusted.
+        """
+        keys = _GROUP_POOL_TAGS if group_name else _INSTANCE_POOL_TAGS
+        values = {
+            "pool": next(filter(None, map(pool_tags.get, keys)), group_name),
+            "group": group_name,
+            "capacity-type": instance.capacity_type,
+            "instance-profile": instance.profile,
+            "instance-id": instance.id,
+            "instance-type": instance.instance_type,
+            "instance-family": instance.instance_type.partition(".")[0],
+            "image-id": instance.image_id,
+            "zone": instance.zone,
+        }
+        return cls(values, tags)
+
+    @classmethod
+    def of_host(cls, name: str, cluster_tags: Mapping[str, str]) -> "Facts":
+        return cls(dict.fromkeys(HOST_FACTS, name), [cluster_tags])
+
+    def get(self, fact: str, *, loosely: bool = False) -> str:
+        """Return the fact's value, or "" if it has none.
+
+        `loosely` lets a tag's key differ in case and spaces.
+        """
+        if not fact.startswith(TAG_FACT):
+            return self.values.get(fact, "")
+        key = fact.removeprefix(TAG_FACT)
+        for tags in self.tags:
+            if key in tags:
+                return tags[key]
+            if loosely and (alike := [each for each in tags if _folded(each) == _folded(key)]):
+                return tags[min(alike)]
+        return ""
+
+
+def parse_fact_name(item: str, name: str, known: Sequence[str]) -> str:
+    if name[: len(TAG_FACT)].lower() == TAG_FACT and name[len(TAG_FACT) :]:
+        return TAG_FACT + name[len(TAG_FACT) :]
+    if (fact := name.lower().replace("_", "-")) not in known:
+        raise BadItem(item, f"{name!a} is not a fact; use {', '.join(known)} or tag:KEY")
+    return fact
 
 
 def parse_fact(item: str) -> str:
@@ -35,3 +108,7 @@ def label_value(text: str) -> str:
     digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:_DIGEST_LENGTH]
     stem = re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-_.") or "x"
     return f"{stem[: MAX_NAME - _DIGEST_LENGTH - 2]}--{digest}"
+
+
+def _folded(key: str) -> str:
+    return "".join(key.split()).lower()

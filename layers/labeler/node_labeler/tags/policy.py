@@ -15,13 +15,12 @@ from node_labeler.model import (
     kubelet_may_set,
     value_problem,
 )
+from node_labeler.own_keys import FACTS, FOUND
 from node_labeler.reasons import Failure
-from node_labeler.records import FACTS, FOUND
 from node_labeler.settings import Settings
 from node_labeler.tags import autoscaler
-from node_labeler.tags.facts import fact_label
+from node_labeler.tags.facts import NODE_GROUP_TAG, Facts, fact_label
 from node_labeler.tags.protection import protection_problem
-from node_labeler.tags.references import NODE_GROUP_TAG, Facts
 from node_labeler.tags.resource import FACTS_TAG, Answer, Resource, Wish, canonical, is_ours, mistyped_as
 
 _ANY_INSTANCE = "<id>"

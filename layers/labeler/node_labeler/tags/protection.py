@@ -4,7 +4,7 @@ from collections.abc import Set
 from fnmatch import fnmatchcase
 
 from node_labeler.model import ROLE_PREFIX, Entry
-from node_labeler.records import FACT_PREFIX, FACTS, GATE, LEDGER, MARKER_PREFIX, PAUSE, PAUSED
+from node_labeler.own_keys import FACT_PREFIX, FACTS, GATE, LEDGER, MARKER_PREFIX, PAUSE, PAUSED
 
 CONTROL_PLANE_ROLES = frozenset({"control-plane", "controlplane", "master", "etcd"})
 

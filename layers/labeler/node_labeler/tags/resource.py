@@ -10,11 +10,12 @@ from functools import lru_cache, partial
 from node_labeler.model import Entry, Owner, Slot
 from node_labeler.reasons import Failure, Reason
 from node_labeler.tags import autoscaler
+from node_labeler.tags.conditions import Conditions, split_conditions
 from node_labeler.tags.entries import parse_annotation, parse_approval, parse_label, parse_role, parse_taint
-from node_labeler.tags.facts import parse_fact
+from node_labeler.tags.facts import Facts, parse_fact
 from node_labeler.tags.items import BadItem, split_items, unquote
 from node_labeler.tags.protection import protection_problem
-from node_labeler.tags.references import Conditions, Facts, Item, parse_item, split_conditions
+from node_labeler.tags.references import Item, parse_item
 from node_labeler.tags.typos import resembled_tag
 
 PREFIX = "node-labeler:"

@@ -1,1 +1,1 @@
-from node_labeler.records import *
+from node_labeler.own_keys import *

@@ -1,2 +1,2 @@
 from node_labeler.decide.ownership import holdings
-from node_labeler.records import *
+from node_labeler.own_keys import *
