@@ -4,6 +4,7 @@ import subprocess
 import sys
 import zipfile
 from importlib import import_module
+from inspect import isclass, isfunction
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
@@ -39,7 +40,7 @@ def test_an_old_path_gives_the_object_that_the_product_uses():
     for path, names in OFFERED.items():
         for name in names:
             value = getattr(import_module(path), name)
-            if (home := getattr(value, "__module__", "")).startswith(ROOMS) and hasattr(value, "__name__"):
+            if (isclass(value) or isfunction(value)) and (home := value.__module__).startswith(ROOMS):
                 assert getattr(import_module(home), value.__name__) is value
                 assert ("_compat" in import_module(home).__file__) == (name in FRONTS), (path, name)
 

@@ -300,6 +300,6 @@ def test_a_copy_of_this_project_with_no_git_history_is_held_to_the_committed_rec
 
     assert done.returncode == 1
     assert done.stderr.splitlines()[:2] == [
-        "module node_labeler.own_keys: is_gated(node): key is now required",
+        "module node_labeler.markers: is_gated(node): key is now required",
         "",
     ]

@@ -48,7 +48,9 @@ def marker(slot: Slot) -> str:
     if effect == MARKER:
         return key
     kind = "taint" if effect else "label"
-    return MARKER_PREFIX + hashlib.sha256(f"{kind}\n{key}\n{effect}".encode()).hexdigest()[:32]
+    return (
+        MARKER_PREFIX + hashlib.sha256(f"{kind}\n{key}\n{effect}".encode(errors="replace")).hexdigest()[:32]
+    )
 
 
 def markers_on(node: Node) -> dict[str, str]:

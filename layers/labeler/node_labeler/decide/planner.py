@@ -35,6 +35,10 @@ def make_plan(
     draft.grant()
     draft.revoke()
     draft.open_gate()
+    recorded = Ownership(node).besides(()) if draft.deferred else {}
+    if recorded and not any({**recorded, **draft.records}.values()):
+        # With no record left, the next plan would take this for a first labelling, and evict.
+        draft.records[draft.deferred[0].key, Effect.NO_SCHEDULE.value] = FOUND
     plan = Plan.of(node, draft.changes, draft.records)
     return replace(plan, deferred=tuple(draft.deferred), first_labelling=first)
 
