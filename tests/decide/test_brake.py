@@ -155,7 +155,7 @@ def test_the_message_gives_the_count_and_both_ways_to_approve(world):
     (message,) = {outcome.message for outcome in world.outcomes}
     assert "and the taint dedicated. MaxRemovals is 1" in message
     assert "`node-labeler apply --cluster prod --group=gpu`" in message
-    assert "`node-labeler:approve=dedicated gpu`" in message
+    assert "`node-labeler:approve=dedicated gpu until:2026-06-08`" in message
 
 
 def test_restoring_the_tags_ends_the_wait_with_no_write(world):
@@ -193,20 +193,21 @@ def test_a_retry_after_a_conflict_takes_no_loss_that_was_not_counted(world):
     assert (world.labels(instance)["team"], world.roles(instance)) == ("theirs", {"gpu", "more"})
 
 
-def test_launch_leaves_a_loss_on_an_ungated_node_and_its_hook_to_the_sweep(world):
-    (instance,) = world.joined("gpu", 1, "Pending:Wait", taints=["dedicated=old:NoSchedule"])
-    (outcome,) = world.launch(instance, max_removals=5)
-    assert (outcome.reason, world.called("proceed")) == ("NeedsApproval", [])
-    assert world.taints(instance) == {"dedicated=old:NoSchedule"}
-    world.sweep(max_removals=0)
-    assert (world.taints(instance), world.states[instance.id]) == ({TAINT}, "InService")
-
-
-@pytest.mark.parametrize(("gated", "limit"), [(True, 0), (False, None)])
-def test_launch_takes_a_loss_itself_on_a_gated_node_or_with_no_limit(world, gated, limit):
+@pytest.mark.parametrize("gated", [True, False])
+def test_a_first_labelling_is_never_a_loss(world, gated):
     (instance,) = world.joined("gpu", 1, "Pending:Wait", gated, taints=["dedicated=old:NoSchedule"])
-    world.launch(instance, max_removals=limit)
+    world.launch(instance, max_removals=0)
     assert (world.taints(instance), world.states[instance.id]) == ({TAINT}, "InService")
+    assert world.called("hold") == []
+
+
+def test_launch_leaves_a_loss_on_a_serving_node_to_the_sweep(world):
+    (instance,) = world.serving("gpu")
+    world.tag("gpu", roles="other")
+    (outcome,) = world.launch(instance, max_removals=5)
+    assert (outcome.reason, world.roles(instance)) == ("NeedsApproval", {"gpu"})
+    world.sweep(max_removals=5)
+    assert world.roles(instance) == {"other"}
 
 
 def test_launch_may_correct_its_own_write(world):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from builders import NODE, NOW, patched, policy
 from node_labeler.decide.planner import make_plan
 from node_labeler.model import Effect, Entry, Owner
-from node_labeler.own_keys import GATE, MARKER_PREFIX, ledger_on, marker, markers_on
+from node_labeler.own_keys import GATE, MARKER_PREFIX, SEAL, ledger_on, marker, markers_on
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import Wish
 
@@ -71,7 +71,9 @@ def test_keys_that_no_tag_named_are_untouched(node, policies):
 def test_with_consent_a_node_ends_with_the_last_tags_and_owns_nothing_else(node, first, last):
     node = apply(apply(node, first), last, evict=True)
     assert all(node.entries[slot] == wish.entry for slot, wish in last.wishes.items())
-    assert markers_on(node).keys() <= {marker(slot) for slot in last.wishes if slot[1]}
+    assert markers_on(node).keys() <= {
+        marker(slot) for slot in [*last.wishes, SEAL] if slot[1] and last.wishes
+    }
     assert ledger_on(node).keys() <= last.wishes.keys()
 
 

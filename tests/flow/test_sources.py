@@ -123,12 +123,13 @@ def test_a_mistyped_condition_keeps_the_taint(world):
 
 def test_launch_passes_by_its_cache_when_another_run_has_labelled_the_node(world):
     world.tag_cluster(labels="a=1")
-    (instance,) = world.joined("gpu", 1, "Pending:Wait")
-    world.sweep(**ON)
+    world.serving("gpu")
+    world.launch(*world.joined("gpu", 1, "Pending:Wait"), **ON)
     world.tag_cluster(labels="a=2")
-    world.calls.clear()
+    (instance,) = world.joined("gpu", 1, "Pending:Wait")
+    world.edit(instance, {"a": "2"}, {LEDGER: ledger("a", source="cluster")})
     world.launch(instance, **ON)
-    assert world.called("cluster_tags") == [True, False]
+    assert world.labels(instance)["a"] == "2"
 
 
 def test_a_host_gets_only_the_tags_whose_host_condition_matches(world):

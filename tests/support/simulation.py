@@ -89,7 +89,7 @@ class Simulation:
         self.faults = {}
         """For a call's name, a function of its argument and deadline that runs first."""
         self.admit = lambda node, dry_run: node
-        self._watches, self._versions = {}, count(1)
+        self._watches, self._versions, self._reads = {}, count(1), {}
 
     # Setting the scene
 
@@ -243,13 +243,20 @@ class Simulation:
             self._call("each_group", name, deadline)
             yield Group(name, dict(tags), members[name], name in self.pooled)
 
-    def cluster_tags(self, deadline, *, cached=False):
-        self._call("cluster_tags", cached, deadline)
-        return dict(self.tags_of_cluster)
+    def cluster_tags(self, deadline, since=None):
+        return self._kept("cluster_tags", None, deadline, since, lambda: dict(self.tags_of_cluster))
 
-    def node_group(self, name, deadline, *, cached=False):
-        self._call("node_group", name, deadline)
-        return self.node_groups[name]
+    def node_group(self, name, deadline, since=None):
+        node_group, at = self._kept("node_group", name, deadline, since, lambda: self.node_groups[name])
+        return replace(node_group, read_at=at)
+
+    def _kept(self, call, name, deadline, since, read):
+        """As in a warm function, an earlier read may serve."""
+        if not (since and name in self._reads and self._reads[name][1] >= since):
+            started = self.clock()
+            self._call(call, name, deadline)
+            self._reads[name] = read(), started
+        return self._reads[name]
 
     def warm_pool(self, group, deadline):
         self._call("warm_pool", group.name, deadline)

@@ -123,7 +123,7 @@ def test_two_names_never_share_a_role():
         (":roles", "if:spot gpu", "item 'if:spot'"),
         (":roles", "gpu if:zone=", "it is not a condition"),
         (":taints", "if:capacity-type=ondemand t:NoSchedule", "it is not a capacity type"),
-        (":taints", "if:zone=elsewhere t:NoShedule", "is not an effect"),
+        (":taints", "if:zone=us-east-1a t:NoShedule", "is not an effect"),
         (":taints", "t=@tag:Missing:NoSchedule", "@tag:Missing has no value"),
         (":labels", "a=x-@pool", "a reference can only be"),
         (":roles", "@pool", "item '@pool': node-role.kubernetes.io/master is protected"),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from functools import lru_cache
 
@@ -171,6 +171,8 @@ class NodeGroup:
     tags: Mapping[str, str] = field(default_factory=dict)
     entries: tuple[Entry, ...] = ()
     """Its own labels and taints, which EKS gives to its Nodes."""
+    custom_ami: bool = True
+    read_at: datetime = field(default=datetime.max.replace(tzinfo=UTC), compare=False)
 
 
 @dataclass(frozen=True, slots=True)

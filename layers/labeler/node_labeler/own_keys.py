@@ -25,6 +25,8 @@ FOUND = "found"
 """As a marker's value, this says that the taint was on the Node before a tag named it."""
 MARKER = "marker"
 """A marker may outlast its key, and a digest cannot be read back. Its slot is then its own key and this."""
+SEAL = ("labelled", "seal")
+"""The slot of the marker that a Node gets if no key of its needs one. It shows that the Node is not new."""
 LONGEST_LEDGER = 64 * 1024
 """Tags cannot name enough keys to fill this, so a longer ledger is not ours."""
 
@@ -55,6 +57,11 @@ def marker(slot: Slot) -> str:
 
 def markers_on(node: Node) -> dict[str, str]:
     return {key: owner for key, owner in node.labels.items() if key.startswith(MARKER_PREFIX)}
+
+
+def is_serving(node: Node) -> bool:
+    """Say whether pods may depend on the Node. EKS and Karpenter can put the gate on one that is running."""
+    return not is_gated(node) or bool(markers_on(node))
 
 
 def is_marked_as_host(node: Node) -> bool:

@@ -116,6 +116,13 @@ class Failure(Exception):
     def __init__(self, reason: Reason, message: str, cause: Cause | None = None) -> None:
         self.reason = reason
         self.cause = cause
-        self.problem = message
-        self.message = f"{message} {FIXES[cause]}" if cause else message
+        self.problem = printable(message)
+        self.message = f"{self.problem} {FIXES[cause]}" if cause else self.problem
         super().__init__(self.message)
+
+
+def printable(text: str, most: int | None = None) -> str:
+    """Escape and shorten text from a tag or a Node, so that it cannot forge a line or break a log."""
+    if most is not None and len(text) > most:
+        text = f"{text[:most]}..."
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence, Set
 
+from node_labeler.reasons import printable
 from node_labeler_cli.check.files import read_paths
 from node_labeler_cli.check.findings import Finding, check_content
 from node_labeler_cli.shared.options import CheckFormat
-from node_labeler_cli.shared.output import console, count, line, note, print_json, printable, prose
+from node_labeler_cli.shared.output import console, count, line, note, print_json, prose
 
 Findings = list[tuple[str, Finding]]
 Unchecked = list[tuple[str, str]]

@@ -56,7 +56,7 @@ def _instance_approvals(patient: Patient) -> Iterator[Problem]:
 
 
 def blocked(patient: Patient) -> Iterator[Problem]:
-    rows = (row for row in patient.rows if blocked_nodes(row.work, row.outcome))
+    rows = (row for row in patient.rows if not row.action and blocked_nodes(row.work, row.outcome))
     for same in alike_messages(rows):
         yield Problem(f"{subject_of(same)}: {same[0].outcome.reason}. {same[0].outcome.message}")
 

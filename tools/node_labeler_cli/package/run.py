@@ -3,10 +3,11 @@
 import tempfile
 from pathlib import Path
 
+from node_labeler.reasons import printable
 from node_labeler_cli.package import contents, folder
 from node_labeler_cli.package.layer import build_layer
 from node_labeler_cli.shared.errors import CannotRun
-from node_labeler_cli.shared.output import note, printable
+from node_labeler_cli.shared.output import note
 
 
 def run_package(output: str) -> None:

@@ -9,11 +9,11 @@ from rich.console import Console
 
 from node_labeler.decide.identity import without_names
 from node_labeler.decide.plan import Change
-from node_labeler.reasons import Reason
+from node_labeler.reasons import Reason, printable
 from node_labeler.tags.facts import NODE_POOL_TAG
 from node_labeler_cli.plan.findings import Findings, show_findings
 from node_labeler_cli.shared.inventory import Row
-from node_labeler_cli.shared.output import count, line, printable, prose
+from node_labeler_cli.shared.output import count, line, prose
 
 FOLD_OVER = 5
 FOLD_TO = 2

@@ -15,6 +15,7 @@ from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.read import add_instances, add_sources, read_cluster
 from node_labeler.flow.workers import Workers
 from node_labeler.model import Action, Group, Hook
+from node_labeler.own_keys import is_paused
 from node_labeler.reasons import Reason
 from node_labeler.settings import default_name
 from node_labeler.tags.clusters import clusters_named_by
@@ -55,7 +56,7 @@ class Row:
     @property
     def losses(self) -> tuple[Loss, ...]:
         """Return what those plans take from a serving Node."""
-        return () if self.action else self.decision.losses
+        return () if self.action else tuple(x for x in self.decision.losses if not is_paused(x.node))
 
     @cached_property
     def waiting(self) -> list[Change]:

@@ -7,16 +7,13 @@ import textwrap
 from rich.console import Console
 from rich.text import Text
 
+from node_labeler.reasons import printable
+
 PROSE_WIDTH = 110
 
 
 def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-
-def printable(text: str) -> str:
-    """Make the text safe to print. A tag may hold any character, and must not control the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def line(*parts: str | tuple[str, str]) -> Text:

@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from node_labeler_cli.shared.output import printable
+from node_labeler.reasons import printable
 
 
 class _Dumper(yaml.SafeDumper):

@@ -87,4 +87,6 @@ class Survey:
         found = self.snapshot.subject(key)
         if isinstance(found, Subject):
             return Case(found, action)
-        return Case.of(Work.of(decide_unread(found), action, Consent(), self._context.settings))
+        return Case.of(
+            Work.of(decide_unread(found), action, Consent(), self._context.settings, self._context.clock())
+        )

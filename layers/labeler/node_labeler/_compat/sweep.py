@@ -66,7 +66,7 @@ class Sweep:
     def _work(self, case: Case) -> Work:
         decision = case.decision(self._context, self._survey.rule, evict=self._evict)
         consent = self._brake.consent(decision, evict=self._evict)
-        return Work.of(decision, case.action, consent, self._context.settings)
+        return Work.of(decision, case.action, consent, self._context.settings, self._context.clock())
 
     def _keep(self, case: Case, result: Result) -> None:
         self._results.append(result)

@@ -1,7 +1,8 @@
 """Read the sources of tags that lie beyond EC2 and Auto Scaling: the cluster and its managed node groups."""
 
 from collections.abc import Callable, Mapping
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import datetime
 from typing import Any, TypeVar
 
 from boto3 import Session
@@ -14,26 +15,26 @@ from node_labeler.timing import Clock, Deadline
 
 T = TypeVar("T")
 
-LIFETIME = timedelta(minutes=1)
-
 
 class Sources:
-    """Reads the cluster's tags and its managed node groups.
+    """Reads the cluster's tags and its managed node groups, each with the time of the read.
 
-    With `cached`, a method may return a result that is less than a minute old. A failed read never falls back
-    on an older result.
+    With `since`, a method may return an earlier read that is no older than that. A failed read never falls
+    back on an older one.
     """
 
     def __init__(self, session: Session, settings: Settings, clock: Clock) -> None:
         self._settings = settings
         self._clock = clock
-        self._cached: dict[str | None, tuple[datetime, Any]] = {}
+        self._cached: dict[str | None, tuple[Any, datetime]] = {}
         make: Any = session.client
         service = "secretsmanager" if settings.kubeconfig_secret else "eks"
         # Making a client is a noticeable part of a cold start.
         self._client = make(service, config=CONFIG) if settings.read_cluster_tags else None
 
-    def cluster_tags(self, deadline: Deadline, *, cached: bool = False) -> Mapping[str, str]:
+    def cluster_tags(
+        self, deadline: Deadline, since: datetime | None = None
+    ) -> tuple[Mapping[str, str], datetime]:
         """Read the EKS cluster's tags or, off EKS, those of the kubeconfig's secret."""
         client, secret, name = self._client, self._settings.kubeconfig_secret, self._settings.cluster_name
         assert client is not None
@@ -47,9 +48,9 @@ class Sources:
             )
             return {tag["Key"]: tag.get("Value", "") for tag in reply.get("Tags", [])}
 
-        return self._through_cache(None, read, cached)
+        return self._through_cache(None, read, since)
 
-    def node_group(self, name: str, deadline: Deadline, *, cached: bool = False) -> NodeGroup:
+    def node_group(self, name: str, deadline: Deadline, since: datetime | None = None) -> NodeGroup:
         client, arguments = self._client, {"clusterName": self._settings.cluster_name, "nodegroupName": name}
         assert client is not None
 
@@ -63,13 +64,17 @@ class Sources:
                 for taint in raw.get("taints") or []
                 if (effect := parse_effect(taint.get("effect", "")))
             ]
-            return NodeGroup(name, raw.get("tags") or {}, (*labels, *taints))
+            return NodeGroup(
+                name, raw.get("tags") or {}, (*labels, *taints), raw.get("amiType", "CUSTOM") == "CUSTOM"
+            )
 
-        return self._through_cache(name, read, cached)
+        node_group, read_at = self._through_cache(name, read, since)
+        return replace(node_group, read_at=read_at)
 
-    def _through_cache(self, key: str | None, read: Callable[[], T], cached: bool) -> T:
+    def _through_cache(
+        self, key: str | None, read: Callable[[], T], since: datetime | None
+    ) -> tuple[T, datetime]:
         now, entry = self._clock(), self._cached.get(key)
-        if not (cached and entry and now - entry[0] < LIFETIME):
-            entry = self._cached[key] = now, read()
-        value: T = entry[1]
-        return value
+        if not (since and entry and entry[1] >= since):
+            entry = self._cached[key] = read(), now
+        return entry

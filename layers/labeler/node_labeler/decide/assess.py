@@ -12,14 +12,13 @@ from node_labeler.decide.brake import Consent, limit, weigh
 from node_labeler.decide.decision import Decision, Outcome
 from node_labeler.decide.hosts import may_be_host
 from node_labeler.decide.identity import IdentityRule, Match
-from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Plan
 from node_labeler.decide.planner import make_plan, strip_labels
 from node_labeler.decide.subject import TAG_LAG, Host, Subject, Unread, age_when_read, missing_data
-from node_labeler.own_keys import PAUSE, is_gated, is_paused
+from node_labeler.own_keys import PAUSE, is_gated, is_paused, markers_on
 from node_labeler.reasons import Failure, Reason
 from node_labeler.settings import Settings
-from node_labeler.tags.policy import Policy, read_host_policy, read_policy
+from node_labeler.tags.policy import Policy, may_reach_host, read_host_policy, read_policy
 
 IN_POOL = "The instance is in a warm pool. It is labelled when it leaves."
 NO_TAGS = "No node-labeler: tag applies to the instance."
@@ -34,20 +33,22 @@ def decide(
     now: datetime,
     *,
     evict: bool = False,
+    trust_hook: bool = True,
 ) -> Decision:
     """Decide what the instance's Node needs.
 
-    `evict` allows new NoExecute taints on a Node that may be serving.
+    `evict` allows new NoExecute taints on a Node that may be serving. Without `trust_hook`, an instance that
+    seems to wait on our hook is not taken to be starting.
     """
     if isinstance(subject, Unread):
         return decide_unread(subject)
     if isinstance(subject, Host):
         return _decide_host(subject, settings, now, evict)
-    return _decide_instance(subject, rule, settings, now, evict)
+    return _decide_instance(subject, rule, settings, now, evict, trust_hook)
 
 
 def _decide_instance(
-    subject: Subject, rule: IdentityRule, settings: Settings, now: datetime, evict: bool
+    subject: Subject, rule: IdentityRule, settings: Settings, now: datetime, evict: bool, trust_hook: bool
 ) -> Decision:
     instance = subject.instance
     match = rule.match(instance, subject.claims)
@@ -73,6 +74,7 @@ def _decide_instance(
             settings,
             cluster_tags=subject.cluster_tags,
             node_group=subject.node_group,
+            today=now.date(),
         )
     except Failure as failure:
         return replace(base, reason=failure.reason, why=failure.message)
@@ -94,7 +96,7 @@ def _decide_instance(
             lift_gate=trusted,
             evict=evict,
             launched=instance.created,
-            on_hook=subject.on_hook,
+            on_hook=subject.on_hook and trust_hook,
         )
         for node in match.nodes
     ]
@@ -111,10 +113,12 @@ def _decide_instance(
 def _decide_host(host: Host, settings: Settings, now: datetime, evict: bool) -> Decision:
     base = Decision(host, Reason.NO_TAGS, NO_HOST_TAGS, tuple(filter(may_be_host, host.claims)))
     try:
-        desired = read_host_policy(host.name, host.cluster_tags, settings)
+        desired = read_host_policy(host.name, host.cluster_tags, settings, now.date())
     except Failure as failure:
         # Most Nodes without an instance, such as Fargate's, ask nothing of us.
-        concerned = any(Ownership(node) or is_gated(node) for node in base.nodes)
+        concerned = may_reach_host(host.name, host.cluster_tags) or any(
+            markers_on(node) or is_gated(node) for node in base.nodes
+        )
         return replace(base, reason=failure.reason, why=failure.message) if concerned else base
     # Nothing says when a host started, so any of them may be serving.
     long_ago = datetime.min.replace(tzinfo=UTC)
@@ -128,16 +132,14 @@ def _decide_host(host: Host, settings: Settings, now: datetime, evict: bool) -> 
 
 def _guarded(base: Decision, desired: Policy, plans: list[Plan], settings: Settings) -> Decision:
     """Accept the plans, unless the Node is paused or would lose a key because of a misspelled tag."""
-    decision = _planned(base, desired, [plan for plan in plans if not is_paused(plan.node)])
-    if paused := [
-        plan.node.name for plan in plans if is_paused(plan.node) and (plan.writes or plan.deferred)
-    ]:
-        why = (
-            "The Node is paused, and differs from its tags. To resume, run `kubectl label node "
-            f"{paused[0]} {PAUSE}-`."
-        )
-        decision = replace(decision, reason=Reason.PAUSED, why=why)
-    return weigh(decision, desired, settings) if decision.plans else decision
+    decision = weigh(_planned(base, desired, plans), desired, settings)
+    paused = [plan.node.name for plan in plans if is_paused(plan.node) and (plan.writes or plan.deferred)]
+    if not paused:
+        return decision
+    resume = f"kubectl label node {paused[0]} {PAUSE}-"
+    why = f"The Node is paused, and differs from its tags. To resume, run `{resume}`."
+    writes = tuple(plan for plan in decision.plans if not is_paused(plan.node))
+    return replace(decision, reason=Reason.PAUSED, why=why, plans=writes)
 
 
 def decide_unread(subject: Unread) -> Decision:
@@ -151,7 +153,7 @@ def assess(
 ) -> Outcome:
     """Say how the work on this one instance would end, without doing it."""
     decision = decide(subject, rule, settings, now, evict=evict)
-    return limit(decision, Consent.uncounted(settings), settings).outcome(dry_run=settings.dry_run)
+    return limit(decision, Consent.uncounted(settings), settings, now).outcome(dry_run=settings.dry_run)
 
 
 def _no_node(base: Decision, match: Match, names: list[str]) -> Decision:

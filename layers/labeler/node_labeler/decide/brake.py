@@ -1,28 +1,32 @@
 """Every rule about losses: what is one, which may be written, and what waits with those that may not.
 
 A loss is the removal of a label or taint, or a change of its value. Losing a label deletes DaemonSet pods at
-once, and losing a taint opens the Node to every pod.
+once, and losing a taint opens the Node to every pod. Under a limit of 0, a taint for every Node is one too.
 """
 
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from node_labeler.decide.decision import Decision, Loss
 from node_labeler.decide.identity import ids_to_try
 from node_labeler.decide.ownership import Ownership
-from node_labeler.decide.plan import Plan
+from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.snapshot import Snapshot
-from node_labeler.model import ROLE_PREFIX, Entry, Node, Owner, Slot
-from node_labeler.own_keys import belongs_in_ledger, is_gated
+from node_labeler.model import ROLE_PREFIX, Effect, Entry, Node, Owner, Slot
+from node_labeler.own_keys import GATE, belongs_in_ledger, is_paused
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
+from node_labeler.tags.approvals import spell_approval
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.protection import role_of
 from node_labeler.tags.resource import APPROVE_TAG
 
 MOST_NAMED = 20
+_CLUSTER_WIDE = "what the cluster's tags gave them"
+"""One edit there can take a different key from each pool, so these losses are also counted together."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,13 +62,13 @@ def weigh(decision: Decision, desired: Policy, settings: Settings) -> Decision:
         taken = list(_taken_by(plan, desired, settings)) if plan.node in decision.nodes else []
         if mistyped := [loss for loss in taken if desired.typos and _lost_its_tag(loss, desired)]:
             orphans += mistyped
-            if is_gated(plan.node) or not all(loss.forgeable for loss in mistyped):
-                continue
             plan = _without(plan, mistyped)
-        plans.append(plan)
-        slots = {change.entry.slot for change in plan.changes}
-        losses += [x for x in taken if x.entry.slot in slots and _counts(x, plan, decision.subject.on_hook)]
-    decision = replace(decision, plans=tuple(plan for plan in plans if plan.writes), losses=tuple(losses))
+        plans += [plan] if plan.writes else []
+        if not plan.first_labelling:
+            # No pod depends on an annotation.
+            slots = {change.entry.slot for change in plan.changes if not change.entry.annotation}
+            losses += [loss for loss in taken if loss.entry.slot in slots]
+    decision = replace(decision, plans=tuple(plans), losses=tuple(losses))
     if not orphans:
         return decision
     names = ", ".join(sorted({loss.name for loss in orphans}))
@@ -82,33 +86,35 @@ class Brake:
 
     def __init__(self, decisions: Sequence[Decision], snapshot: Snapshot, settings: Settings) -> None:
         self._limit = settings.max_removals
-        serving = (each for each in decisions if not each.subject.on_hook)
-        losses = [loss for each in serving for loss in each.losses if not loss.approved]
-        self._counts = _count_nodes(losses)
-        self._unforgeable = _count_nodes(loss for loss in losses if not loss.forgeable)
-        # These Nodes count too. Otherwise a loss on many Nodes could get past the brake a few Nodes at a
-        # time, while some EC2 calls fail.
+        losses = [loss for each in decisions for loss in each.losses if not loss.approved]
+        # Any Node that could not be decided about may be about to lose all its keys. Otherwise a loss on many
+        # Nodes could get past the brake a few Nodes at a time, while some EC2 calls fail.
         undecided = _undecided_nodes(decisions, snapshot) if losses else []
-        self._hidden = Counter(
-            slot for node in undecided for slot in node.entries if Ownership(node).owner(slot)
-        )
+        possible = [*losses, *(loss for node in undecided for loss in _all_at_stake(node, settings))]
+        self._counts = _count_nodes(losses)
+        self._possible = _count_nodes(possible)
+        self._unforgeable = _count_nodes(loss for loss in possible if not loss.forgeable)
 
     def consent(self, decision: Decision, *, evict: bool = False) -> Consent:
         if self._limit is None:
             return Consent(evict=evict)
-        narrow = (x for x in decision.losses if decision.subject.on_hook or self._width(x) <= self._limit)
+        # An instance that seems to wait on our hook gets its consent from a heartbeat, or from an approval.
+        narrow = (
+            x for x in decision.losses if not decision.subject.on_hook and self._width(x) <= self._limit
+        )
         return Consent(frozenset(loss.entry.slot for loss in narrow), evict, self._counts)
 
     def _width(self, loss: Loss) -> int:
         # Losses that a node could cause by itself never count against a loss that it could not cause.
-        seen = (self._counts if loss.forgeable else self._unforgeable)[loss.name]
-        return seen + self._hidden[loss.entry.slot]
+        counts = self._possible if loss.forgeable else self._unforgeable
+        return max(counts[name] for name in _counted_as(loss))
 
 
-def limit(decision: Decision, consent: Consent, settings: Settings) -> Decision:
+def limit(decision: Decision, consent: Consent, settings: Settings, now: datetime) -> Decision:
     """Take out of the plans every loss that has neither an approval nor this consent."""
     allowed = consent.losses
-    braked = [x for x in decision.losses if not (x.approved or allowed is None or x.entry.slot in allowed)]
+    unapproved = (loss for loss in decision.losses if not (loss.approved or is_paused(loss.node)))
+    braked = [loss for loss in unapproved if allowed is not None and loss.entry.slot not in allowed]
     if not braked:
         return decision
     plans = (_without(plan, [loss for loss in braked if loss.node is plan.node]) for plan in decision.plans)
@@ -116,26 +122,42 @@ def limit(decision: Decision, consent: Consent, settings: Settings) -> Decision:
     decision = replace(decision, plans=writes, braked=tuple(braked), once_approved=decision.plans)
     if decision.reason is Reason.INVALID_TAGS:
         return decision
-    return replace(decision, reason=Reason.NEEDS_APPROVAL, why=_explain(decision, settings, consent.counts))
+    why = _explain(decision, settings, consent.counts, now)
+    return replace(decision, reason=Reason.NEEDS_APPROVAL, why=why)
 
 
 def _taken_by(plan: Plan, desired: Policy, settings: Settings) -> Iterator[Loss]:
-    ownership = Ownership(plan.node)
     for change in plan.changes:
-        if (entry := change.before) and change.takes_away:
-            owner, wish = ownership.owner(entry.slot), desired.wishes.get(entry.slot)
-            untrusted = not settings.trust_instance_tags and Owner.INSTANCE in {owner, wish and wish.owner}
-            # A kubelet can register with any taint, but cannot touch one afterwards.
-            its_own = owner is None if entry.kind == "taint" else belongs_in_ledger(entry.slot)
-            yield Loss(plan.node, change, untrusted or its_own, approves(desired.approved, entry))
+        if change.takes_away:
+            yield _loss(plan.node, change, desired, settings)
+        elif settings.max_removals == 0 and _taints_every_node(change, desired) and not plan.restores(change):
+            yield Loss(plan.node, change, False, approves(desired.approved, change.entry))
 
 
-def _counts(loss: Loss, plan: Plan, on_hook: bool) -> bool:
-    """Say whether a serving pod could depend on the key. None depends on an annotation."""
-    # A first labelling with no hook may change a taint freely. Otherwise a kubelet could keep its own value
-    # of the taint, since without a hook the sweep cannot tell that the instance is starting.
-    free = plan.first_labelling and loss.entry.kind == "taint" and not on_hook
-    return not (free or loss.entry.annotation or is_gated(plan.node))
+def _all_at_stake(node: Node, settings: Settings) -> Iterator[Loss]:
+    ownership = Ownership(node)
+    ours = (entry for slot, entry in node.entries.items() if ownership.owner(slot))
+    return (_loss(node, Change(entry, None, ""), Policy(), settings) for entry in ours)
+
+
+def _loss(node: Node, change: Change, desired: Policy, settings: Settings) -> Loss:
+    entry = change.before or change.entry
+    record, wish = Ownership(node).record(entry.slot), desired.wishes.get(entry.slot)
+    untrusted = not settings.trust_instance_tags and Owner.INSTANCE in {record, wish and wish.owner}
+    # A kubelet can register with any taint, but cannot touch one afterwards.
+    its_own = record is None if entry.effect else belongs_in_ledger(entry.slot)
+    from_cluster = record in {Owner.CLUSTER, Owner.HOST}
+    return Loss(node, change, untrusted or its_own, approves(desired.approved, entry), from_cluster)
+
+
+def _taints_every_node(change: Change, desired: Policy) -> bool:
+    """Say whether the change adds a taint from a cluster tag whose condition was probably forgotten."""
+    entry = change.entry
+    if change.before or entry.effect not in {Effect.NO_SCHEDULE, Effect.NO_EXECUTE}:
+        return False
+    # A NoSchedule that no tag asks for stands in for a NoExecute.
+    wish = desired.wishes.get(entry.slot) or desired.wishes.get((entry.key, Effect.NO_EXECUTE))
+    return wish is not None and wish.owner is Owner.CLUSTER and not wish.conditional
 
 
 def _lost_its_tag(loss: Loss, desired: Policy) -> bool:
@@ -145,17 +167,13 @@ def _lost_its_tag(loss: Loss, desired: Policy) -> bool:
 
 def _without(plan: Plan, losses: Collection[Loss]) -> Plan:
     """Leave these losses out of the plan, and the rest of the edit with them where that is safe."""
-    slots = {loss.entry.slot for loss in losses}
-    if plan.first_labelling or all(loss.forgeable for loss in losses):
-        return plan.only(lambda slot: slot not in slots)
-    # Half an edit could open a dedicated Node to the wrong pods, so the whole edit waits. Keys of ours that
-    # someone erased are still put back, since they are not part of the edit.
-    ownership = Ownership(plan.node)
-    return plan.only(
-        {
-            c.entry.slot for c in plan.changes if c.before is None and ownership.record(c.entry.slot)
-        }.__contains__
-    )
+    if all(loss.forgeable for loss in losses):
+        rest = plan.without({loss.entry.slot for loss in losses})
+        # Otherwise a role could land beside a taint that a kubelet chose.
+        return rest.gaining_no_label() if any(loss.entry.effect for loss in losses) else rest
+    # Half an edit could open a dedicated Node to the wrong pods, so the whole edit waits. Lifting the gate
+    # and putting back what someone erased are not part of the edit.
+    return plan.only({c.entry.slot for c in plan.changes if c.entry.key == GATE or plan.restores(c)})
 
 
 def _undecided_nodes(decisions: Sequence[Decision], snapshot: Snapshot) -> list[Node]:
@@ -179,33 +197,39 @@ def _undecided_nodes(decisions: Sequence[Decision], snapshot: Snapshot) -> list[
     ]
 
 
-def _explain(decision: Decision, settings: Settings, counts: Mapping[str, int] | None) -> str:
+def _explain(decision: Decision, settings: Settings, counts: Mapping[str, int] | None, now: datetime) -> str:
     # Forged losses come last, since there can be thousands of them.
     shown = sorted(decision.braked, key=lambda loss: (loss.forgeable, loss.name))[:MOST_NAMED]
-    names = list(dict.fromkeys(loss.name for loss in shown))
     if counts is None:
-        return (
-            f"The Node would lose the {', '.join(names)}. MaxRemovals is set, so that is left to the next "
-            "sweep."
-        )
-    by_count = {
-        count: [name for name in names if counts[name] == count] for count in map(counts.__getitem__, names)
+        return f"The Node would {_harm(shown)}. MaxRemovals is set, so that is left to the next sweep."
+    widths = {
+        counts[loss.name]: _harm(x for x in shown if counts[x.name] == counts[loss.name]) for loss in shown
     }
-    lost = ". ".join(
-        f"{count:,} Node{'s' * (count != 1)} would lose the {' and the '.join(same)}"
-        for count, same in by_count.items()
-    )
-    unsure = min(counts[name] for name in names) <= (settings.max_removals or 0)
-    more = " More Nodes may be affected, because some instances could not be read." if unsure else ""
+    if any(loss.from_cluster for loss in shown):
+        widths.setdefault(counts[_CLUSTER_WIDE], f"lose {_CLUSTER_WIDE}")
+    said = [f"{n or 1:,} Node{'s' * (n > 1)} would {harm}." for n, harm in widths.items()]
+    if max(widths) <= (settings.max_removals or 0) and not decision.subject.on_hook:
+        said.append("More Nodes may be affected, because some instances could not be read.")
     group = f" --group={shlex.quote(name)}" if (name := decision.subject.group_name) else ""
     keys = {loss.approval for loss in shown} | (decision.desired.approved if decision.desired else set())
     return (
-        f"{lost}.{more} MaxRemovals is {settings.max_removals}, so this waits for approval. "
+        f"{' '.join(said)} MaxRemovals is {settings.max_removals}, so this waits for approval. "
         "If it is a mistake, restore the tags. "
         f"To approve it, run `node-labeler apply --cluster {settings.cluster_name}{group}`, "
-        f"or add the tag `{APPROVE_TAG}={' '.join(sorted(keys))}`."
+        f"or add the tag `{APPROVE_TAG}={spell_approval(keys, now.date())}`."
     )
 
 
+def _harm(losses: Iterable[Loss]) -> str:
+    names = {loss.name: loss.change.before for loss in losses}
+    lost = " and the ".join(name for name, before in names.items() if before)
+    added = [f"get the {name} from a cluster tag with no if: or unless:" for name in names if not names[name]]
+    return " and ".join([f"lose the {lost}", *added] if lost else added)
+
+
+def _counted_as(loss: Loss) -> list[str]:
+    return [loss.name, _CLUSTER_WIDE] if loss.from_cluster else [loss.name]
+
+
 def _count_nodes(losses: Iterable[Loss]) -> Counter[str]:
-    return Counter(name for name, _ in {(loss.name, loss.node.name) for loss in losses})
+    return Counter(name for name, _ in {(name, x.node.name) for x in losses for name in _counted_as(x)})

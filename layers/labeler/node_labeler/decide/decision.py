@@ -39,13 +39,15 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Loss:
-    """A key that a plan takes from a Node. `brake.py` has every rule about these."""
+    """A change that could harm a Node's pods. `brake.py` has every rule about these."""
 
     node: Node
     change: Change
     forgeable: bool
     """Whether a node could have caused this loss by itself. Such a loss must not delay any other change."""
     approved: bool = False
+    from_cluster: bool = False
+    """Whether the cluster's tags gave the key."""
 
     @property
     def entry(self) -> Entry:

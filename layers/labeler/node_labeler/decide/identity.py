@@ -13,7 +13,7 @@ from datetime import timedelta
 from ipaddress import IPv6Address
 
 from node_labeler.model import INSTANCE_ID, Instance, Node
-from node_labeler.own_keys import is_marked_as_host
+from node_labeler.own_keys import is_marked_as_host, markers_on
 
 CLOCK_SKEW = timedelta(minutes=1)
 
@@ -64,7 +64,7 @@ class IdentityRule:
             objections=tuple(
                 f"Node {node.name} {vetoes.get(node.name) or self._unproven(names, node)}."
                 for node in claims
-                if node not in nodes
+                if node not in nodes and not _is_labelled_as_another(node, instance)
             ),
         )
 
@@ -102,6 +102,16 @@ def _lies(node: Node, instance: Instance) -> bool:
     return node.claimed_id not in {None, instance.id} and node.created > instance.created
 
 
+def _is_labelled_as_another(node: Node, instance: Instance) -> bool:
+    """Say whether the Node is another instance's, so that its claim is no fault of this one."""
+    return bool(markers_on(node)) and not _may_be_named_for(node, instance)
+
+
+def _may_be_named_for(node: Node, instance: Instance) -> bool:
+    in_name = address_in_name(node)
+    return id_in_name(node) in {None, instance.id} and (in_name is None or instance.has_address(in_name))
+
+
 def _by_address(instance: Instance, eligible: Sequence[Node]) -> list[Node]:
     # Secondary addresses pass from pod to pod and machine to machine, so a claim on one is the weakest.
     strong = [
@@ -116,12 +126,8 @@ def _points_only_at(node: Node, instance: Instance) -> bool:
 
     If one Node matched two instances, their tags would keep overwriting each other on it.
     """
-    in_name = address_in_name(node)
-    return (
-        id_in_name(node) in {None, instance.id}
-        and (in_name is None or instance.has_address(in_name))
-        and (node.claimed_id == instance.id or instance.has_address(_main_address(node)))
-    )
+    claims_it = node.claimed_id == instance.id or instance.has_address(_main_address(node))
+    return claims_it and _may_be_named_for(node, instance)
 
 
 def ids_to_try(node: Node) -> set[str]:

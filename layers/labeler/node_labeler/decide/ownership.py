@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from node_labeler.model import Node, Slot
+from node_labeler.model import Node, Owner, Slot
 from node_labeler.own_keys import (
     FOUND,
     LEDGER,
     MARKER,
     MARKER_PREFIX,
+    SEAL,
     belongs_in_ledger,
     ledger_on,
     marker,
@@ -25,9 +26,6 @@ class Ownership:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._ledger = ledger_on(node)
-
-    def __bool__(self) -> bool:
-        return bool(self._ledger or markers_on(self._node))
 
     def record(self, slot: Slot) -> str | None:
         return self._node.labels.get(marker(slot)) or self._ledger.get(slot)
@@ -49,9 +47,16 @@ class Ownership:
             records |= {named.get(key, (key, MARKER)): markers[key] for key in others}
         return records
 
-    def marker_patch(self, records: Records) -> dict[str, str | None]:
-        """Return the labels that store these records. None removes a label."""
-        return {marker(slot): record for slot, record in records.items() if not self._is_for_ledger(slot)}
+    def marker_patch(self, records: Records, seal: Owner | None = None) -> dict[str, str | None]:
+        """Return the labels that store these records. None removes a label.
+
+        With `seal`, the Node is left with at least one marker, and a host with one that says so.
+        """
+        patch = {marker(slot): record for slot, record in records.items() if not self._is_for_ledger(slot)}
+        left = set(filter(None, {**markers_on(self._node), **patch}.values()))
+        if seal and (seal not in left if seal is Owner.HOST else not left):
+            patch[marker(SEAL)] = seal.value
+        return patch
 
     def ledger_patch(self, records: Records) -> dict[str, str | None]:
         """Return the annotation that stores these records, if it changes."""

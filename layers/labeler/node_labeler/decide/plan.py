@@ -1,11 +1,15 @@
 """The single write to one Node."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from node_labeler.decide.ownership import Ownership, Records
-from node_labeler.model import ANNOTATION, Entry, Node, Slot
-from node_labeler.own_keys import GATE
+from node_labeler.model import ANNOTATION, Effect, Entry, Node, Owner, Slot
+from node_labeler.own_keys import GATE, belongs_in_ledger
+from node_labeler.reasons import printable
+
+LONGEST = 420
+"""Any label or taint is described in fewer characters than this. An annotation may be cut short."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +41,7 @@ class Change:
         return self.before is not None and self.before != self.after and self.before.key != GATE
 
     def __str__(self) -> str:
-        return f"{self.verb} {self.entry.kind} {self.entry} ({self.why})"
+        return printable(f"{self.verb} {self.entry.kind} {self.entry}", LONGEST) + printable(f" ({self.why})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,13 +53,18 @@ class Plan:
     deferred: tuple[Entry, ...] = ()
     """NoExecute taints that wait for an operator's consent."""
     first_labelling: bool = False
-    """Whether the Node is so new that no pod can be serving on it."""
+    """Whether the Node is new: it has no marker, and is gated or has only just registered."""
+    may_evict: bool = False
     records: Records = field(default_factory=dict)
     """The records of ownership that change, whether markers or the ledger store them."""
+    seal: Owner | None = None
+    """The source to name in a marker, if a write would otherwise leave the Node with none."""
 
-    @classmethod
-    def of(cls, node: Node, changes: Iterable[Change], records: Records) -> "Plan":
-        return cls(node, tuple(changes), Ownership(node).marker_patch(records), records=records)
+    def making(self, changes: Iterable[Change], records: Records) -> "Plan":
+        """Return the plan with these changes and records in place of its own."""
+        changes = tuple(changes)
+        markers = Ownership(self.node).marker_patch(records, self.seal) if changes or records else {}
+        return replace(self, changes=changes, markers=markers, records=records)
 
     @property
     def lifts_gate(self) -> bool:
@@ -75,11 +84,33 @@ class Plan:
         """Return the annotations that change, as in a merge patch. None removes an annotation."""
         return self._values(ANNOTATION) | Ownership(self.node).ledger_patch(self.records)
 
-    def only(self, wanted: Callable[[Slot], bool]) -> "Plan":
+    def only(self, slots: Collection[Slot]) -> "Plan":
         """Return the part of the plan that concerns these keys."""
-        changes = (change for change in self.changes if wanted(change.entry.slot))
-        part = Plan.of(self.node, changes, {slot: new for slot, new in self.records.items() if wanted(slot)})
-        return replace(part, deferred=self.deferred, first_labelling=self.first_labelling)
+        changes = (change for change in self.changes if change.entry.slot in slots)
+        return self.making(changes, {slot: new for slot, new in self.records.items() if slot in slots})
+
+    def without(self, slots: Collection[Slot]) -> "Plan":
+        return self.only({*(change.entry.slot for change in self.changes), *self.records}.difference(slots))
+
+    def restores(self, change: Change) -> bool:
+        """Say whether the change puts back a key that someone erased, or stands in for such a taint."""
+        entry, ownership = change.entry, Ownership(self.node)
+        slots = [entry.slot, (entry.key, Effect.NO_EXECUTE)] if entry.effect else [entry.slot]
+        return not change.before and any(ownership.record(s) and self.node.value(s) is None for s in slots)
+
+    def gaining_no_label(self) -> "Plan":
+        """Return the plan without the labels that it adds, since they would attract pods."""
+        labels = (each for each in self.changes if each.entry.kind == "label" and each.verb == "set")
+        gains = {each.entry.slot: each for each in labels if not self.restores(each)}
+        rest = self.without(gains)
+        # A value that only we can take away still goes, so that whatever holds up the gain cannot keep it.
+        old = {slot: each for slot, each in gains.items() if each.before and not belongs_in_ledger(slot)}
+        changes = [*rest.changes, *(replace(each, after=None) for each in old.values())]
+        return self.making(changes, {**rest.records, **dict.fromkeys(old)})
+
+    def only_label_removals(self) -> "Plan":
+        plan = self.gaining_no_label()
+        return plan.only({c.entry.slot for c in plan.changes if c.entry.kind == "label" and not c.after})
 
     @property
     def taints(self) -> tuple[Entry, ...] | None:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.model import Effect, Entry, Node, Slot
-from node_labeler.own_keys import FOUND, GATE, belongs_in_ledger, is_gated, markers_on
+from node_labeler.own_keys import FOUND, GATE, SEAL, belongs_in_ledger, is_gated, markers_on
 from node_labeler.tags.autoscaler import TOPOLOGY
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import Wish
@@ -27,20 +27,24 @@ def make_plan(
     on_hook: bool = False,
 ) -> Plan:
     """Plan the write. `evict` is consent to new NoExecute taints, and `launched` is the instance's launch."""
-    first = _is_first_labelling(node, launched, now, on_hook)
+    new = (is_gated(node) or now - node.created < NEW_NODE) and not markers_on(node)
+    # A new Node object does not prove that no pod runs there. Pods stay bound to a Node that is deleted and
+    # registers again, and the gate can be put on a Node that has run for long.
+    joined_at_launch = launched is None or node.created - launched <= JOIN_WINDOW
+    may_evict = evict or (new and joined_at_launch and (on_hook or now - node.created < JOIN_WINDOW))
+
     draft = _Draft(node, policy, lift_gate=lift_gate and is_gated(node))
-    if not (evict or first):
+    if not may_evict:
         draft.defer_evictions()
     draft.copy_from_node_group()
     draft.grant()
     draft.revoke()
     draft.open_gate()
-    recorded = Ownership(node).besides(()) if draft.deferred else {}
-    if recorded and not any({**recorded, **draft.records}.values()):
-        # With no record left, the next plan would take this for a first labelling, and evict.
-        draft.records[draft.deferred[0].key, Effect.NO_SCHEDULE.value] = FOUND
-    plan = Plan.of(node, draft.changes, draft.records)
-    return replace(plan, deferred=tuple(draft.deferred), first_labelling=first)
+    seal = next((wish.owner for wish in policy.wishes.values()), None)
+    plan = Plan(node, (), {}, tuple(draft.deferred), new, may_evict, seal=seal).making(
+        draft.changes, draft.records
+    )
+    return plan.gaining_no_label() if draft.open_to_others else plan
 
 
 def strip_labels(node: Node) -> Plan:
@@ -51,21 +55,7 @@ def strip_labels(node: Node) -> Plan:
     ownership = Ownership(node)
     ours = {slot: each for slot, each in node.entries.items() if not each.effect and ownership.owner(slot)}
     changes = (Change(entry, None, "its providerID is false") for entry in ours.values())
-    return Plan.of(node, changes, dict.fromkeys(ours))
-
-
-def _is_first_labelling(node: Node, launched: datetime | None, now: datetime, on_hook: bool) -> bool:
-    """Say whether the Node is so new that no pod can be serving on it.
-
-    A new Node object does not prove that, since pods stay bound to a Node that is deleted and registers
-    again.
-    """
-    return (
-        (is_gated(node) or now - node.created < NEW_NODE)
-        # A kubelet can register with a forged ledger, so a starting instance's Node is judged by its markers.
-        and not (markers_on(node) if on_hook else Ownership(node))
-        and (launched is None or node.created - launched <= JOIN_WINDOW)
-    )
+    return Plan(node, (), {}).making(changes, dict.fromkeys(ours))
 
 
 class _Draft:
@@ -74,7 +64,7 @@ class _Draft:
     def __init__(self, node: Node, policy: Policy, *, lift_gate: bool) -> None:
         self._node, self._policy, self._lift_gate = node, policy, lift_gate
         self._ownership = ownership = Ownership(node)
-        self._named = set(policy.wishes)
+        self._named = {*policy.wishes, SEAL} if policy.wishes else set()
         # Nearly every wish is met already. Leaving those out first is what makes a quiet sweep cheap.
         self._wishes = {
             slot: wish
@@ -87,6 +77,8 @@ class _Draft:
         self.changes: list[Change] = []
         self.records: dict[Slot, str | None] = {}
         self.deferred: list[Entry] = []
+        self.open_to_others = False
+        """Whether a deferred taint's place is taken by another value, which a kubelet may have chosen."""
 
     def defer_evictions(self) -> None:
         """Swap each new NoExecute for NoSchedule, which keeps new pods out and running ones in."""
@@ -98,6 +90,8 @@ class _Draft:
                 is_free = self._node.value(stand_in.slot) is None or self._ownership.owner(stand_in.slot)
                 if is_free and stand_in.slot not in self._named:
                     self._wishes[stand_in.slot] = replace(wish, entry=stand_in)
+                elif stand_in.slot not in self._named:
+                    self.open_to_others |= stand_in not in self._node.taints
                 self._named.add(stand_in.slot)
         if evicting := list(filter(self._evicts, self._births.values())):
             # The gate stays on, in place of the node group's own taint, until EKS has added that taint.

@@ -51,8 +51,11 @@ class Work:
     """What the brake let through. If the Node is decided again, no other loss may be written."""
 
     @classmethod
-    def of(cls, decision: Decision, action: Action | None, consent: Consent, settings: Settings) -> "Work":
-        decision = limit(decision, consent, settings)
+    def of(
+        cls, decision: Decision, action: Action | None, consent: Consent, settings: Settings, now: datetime
+    ) -> "Work":
+        # A waiting instance is expected to lose what it must. Its write first proves that the hook is ours.
+        decision = decision if action else limit(decision, consent, settings, now)
         if action and action.entering_pool and isinstance(decision.subject, Unread):
             # An instance enters its pool unlabelled, so nothing needs to be known about it.
             decision = Decision(decision.subject, Reason.WARM_POOL, IN_POOL)
@@ -100,7 +103,9 @@ def plan_work(
         if key in snapshot.actions or not out_of_time()
     ]
     consent = Consent.given if approve else Brake(decisions, snapshot, settings).consent
-    return [Work.of(d, snapshot.actions.get(d.key), consent(d, evict=evict), settings) for d in decisions]
+    return [
+        Work.of(d, snapshot.actions.get(d.key), consent(d, evict=evict), settings, now) for d in decisions
+    ]
 
 
 def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:

@@ -58,7 +58,9 @@ class Snapshot:
             in_pool=self.states.get(instance_id, "").startswith("Warmed"),
             # A group that is named but not shown yet must read as missing, never as "no group".
             group_unread=bool(name and name not in self.groups),
-            read_at=self.read_at,
+            read_at=min(self.read_at, node_group.read_at)
+            if isinstance(node_group, NodeGroup)
+            else self.read_at,
             seen_before_tags=claims,
             cluster_tags=None if isinstance(self.cluster_tags, Failure) else self.cluster_tags,
             node_group=None if isinstance(node_group, Failure) else node_group,

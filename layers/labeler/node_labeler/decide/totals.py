@@ -9,7 +9,7 @@ from node_labeler.decide.decision import Outcome
 from node_labeler.decide.schedule import Work
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Node
-from node_labeler.own_keys import is_gated
+from node_labeler.own_keys import is_gated, is_serving
 from node_labeler.reasons import HookState, Reason
 
 LONG_GATED = timedelta(minutes=10)
@@ -42,7 +42,7 @@ class Totals:
     long_gated: list[str] | None
     """The Nodes that have been gated for too long, or None if the Nodes or the groups could not be listed."""
     blocked: int | None = 0
-    """The serving Nodes that wait for a person. None if the Nodes or the groups could not be listed."""
+    """The serving Nodes that wait for a person. None if none was seen, but some may have been missed."""
     losses: Mapping[str, int] = field(default_factory=dict)
     """For each label or taint, how many serving Nodes lost it."""
 
@@ -63,17 +63,17 @@ def add_up(
     failed = any(result.outcome.reason in _FAULTS and not result.work.action for result in results)
     held = sum(result.outcome.hook is HookState.HELD for result in results)
     unlisted = snapshot.nodes_failure or snapshot.groups_failure
-    serving = [
-        plan for r in results if not r.work.action for plan in r.outcome.plans if not is_gated(plan.node)
-    ]
+    unseen = (
+        snapshot.failures or undecided or any(r.work.decision.reason is Reason.AWS_ERROR for r in results)
+    )
+    blocked = sum(len(blocked_nodes(result.work, result.outcome)) for result in results)
+    serving = [p for r in results if not r.work.action for p in r.outcome.plans if not p.first_labelling]
     return Totals(
         completed=not (snapshot.failures or left or failed),
         held=None if snapshot.groups_failure and not snapshot.groups else held,
         left=left,
         long_gated=None if unlisted else [node.name for node in gated],
-        blocked=None
-        if unlisted
-        else sum(len(blocked_nodes(result.work, result.outcome)) for result in results),
+        blocked=None if unseen and not blocked else blocked,
         losses=Counter(
             f"{c.entry.kind} {c.entry.key}" for plan in serving for c in plan.changes if c.is_loss
         ),
@@ -86,9 +86,9 @@ def blocked_nodes(work: Work, outcome: Outcome) -> list[Node]:
     Held and gated ones have their own alarms.
     """
     # Any node can claim to be another instance, and must not be able to raise an alarm by doing so.
-    if work.action or not outcome.reason.blocks or outcome.reason is Reason.IDENTITY_MISMATCH:
-        return []
-    return [node for node in work.decision.nodes if not is_gated(node)]
+    blocks = outcome.reason.blocks and outcome.reason is not Reason.IDENTITY_MISMATCH
+    starting = outcome.hook in {HookState.HELD, HookState.CONTINUED}
+    return list(filter(is_serving, work.decision.nodes)) if blocks and not starting else []
 
 
 def needs_attention(outcome: Outcome, claims: Iterable[Node]) -> bool:

@@ -5,9 +5,10 @@ for each instance. Other threads read AWS, watch Nodes and write, and post their
 The loop updates the record, and reports it when it is done.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from enum import Enum, auto
 from functools import partial
 
@@ -16,7 +17,6 @@ from node_labeler.decide.assess import IN_POOL, decide_unread
 from node_labeler.decide.brake import Consent
 from node_labeler.decide.decision import Outcome
 from node_labeler.decide.identity import IdentityRule
-from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Plan
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Subject, Unread
@@ -25,11 +25,13 @@ from node_labeler.flow.arrivals import Arrivals
 from node_labeler.flow.budget import LAG_RETRY, LaunchBudget
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import add_pools, read_instances
-from node_labeler.flow.reconcile import Job, NeedsFreshTags, answer_hook, write_node
+from node_labeler.flow.reconcile import Job, answer_hook, write_node
 from node_labeler.flow.workers import Inbox, Workers
 from node_labeler.model import Action, Instance, Launch, Node
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline
+
+SOURCE_LIFETIME = timedelta(minutes=1)
 
 __getattr__ = names_that_left(__name__)
 
@@ -72,12 +74,14 @@ class _Record:
 
     The watch may still show a Node that the worker found deleted.
     """
-    overtaken: bool = False
-    """Whether the next read must bypass the cache of the cluster's tags and its node groups."""
 
     @property
     def actions(self) -> list[Action]:
         return [launch.action for launch in self.launches if launch.action]
+
+    @property
+    def group(self) -> str | None:
+        return self.job.subject.group_name if self.job else next((each.group for each in self.actions), None)
 
     @property
     def written(self) -> tuple[Plan, ...]:
@@ -97,8 +101,8 @@ class _NotYet:
     outcome: Outcome
 
 
-_Step = list[Outcome] | NeedsFreshTags | _NotYet
-"""A worker returns an outcome for each of the instance's events, or a reason to try again."""
+_Step = list[Outcome] | Job | _NotYet
+"""A worker returns an outcome for each of the instance's events, or the job if it needs fresh tags."""
 
 
 class _Batch:
@@ -112,6 +116,7 @@ class _Batch:
         self._inbox = Inbox()
         self._records: list[_Record] = []
         self._lag_pauses = LAG_RETRY.pauses()
+        self._started = context.clock()
         self._reading = False
         self._wait_is_over = False
 
@@ -163,15 +168,19 @@ class _Batch:
             return
         self._reading = True
         asked = {each: self._claims_on(each) for each in self._records if each.state is not _State.DONE}
-        # Another run that has labelled one of these Nodes may have had newer tags than the cache.
-        cached = not any(r.overtaken or (not r.written and any(map(Ownership, asked[r]))) for r in asked)
-        task = self._workers.submit(partial(self._read, list(asked), cached), "reads")
+        task = self._workers.submit(partial(self._read, list(asked), self._since(asked)), "reads")
         self._inbox.when_done(task, partial(self._on_read, asked))
 
-    def _read(self, records: Sequence[_Record], cached: bool) -> Snapshot:
+    def _since(self, asked: Mapping[_Record, tuple[Node, ...]]) -> dict[str | None, datetime]:
+        """Say which sources may come from the cache. EKS allows few calls, so those wait for a Node."""
+        arrived = {record.group for record, claims in asked.items() if claims}
+        sources = {None, *(record.group for record in asked)} - ({None, *arrived} if arrived else set())
+        return dict.fromkeys(sources, self._started - SOURCE_LIFETIME)
+
+    def _read(self, records: Sequence[_Record], since: Mapping[str | None, datetime]) -> Snapshot:
         context, rule, deadline = self._context, self._rule, self._budget.writes
         groups = {each.instance_id: next((a.group for a in each.actions), None) for each in records}
-        snapshot = read_instances(context, rule, groups, deadline, cached=cached)
+        snapshot = read_instances(context, rule, groups, deadline, since)
         pools = {
             pool_to_read(
                 each.launches, snapshot.subject(each.instance_id), rule, context.settings, context.clock()
@@ -200,8 +209,8 @@ class _Batch:
         if record.job:
             record.job = record.job.with_tags(subject)
         else:
-            pool_exit = next((action for action in record.actions if action.leaving_pool), None)
-            record.job = Job(subject, self._rule, Consent.uncounted(self._context.settings), pool_exit)
+            action = max(record.actions, key=lambda each: each.leaving_pool, default=None)
+            record.job = Job(subject, self._rule, Consent.uncounted(self._context.settings), action)
 
     def _after_read(self, record: _Record, subject: Subject | Unread) -> None:
         now, record.read_after = self._context.clock(), None
@@ -265,14 +274,13 @@ class _Batch:
     def _hand_over(self, record: _Record, task: Callable[[], _Step]) -> None:
         record.state = _State.WORKING
         # Each group has its own writers, so that one whose patches hang holds up no other.
-        group = record.instance.group_name if record.job else None
         self._inbox.when_done(
-            self._workers.submit(task, f"writes for {group}"), partial(self._on_step, record)
+            self._workers.submit(task, f"writes for {record.group}"), partial(self._on_step, record)
         )
 
     def _work(self, launches: Sequence[Launch], job: Job) -> _Step:
         step = write_node(self._context, job, self._budget.writes)
-        if isinstance(step, NeedsFreshTags):
+        if isinstance(step, Job):
             return step
         return _NotYet(step) if step.reason in WORTH_WAITING else self._answer(launches, step)
 
@@ -295,11 +303,10 @@ class _Batch:
         elif isinstance(step, _NotYet) and record.job:
             record.state = _State.WAITING
             record.job = replace(record.job.with_claims(()), written=step.outcome.plans, conflicts=0)
-        elif isinstance(step, NeedsFreshTags) and record.job:
+        elif isinstance(step, Job) and record.job:
             # The tags may have been read again in the meantime for another instance. That read is then used.
-            record.state, record.job = _State.READING, step.job.with_tags(record.job.subject)
-            record.overtaken |= step.overtaken
-            if record.job.subject.read_at != step.job.subject.read_at and not step.overtaken:
+            record.state, record.job = _State.READING, step.with_tags(record.job.subject)
+            if record.job.subject.read_at != step.subject.read_at:
                 self._start_job(record, record.job)
 
     def _in(self, state: _State) -> list[_Record]:

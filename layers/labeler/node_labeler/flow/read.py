@@ -5,6 +5,7 @@ A failed read is recorded in it, and does not affect other reads.
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from node_labeler.aws.fleet import FILTER_VALUES, chunks
@@ -27,14 +28,15 @@ SOURCE_READERS = 16
 OTHER_GROUPS = 20
 """A sweep looks for our hook on at most this many groups that show no other sign of being ours."""
 
+_NOW: Mapping[str | None, datetime] = {}
+
 
 def read_instances(
     context: Context,
     rule: IdentityRule,
     groups: Mapping[str, str | None],
     deadline: Deadline,
-    *,
-    cached: bool = False,
+    since: Mapping[str | None, datetime] = _NOW,
 ) -> Snapshot:
     """Read some instances and their groups, as launch does.
 
@@ -53,7 +55,7 @@ def read_instances(
     except Failure as failure:
         snapshot = replace(snapshot, groups_failure=failure)
     with Workers(context.executor) as workers:
-        return add_sources(context, workers, snapshot, snapshot.groups, deadline, cached=cached)
+        return add_sources(context, workers, snapshot, snapshot.groups, deadline, since)
 
 
 def read_cluster(context: Context, workers: Workers, budget: SweepBudget) -> Snapshot:
@@ -93,12 +95,12 @@ def add_sources(
     snapshot: Snapshot,
     names: Collection[str],
     deadline: Deadline,
-    *,
-    cached: bool = False,
+    since: Mapping[str | None, datetime] = _NOW,
 ) -> Snapshot:
     """Add the cluster's tags and these groups' managed node groups, if the settings ask for them.
 
-    They are read in parallel.
+    They are read in parallel. `since` says how old an earlier read of each group's node group may be and,
+    under None, of the cluster.
     """
     settings, sources = context.settings, context.sources
     if not settings.read_cluster_tags or snapshot.nodes_failure:
@@ -107,7 +109,7 @@ def add_sources(
     cluster = None
     if snapshot.cluster_tags is None:
         cluster = workers.submit(
-            partial(sources.cluster_tags, deadline, cached=cached), "sources", SOURCE_READERS
+            partial(sources.cluster_tags, deadline, since.get(None)), "sources", SOURCE_READERS
         )
     # Only the group's own tags can say which node group it is, since a node may be able to tag its instance.
     managed = {
@@ -117,16 +119,17 @@ def add_sources(
         if tags.get(EKS_CLUSTER_TAG, settings.cluster_name) == settings.cluster_name
     }
     node_groups = workers.map(
-        lambda name: sources.node_group(managed[name], deadline, cached=cached),
+        lambda name: sources.node_group(managed[name], deadline, since.get(name)),
         managed,
         "sources",
         SOURCE_READERS,
     )
-    return replace(
-        snapshot,
-        node_groups={**snapshot.node_groups, **dict(node_groups)},
-        cluster_tags=cluster.result() if cluster else snapshot.cluster_tags,
-    )
+    snapshot = replace(snapshot, node_groups={**snapshot.node_groups, **dict(node_groups)})
+    if cluster is None:
+        return snapshot
+    if isinstance(reply := cluster.result(), Failure):
+        return replace(snapshot, cluster_tags=reply)
+    return replace(snapshot, cluster_tags=reply[0], read_at=min(snapshot.read_at, reply[1]))
 
 
 def add_pools(

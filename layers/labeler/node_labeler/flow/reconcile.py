@@ -15,7 +15,7 @@ from node_labeler.decide.subject import Host, Subject, Unread, has_fresh_tags, m
 from node_labeler.flow.budget import CONFLICT_RETRY, RESTORE_GATE_SECONDS
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_instances
-from node_labeler.kube.errors import Stale
+from node_labeler.kube.errors import Stale, TooLarge
 from node_labeler.model import Action, Node
 from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Cause, Failure, HookState, Reason
@@ -32,12 +32,16 @@ class Job:
     subject: Subject | Host
     rule: IdentityRule
     consent: Consent
-    pool_exit: Action | None = None
-    """The instance's wait on our hook, if its event says that it is leaving a warm pool."""
+    action: Action | None = None
+    """The instance's wait on our hook, if it seems to have one."""
+    hook_is_open: bool = False
+    """Whether a heartbeat has shown that the wait is real."""
     retry: bool = True
     """Whether a busy API server is asked again."""
     written: tuple[Plan, ...] = ()
     conflicts: int = 0
+    full: TooLarge | None = None
+    """The refusal, once the Node has proved to have no room for a write."""
 
     def with_tags(self, fresh: Subject | Host) -> "Job":
         return replace(self, subject=replace(fresh, claims=self.subject.claims))
@@ -50,69 +54,72 @@ class Job:
         return replace(self.with_claims(claims), written=(*self.written, plan))
 
 
-@dataclass(frozen=True, slots=True)
-class NeedsFreshTags:
-    """The job can go on once the instance's tags have been read again."""
+def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | Job:
+    """Bring the instance's Node in line with its tags. After a conflict, read the Node and decide again.
 
-    job: Job
-    overtaken: bool = False
-    """Whether another run has written the Node, so that even a cached source may be too old."""
-
-
-def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | NeedsFreshTags:
-    """Bring the instance's Node in line with its tags. After a conflict, read the Node and decide again."""
+    If this returns the job, that can go on once the instance's tags have been read again.
+    """
     waits = CONFLICT_RETRY.pauses()
     while True:
         decision = _decide(context, job)
-        if decision.reason is Reason.NEEDS_EVICTION and _is_leaving_pool(context, job, deadline):
-            decision = _decide(context, job := replace(job, consent=replace(job.consent, evict=True)))
+        if _needs_open_hook(context, job, decision) and _is_hook_open(context, job, deadline):
+            decision = _decide(context, job := replace(job, hook_is_open=True))
         plans = () if context.settings.dry_run else decision.plans
+        if may_undo_newer_work(job.subject, plans):
+            return job
         try:
-            if may_undo_newer_work(job.subject, plans):
-                return NeedsFreshTags(job, overtaken=True)
-            try:
-                for plan in plans:
-                    # An ungated Node is already taking pods, so it is written at once, even from old tags.
-                    if plan.lifts_gate and not _may_lift_gate(context, job, plan, deadline):
-                        return NeedsFreshTags(job)
-                    job = job.after_write(plan, _write(context, job, plan, deadline))
-            except Stale:
-                deadline.sleep(next(waits))
-                current = [context.nodes.get(node.name, deadline) for node in job.subject.claims]
-                job = replace(job.with_claims(filter(None, current)), conflicts=job.conflicts + 1)
-                continue
+            for plan in plans:
+                # An ungated Node is already taking pods, so it is written at once, even from old tags.
+                if plan.lifts_gate and not _may_lift_gate(context, job, plan, deadline):
+                    return job
+                job = job.after_write(plan, _write(context, job, plan, deadline))
         except Failure as failure:
-            return decision.failed(failure).outcome(earlier=job.written)
+            if isinstance(again := _try_again(context, job, failure, next(waits), deadline), Failure):
+                return decision.failed(again).outcome(earlier=job.written)
+            job = again
+            continue
         if not has_fresh_tags(job.subject, decision.nodes, context.clock()):
-            return NeedsFreshTags(job)
-        if context.settings.dry_run:
-            return decision.outcome(dry_run=True)
-        return replace(decision, plans=()).outcome(earlier=job.written)
+            return job
+        unwritten = () if plans else decision.plans
+        return replace(decision, plans=unwritten).outcome(dry_run=bool(unwritten), earlier=job.written)
 
 
 def write_node_alone(context: Context, job: Job, deadline: Deadline) -> Outcome:
     """Run `write_node` to its end, for a caller that has no batch to share a fresh read with."""
-    while isinstance(step := write_node(context, job, deadline), NeedsFreshTags):
-        fresh = _read_again(context, step.job, deadline)
+    while isinstance(step := write_node(context, job, deadline), Job):
+        fresh = _read_again(context, step, deadline)
         if isinstance(fresh, Unread):
-            return (
-                _decide(context, step.job)
-                .failed(fresh.failure or Failure(Reason.AWS_ERROR, NOT_SHOWN))
-                .outcome(earlier=step.job.written)
-            )
-        job = step.job.with_tags(fresh)
+            failure = fresh.failure or Failure(Reason.AWS_ERROR, NOT_SHOWN)
+            return _decide(context, step).failed(failure).outcome(earlier=step.written)
+        job = step.with_tags(fresh)
     return step
+
+
+def _try_again(
+    context: Context, job: Job, failure: Failure, pause: float, deadline: Deadline
+) -> Job | Failure:
+    """Return the job with what its failed write has taught, or the failure that ends it."""
+    if isinstance(failure, TooLarge) and not job.full:
+        return replace(job, full=failure)
+    if not isinstance(failure, Stale):
+        return failure
+    deadline.sleep(pause)
+    try:
+        current = [context.nodes.get(node.name, deadline) for node in job.subject.claims]
+    except Failure as unread:
+        return unread
+    return replace(job.with_claims(filter(None, current)), conflicts=job.conflicts + 1)
 
 
 def _read_again(context: Context, job: Job, deadline: Deadline) -> Subject | Host | Unread:
     old = job.subject
     if isinstance(old, Host):
         try:
-            now = context.clock()
+            tags, read_at = context.sources.cluster_tags(deadline)
             return replace(
                 old,
-                cluster_tags=context.sources.cluster_tags(deadline),
-                read_at=now,
+                cluster_tags=tags,
+                read_at=read_at,
                 seen_before_tags=old.claims,
             )
         except Failure as failure:
@@ -155,20 +162,33 @@ def _decide(context: Context, job: Job) -> Decision:
     # Correcting a first labelling before the hook is answered is still part of that labelling.
     uids = {node.uid for node in job.subject.claims}
     own = [plan for plan in job.written if plan.node.uid in uids]
-    evict = job.consent.evict or any(plan.first_labelling for plan in own)
-    decision = decide(job.subject, job.rule, context.settings, context.clock(), evict=evict)
-    added = {
-        change.entry.slot for plan in own for change in plan.changes if change.after and not change.before
-    }
-    return limit(decision, job.consent.also(added), context.settings)
+    left_pool = job.hook_is_open and job.action is not None and job.action.leaving_pool
+    evict = job.consent.evict or left_pool or any(plan.may_evict for plan in own)
+    settings, now = context.settings, context.clock()
+    decision = decide(job.subject, job.rule, settings, now, evict=evict, trust_hook=job.hook_is_open)
+    if not (job.hook_is_open or any(plan.first_labelling for plan in own)):
+        added = {change.entry.slot for plan in own for change in plan.changes if not change.before}
+        decision = limit(decision, job.consent.also(added), settings, now)
+    if job.full:
+        # A kubelet can fill its Node to the limit, and must not keep a role by doing so.
+        removals = (plan.only_label_removals() for plan in decision.plans)
+        return replace(decision.failed(job.full), plans=tuple(plan for plan in removals if plan.writes))
+    return decision
 
 
-def _is_leaving_pool(context: Context, job: Job, deadline: Deadline) -> bool:
-    # The event may be a late duplicate, and the Node may be serving by now. A heartbeat with the event's
-    # token succeeds only while the wait that it belongs to is still open.
+def _needs_open_hook(context: Context, job: Job, decision: Decision) -> bool:
+    if not job.action or job.hook_is_open or decision.reason in {Reason.LABELED, Reason.UP_TO_DATE}:
+        return False
+    starting = _decide(context, replace(job, hook_is_open=True))
+    return [plan.changes for plan in starting.plans] != [plan.changes for plan in decision.plans]
+
+
+def _is_hook_open(context: Context, job: Job, deadline: Deadline) -> bool:
+    # The event may be a late duplicate, and the open hook may be another tool's, so the Node may be serving.
+    # A heartbeat succeeds only while our own wait is open.
     with suppress(Failure):
-        return job.pool_exit is not None and (
-            context.settings.dry_run or context.hooks.hold(job.pool_exit, deadline)
+        return job.action is not None and (
+            context.settings.dry_run or context.hooks.hold(job.action, deadline)
         )
     return False
 

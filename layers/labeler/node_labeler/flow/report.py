@@ -10,8 +10,8 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from node_labeler.decide.decision import Outcome
 from node_labeler.decide.identity import without_names
-from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.schedule import in_turns
+from node_labeler.own_keys import markers_on
 from node_labeler.reasons import HookState, Reason
 from node_labeler.settings import Settings
 from node_labeler.timing import Clock
@@ -91,7 +91,7 @@ class Report:
     def _keep(self, outcome: Outcome) -> None:
         self._outcomes.append(outcome)
         if outcome.reason is Reason.LABELED and not self._settings.dry_run:
-            ages = [self._clock() - plan.node.created for plan in outcome.plans if not Ownership(plan.node)]
+            ages = [self._clock() - plan.node.created for plan in outcome.plans if not markers_on(plan.node)]
             self._seconds_to_label += [
                 max(0, age.total_seconds()) for age in ages if outcome.hook or age < JUST_JOINED
             ]

@@ -165,7 +165,9 @@ class _Writer:
         subject, timer = work.decision.subject, budget.writes.timer
         started = timer.now()
         if not isinstance(subject, Unread) and work.decision.plans:
-            job = Job(subject, self._snapshot.rule, work.consent, retry=not self._is_failing(work))
+            job = Job(
+                subject, self._snapshot.rule, work.consent, work.action, retry=not self._is_failing(work)
+            )
             outcome = write_node_alone(self._context, job, budget.writes.within(INSTANCE_SECONDS))
         else:
             outcome = work.decision.outcome()

@@ -1,6 +1,7 @@
 """Turn what went wrong with a request into a reason, a fix, and whether to try again."""
 
 import json
+import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
@@ -12,6 +13,8 @@ from node_labeler.reasons import Cause, Failure, Reason
 from node_labeler.timing import Overdue
 
 _ATTEMPTS = {"credentials": 2, "tls": 2, "timeout": 2, "connection": 5, "busy": 8}
+_TOO_LARGE = re.compile("request is too large|message larger than max")
+"""etcd and its client say so in these words, which the API server passes on as a fault of its own."""
 _THIS_MACHINE = frozenset({"127.0.0.1", "localhost", "0.0.0.0", "::1", "::"})
 
 
@@ -21,6 +24,10 @@ class Stale(Failure):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(Reason.CLUSTER_UNREACHABLE, message)
         self.status = status
+
+
+class TooLarge(Failure):
+    """The object has no room for the write."""
 
 
 class Retryable(Failure):
@@ -60,6 +67,8 @@ def refusal(
     said = f"{server} answered {what} with {status}: {_server_message(body)}."
     if status == 401:
         return Retryable("credentials", Reason.UNAUTHORIZED, f"{said} {unauthorized_fix}")
+    if status == 413 or (status == 500 and _TOO_LARGE.search(said)):
+        return TooLarge(Reason.FORBIDDEN, f"{said} Find what fills the Node, or replace its instance.")
     if status == 429 or status >= 500:
         wait = headers.get("Retry-After", "")
         message = f"{said} Check the API server's health and its admission webhooks."

@@ -1,60 +1,85 @@
-"""Conditions, such as `if:capacity-type=spot`, which say where a tag applies."""
+"""The conditions `if:FACT=VALUE` and `unless:FACT=VALUE`, which say where a tag applies."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from node_labeler.tags.entries import parse_effect
-from node_labeler.tags.facts import HOST_FACTS, INSTANCE_FACTS, Facts, parse_fact_name
+from node_labeler.tags.facts import HOST_FACTS, INSTANCE_FACTS, POOL_FACTS, Facts, parse_fact_name
 from node_labeler.tags.items import BadItem, unquote
-from node_labeler.tags.references import cleaned
 
 CAPACITY_TYPES = ("on-demand", "spot", "capacity-block", "scheduled", "interruptible-capacity-reservation")
+
+_ENDS = re.compile(r"^[\s()\[\]{}]+|[\s()\[\]{}]+$")
+_INNER_RUN = re.compile(r"(?<=[\w.-])[^\w.-]+(?=[\w.-])", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Condition:
+    fact: str
+    value: str
+
+    def holds_for(self, facts: Facts) -> bool:
+        if self.fact == "host-prefix":
+            return facts.get(self.fact).startswith(self.value)
+        names = POOL_FACTS if self.fact == "pool" else [self.fact]
+        return any(self.value in _spellings(facts.get(name)) for name in names)
 
 
 @dataclass(frozen=True, slots=True)
 class Conditions:
-    """The conditions of one tag.
+    """The conditions of one tag."""
 
-    Different facts must all match, and a repeated fact may have any of its values.
-    """
-
-    choices: tuple[tuple[str, frozenset[str]], ...] = ()
+    ifs: frozenset[Condition] = frozenset()
+    """Different facts must all match, and a repeated fact may have any of its values."""
+    unlesses: frozenset[Condition] = frozenset()
+    """None of these may match."""
 
     def __bool__(self) -> bool:
-        return bool(self.choices)
+        return bool(self.ifs or self.unlesses)
 
     @property
-    def name_hosts(self) -> bool:
-        return any(fact in HOST_FACTS for fact, _ in self.choices)
+    def reach_hosts(self) -> bool:
+        return any(each.fact in HOST_FACTS for each in self.ifs)
 
     def hold_for(self, facts: Facts) -> bool:
-        return all(_matches(fact, facts.get(fact), wanted) for fact, wanted in self.choices)
+        matched = {each.fact for each in self.ifs if each.holds_for(facts)}
+        excepted = any(each.holds_for(facts) for each in self.unlesses)
+        return not excepted and all(each.fact in matched for each in self.ifs)
+
+    def sure_of_pool(self) -> "Conditions":
+        """Return conditions that also leave out an instance which might be in an excepted pool."""
+        doubts = any(each.fact in POOL_FACTS for each in self.unlesses)
+        return replace(self, unlesses=self.unlesses | {Condition("pool", "")}) if doubts else self
 
 
 def split_conditions(items: Iterable[str]) -> tuple[Conditions, list[str]]:
     """Separate a tag's conditions from its other items."""
-    choices: defaultdict[str, set[str]] = defaultdict(set)
+    conditions: dict[str, set[Condition]] = {"if": set(), "unless": set()}
     others = []
     for item in items:
+        word, colon, rest = item.partition(":")
         # `if:NoSchedule` is a taint whose key is `if`.
-        if item[:3].lower() != "if:" or parse_effect(item[3:]):
+        if colon and word.lower() in conditions and not parse_effect(rest):
+            conditions[word.lower()].add(_parse(item, word.lower(), rest))
+        else:
             others.append(item)
-            continue
-        name, _, value = item[3:].partition("=")
-        fact, value = parse_fact_name(item, name, (*INSTANCE_FACTS, *HOST_FACTS)), unquote(value)
-        if not value or not re.fullmatch(r"[^=*?!]+", value):
-            raise BadItem(
-                item, "it is not a condition; write if:FACT=VALUE, and repeat it to allow several values"
-            )
-        if fact == "capacity-type" and (value := value.lower().replace("_", "-")) not in CAPACITY_TYPES:
-            raise BadItem(item, f"it is not a capacity type; use {', '.join(CAPACITY_TYPES[:3])}")
-        choices[fact].add(value)
-    return Conditions(tuple((fact, frozenset(values)) for fact, values in sorted(choices.items()))), others
+    return Conditions(*map(frozenset, conditions.values())), others
 
 
-def _matches(fact: str, value: str, wanted: frozenset[str]) -> bool:
-    if fact == "host-prefix":
-        return value.startswith(tuple(wanted))
-    return value in wanted or cleaned(value) in wanted
+def _parse(item: str, word: str, text: str) -> Condition:
+    name, _, value = text.partition("=")
+    fact, value = parse_fact_name(item, name, (*INSTANCE_FACTS, *HOST_FACTS)), unquote(value)
+    if not re.fullmatch(r"[^=*?!]+", value):
+        raise BadItem(item, f"it is not a condition; write {word}:FACT=VALUE, and repeat it for each value")
+    if fact == "capacity-type" and (value := value.lower().replace("_", "-")) not in CAPACITY_TYPES:
+        raise BadItem(item, f"it is not a capacity type; use {', '.join(CAPACITY_TYPES[:3])}")
+    return Condition(fact, value)
+
+
+@lru_cache(maxsize=4096)
+def _spellings(fact: str) -> frozenset[str]:
+    """List the ways to write a fact in a condition, where a space would end the item."""
+    texts = (fact, _ENDS.sub("", fact) or fact)
+    return frozenset((*texts, *(_INNER_RUN.sub("-", text) for text in texts)))

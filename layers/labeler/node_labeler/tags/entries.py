@@ -62,14 +62,6 @@ def parse_annotation(item: str, *, verbatim: bool = False) -> Entry:
     return Entry(unquote(key), value if verbatim else unquote(value), annotation=True)
 
 
-def parse_approval(item: str) -> str:
-    """Read a role's name or a key. A whole label or taint may be pasted in its place."""
-    key = unquote(re.split("[=:]", item)[0])
-    if problem := key_problem(key):
-        raise BadItem(item, problem)
-    return key
-
-
 def parse_effect(spelling: str) -> Effect | None:
     text = unquote(spelling).lower()
     return next((effect for effect, pattern in _EFFECTS.items() if re.fullmatch(pattern, text)), None)

@@ -11,12 +11,15 @@ from node_labeler.tags.items import BadItem
 
 TAG_FACT = "tag:"
 HOST_FACTS = ("host", "host-prefix")
-INSTANCE_FACTS = ("pool", *FACTS, "instance-id", "instance-type", "instance-family", "image-id", "zone")
+POOL_FACTS = ("pool", "pool-name")
+INSTANCE_FACTS = (*POOL_FACTS, *FACTS, "instance-id", "instance-type", "instance-family", "image-id", "zone")
 NODE_GROUP_TAG = "eks:nodegroup-name"
 NODE_POOL_TAG = "karpenter.sh/nodepool"
 
-_GROUP_POOL_TAGS = (NODE_GROUP_TAG, "alpha.eksctl.io/nodegroup-name", "kops.k8s.io/instancegroup")
-_INSTANCE_POOL_TAGS = (NODE_POOL_TAG, *_GROUP_POOL_TAGS)
+_NODE_POOL_TAGS = (NODE_POOL_TAG, "eks:kubernetes-node-pool-name")
+"""Karpenter and EKS Auto Mode put these on instances that have no group."""
+_TOOL_GROUP_TAGS = ("alpha.eksctl.io/nodegroup-name", "kops.k8s.io/instancegroup")
+_TERRAFORM_SUFFIX = re.compile(r"(?<=.)-[0-9a-f]{26}\Z")
 _DIGEST_LENGTH = 16
 _SHORTENED = re.compile(rf".*--[0-9a-f]{{{_DIGEST_LENGTH}}}")
 
@@ -42,9 +45,8 @@ class Facts:
         `pool_tags` are the group's tags. If there is no group, they are the instance's own tags, provided
         that those are trusted.
         """
-        keys = _GROUP_POOL_TAGS if group_name else _INSTANCE_POOL_TAGS
         values = {
-            "pool": next(filter(None, map(pool_tags.get, keys)), group_name),
+            **pool_facts(group_name, pool_tags),
             "group": group_name,
             "capacity-type": instance.capacity_type,
             "instance-profile": instance.profile,
@@ -74,6 +76,15 @@ class Facts:
             if loosely and (alike := [each for each in tags if _folded(each) == _folded(key)]):
                 return tags[min(alike)]
         return ""
+
+
+def pool_facts(group_name: str, tags: Mapping[str, str]) -> dict[str, str]:
+    """Return the pool's name as AWS has it, and as its owner typed it. Both are "" if it is not known."""
+    own, tool = () if group_name else _NODE_POOL_TAGS, _TOOL_GROUP_TAGS
+    pool = next(filter(None, map(tags.get, (*own, NODE_GROUP_TAG, *tool))), group_name)
+    # Terraform names managed node groups and Auto Scaling groups. Another tool's name is as it was typed.
+    by_tool = any(map(tags.get, (*own, *tool)))
+    return {"pool": pool, "pool-name": pool if by_tool else _TERRAFORM_SUFFIX.sub("", pool)}
 
 
 def parse_fact_name(item: str, name: str, known: Sequence[str]) -> str:

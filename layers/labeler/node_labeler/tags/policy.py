@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import lru_cache
 
 from node_labeler.model import (
@@ -15,13 +16,26 @@ from node_labeler.model import (
     kubelet_may_set,
     value_problem,
 )
-from node_labeler.own_keys import FACTS, FOUND
+from node_labeler.own_keys import FACTS, FOUND, GATE, belongs_in_ledger
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler.tags import autoscaler
+from node_labeler.tags.approvals import has_expired
 from node_labeler.tags.facts import NODE_GROUP_TAG, Facts, fact_label
+from node_labeler.tags.items import BadItem
 from node_labeler.tags.protection import protection_problem
-from node_labeler.tags.resource import FACTS_TAG, Answer, Resource, Wish, canonical, is_ours, mistyped_as
+from node_labeler.tags.resource import (
+    APPROVE_TAG,
+    FACTS_TAG,
+    Answer,
+    Resource,
+    Wish,
+    canonical,
+    is_ours,
+    kind_of,
+    mistyped_as,
+    split_tag,
+)
 
 _ANY_INSTANCE = "<id>"
 """This replaces the instance's id while tags are parsed, so that similar instances share a result."""
@@ -44,8 +58,8 @@ class Gap:
         return slot == self.slot and record in {self.source, FOUND} if self.slot else record == self.source
 
 
-_LEFT_GROUP = Gap(Owner.GROUP)
-"""An instance that leaves its group keeps what the group gave."""
+_LEFT_GROUP = [Gap(each, outranks=frozenset({Owner.CLUSTER})) for each in (Owner.GROUP, Owner.NODEGROUP)]
+"""An instance that leaves its group keeps what the group gave, whatever the cluster's defaults are."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +86,10 @@ class Policy:
 
     def leaves_alone(self, slot: Slot, record: str | None) -> bool:
         """Say whether a key with this record stays as it is, because nothing shows that it was revoked."""
-        wish, gaps = self.wishes.get(slot), self.gaps if self.in_group else (*self.gaps, _LEFT_GROUP)
+        wish, gaps = self.wishes.get(slot), self.gaps
+        # Any kubelet could claim in its ledger to have been in a group, and so keep its own value.
+        if not (self.in_group or (wish and belongs_in_ledger(slot))):
+            gaps = (*gaps, *_LEFT_GROUP)
         return any(gap.covers(slot, record) and (not wish or wish.owner in gap.outranks) for gap in gaps)
 
 
@@ -85,8 +102,11 @@ class _Source:
     tags: tuple[tuple[str, str], ...]
 
     @classmethod
-    def of(cls, owner: Owner, name: str, tags: Mapping[str, str]) -> "_Source":
-        return cls(owner, name, tuple(sorted(tag for tag in tags.items() if _is_read(tag[0]))))
+    def of(cls, owner: Owner, name: str, tags: Mapping[str, str], today: date) -> "_Source":
+        read = ((key, value) for key, value in tags.items() if _is_read(key))
+        # An expired approval is left out here, so that it does not hide a weaker source's either.
+        current = (tag for tag in read if not (kind_of(tag[0]) == APPROVE_TAG and has_expired(tag[1], today)))
+        return cls(owner, name, tuple(sorted(current)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +127,7 @@ def read_policy(
     *,
     cluster_tags: Mapping[str, str] | None = None,
     node_group: NodeGroup | None = None,
+    today: date = date.min,
 ) -> Policy:
     """Work out what the instance's Node should have.
 
@@ -127,11 +148,11 @@ def read_policy(
     pool_tags = trusted.get(Owner.GROUP if group else Owner.INSTANCE, {})
     facts = Facts.of_instance(instance, group_name, pool_tags, [*reversed(trusted.values())])
     policy = _join(
-        tuple(_Source.of(owner, *source) for owner, source in read.items()),
+        tuple(_Source.of(owner, *source, today) for owner, source in read.items()),
         facts,
         settings,
         fact_labels=tuple(fact_label(fact, instance, group_name) for fact in FACTS),
-        at_birth=node_group.entries if node_group else (),
+        at_birth=_left_to_us(node_group) if node_group else (),
         managed=group is not None and NODE_GROUP_TAG in group.tags,
     )
 
@@ -145,16 +166,26 @@ def read_policy(
     return replace(policy, warnings=tuple(map(named, policy.warnings)), typos=tuple(map(named, policy.typos)))
 
 
-def read_host_policy(name: str, cluster_tags: Mapping[str, str], settings: Settings) -> Policy:
+def read_host_policy(name: str, cluster_tags: Mapping[str, str], settings: Settings, today: date) -> Policy:
     """Work out what the cluster's tags give a Node that has no instance.
 
     Only the tags whose host condition matches the Node apply.
     """
-    source = _Source.of(Owner.HOST, settings.cluster_name, cluster_tags)
+    source = _Source.of(Owner.HOST, settings.cluster_name, cluster_tags, today)
     policy = _join((source,), Facts.of_host(name, cluster_tags), settings)
     if isinstance(policy, Failure):
         raise Failure(policy.reason, policy.message)
     return policy
+
+
+def may_reach_host(name: str, cluster_tags: Mapping[str, str]) -> bool:
+    """Say whether a tag's conditions match the host, or cannot be read, whatever else is wrong."""
+    facts = Facts.of_host(name, cluster_tags)
+    try:
+        each_tags = [split_tag(key, value)[0] for key, value in cluster_tags.items() if is_ours(key)]
+    except BadItem:
+        return True
+    return any(conditions.reach_hosts and conditions.hold_for(facts) for conditions in each_tags)
 
 
 @lru_cache(maxsize=4096)
@@ -195,7 +226,7 @@ def _parse(sources: tuple[_Source, ...], settings: Settings) -> _Parsed | Failur
             tags = _read_untrusted(resource, tags)
         else:
             try:
-                resource.read(tags)
+                resource.read(tags, scoped=True)
             except Failure as failure:
                 return failure.with_traceback(None)
             shadowed.update(map(canonical, tags))
@@ -251,11 +282,11 @@ def _resolve(
 
 
 def _gaps(resources: _Resources, managed: bool) -> Iterator[Gap]:
-    read = {resource.owner for resource, _ in resources}
-    if Owner.CLUSTER not in read:
-        yield from map(Gap, {Owner.CLUSTER, Owner.HOST} - read)
-    if Owner.NODEGROUP not in read:
-        yield Gap(Owner.NODEGROUP, outranks=frozenset({Owner.CLUSTER, Owner.INSTANCE} if managed else ()))
+    unread = set(Owner) - {resource.owner for resource, _ in resources}
+    # A host's tags are the cluster's, and `in_group` speaks for the group.
+    yield from map(Gap, unread - {Owner.GROUP} if Owner.CLUSTER in unread else unread & {Owner.NODEGROUP})
+    if managed and Owner.NODEGROUP in unread:
+        yield Gap(Owner.NODEGROUP, outranks=frozenset({Owner.CLUSTER, Owner.INSTANCE}))
     yield from (Gap(resource.owner, slot) for resource, _ in resources for slot in resource.skipped)
 
 
@@ -264,12 +295,18 @@ def _applies(resource: Resource, tags: Mapping[str, str], answers: tuple[Answer,
 
     Many machines share the cluster's tags, so a tag there counts only if its conditions match this machine.
     """
+    matching = [rule for rule, answer in zip(resource.rules, answers, strict=True) if answer is not None]
     if resource.owner is Owner.HOST:
-        return any(
-            a is not None and rule.conditions.name_hosts
-            for rule, a in zip(resource.rules, answers, strict=True)
-        )
-    return sum(map(is_ours, tags)) > (answers.count(None) if resource.owner is Owner.CLUSTER else 0)
+        return any(rule.conditions.reach_hosts for rule in matching)
+    elsewhere = {rule.key for rule in resource.rules} - {rule.key for rule in matching}
+    return any(is_ours(key) and not (resource.owner is Owner.CLUSTER and key in elsewhere) for key in tags)
+
+
+def _left_to_us(node_group: NodeGroup) -> tuple[Entry, ...]:
+    """List those of a managed node group's own labels and taints that a gated Node may not have had yet."""
+    # A standard AMI's kubelet registered with the whole list that has the gate, so the rest has been lifted.
+    registered = not node_group.custom_ami and any(entry.key == GATE for entry in node_group.entries)
+    return tuple(entry for entry in node_group.entries if not (registered and entry.effect))
 
 
 def _may_copy(entry: Entry) -> bool:

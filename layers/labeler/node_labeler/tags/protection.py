@@ -4,7 +4,7 @@ from collections.abc import Set
 from fnmatch import fnmatchcase
 
 from node_labeler.model import ROLE_PREFIX, Entry
-from node_labeler.own_keys import FACT_PREFIX, FACTS, GATE, LEDGER, MARKER_PREFIX, PAUSE, PAUSED
+from node_labeler.own_keys import FACT_PREFIX, FACTS, GATE, LEDGER, MARKER_PREFIX, PAUSE
 
 CONTROL_PLANE_ROLES = frozenset({"control-plane", "controlplane", "master", "etcd"})
 
@@ -78,7 +78,7 @@ def is_reserved(key: str) -> bool:
 def protection_problem(entry: Entry, allowed: Set[str]) -> str | None:
     if entry.annotation:
         return _annotation_problem(entry.key, allowed)
-    if is_reserved(entry.key) or (entry.key, entry.value.lower()) == (PAUSE, PAUSED):
+    if is_reserved(entry.key) or entry.slot == (PAUSE, ""):
         hint = (
             "ask for it with node-labeler:facts"
             if entry.key.removeprefix(FACT_PREFIX) in FACTS

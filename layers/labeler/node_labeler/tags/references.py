@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from node_labeler.model import MAX_NAME, ROLE_PREFIX, Entry, kubelet_may_set, value_problem
+from node_labeler.model import MAX_NAME, ROLE_PREFIX, Entry, value_problem
+from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.tags.entries import parse_effect, parse_role
 from node_labeler.tags.facts import INSTANCE_FACTS, Facts, label_value, parse_fact_name
 from node_labeler.tags.items import BadItem, unquote
@@ -29,24 +30,23 @@ class Item:
     def has_reference(self) -> bool:
         return bool(self.name_fact or self.value_fact)
 
-    @property
-    def _is_sensitive(self) -> bool:
-        """Say whether the item is a taint, or a label that a kubelet cannot set.
-
-        Such an item controls where pods run, so two different names must never give the same value.
-        """
-        kind = self.entry.kind
-        return kind == "taint" or (kind == "label" and not kubelet_may_set(self.entry.key))
-
-    def look_up(self, facts: Facts) -> tuple[str, str]:
-        """Return the values of its two references."""
-        return facts.get(self.name_fact), facts.get(self.value_fact, loosely=not self._is_sensitive)
+    def look_up(self, facts: Facts) -> tuple[str, str, str]:
+        """Return the values of its two references, and a warning if one is probably not what was meant."""
+        # A key that only we can set decides where pods run, so two names must never give the same value.
+        is_ordinary = belongs_in_ledger(self.entry.slot)
+        name, fact = facts.get(self.name_fact), facts.get(self.value_fact, loosely=is_ordinary)
+        spell = _cleaned if is_ordinary else label_value
+        value = spell(fact) if fact and not self.entry.annotation else fact
+        warning = ""
+        if fact and not value:
+            warning = f"no character of {fact!a} is valid in a label, so it is left out; use ASCII letters"
+        elif "pool" in {self.name_fact, self.value_fact} and facts.get("pool") != facts.get("pool-name"):
+            warning = "@pool has Terraform's suffix, which changes when a group is replaced; use @pool-name"
+        return name, value, warning
 
     def resolve(self, name: str, value: str) -> Entry | None:
         """Fill in what `look_up` gave. None means that a reference has no value, so the item is left out."""
         entry = self.entry
-        if value and entry.kind != "annotation":
-            value = label_value(value) if self._is_sensitive else cleaned(value)
         if missing := (not name and self.name_fact) or (not value and self.value_fact):
             if entry.kind == "taint":
                 # Leaving a taint out would open the Node to every pod.
@@ -80,7 +80,7 @@ def parse_item(text: str, parse: Callable[[str], Entry], *, has_effect: bool = T
         raise BadItem(text, bad.problem + hint) from None
 
 
-def cleaned(text: str) -> str:
+def _cleaned(text: str) -> str:
     if not value_problem(text):
         return text
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-_.")[:MAX_NAME].rstrip("-_.")

@@ -1,6 +1,7 @@
 """Read the tags of one resource: the cluster, an instance, a managed node group or an Auto Scaling group."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+import re
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
@@ -8,11 +9,13 @@ from difflib import get_close_matches
 from functools import lru_cache, partial
 
 from node_labeler.model import Entry, Owner, Slot
-from node_labeler.reasons import Failure, Reason
+from node_labeler.own_keys import belongs_in_ledger
+from node_labeler.reasons import Failure, Reason, printable
 from node_labeler.tags import autoscaler
+from node_labeler.tags.approvals import parse_approvals
 from node_labeler.tags.conditions import Conditions, split_conditions
-from node_labeler.tags.entries import parse_annotation, parse_approval, parse_label, parse_role, parse_taint
-from node_labeler.tags.facts import Facts, parse_fact
+from node_labeler.tags.entries import parse_annotation, parse_label, parse_role, parse_taint
+from node_labeler.tags.facts import HOST_FACTS, Facts, parse_fact
 from node_labeler.tags.items import BadItem, split_items, unquote
 from node_labeler.tags.protection import protection_problem
 from node_labeler.tags.references import Item, parse_item
@@ -42,6 +45,18 @@ def is_ours(key: str) -> bool:
     return canonical(key).startswith(PREFIX)
 
 
+def kind_of(key: str) -> str:
+    """Return a tag's canonical key without its suffix, if that kind of tag takes one."""
+    stem = ":".join(canonical(key).split(":")[:2])
+    return stem if stem in _TAKE_A_SUFFIX else canonical(key)
+
+
+def split_tag(key: str, value: str) -> tuple[Conditions, list[str]]:
+    """Return a tag's conditions and its other items. Raises `BadItem` if the two cannot be told apart."""
+    bare_keys = kind_of(key) not in {PREFIX + "labels", PREFIX + "taints", ANNOTATIONS_TAG}
+    return split_conditions(split_items(value, bare_keys=bare_keys))
+
+
 def numbered_tag(kind: str, number: int) -> str:
     """Return the key of a resource's nth tag of one kind. The first needs no suffix."""
     return PREFIX + kind + (f":{number}" if number > 1 else "")
@@ -67,6 +82,7 @@ class Wish:
     tag: str
     any_value: bool = False
     """A role with no '=' accepts whatever value the Node has for it."""
+    conditional: bool = False
 
     @property
     def from_template(self) -> bool:
@@ -84,6 +100,7 @@ class Rule:
     items: tuple[Item, ...] = ()
     words: tuple[str, ...] = ()
     """The value of a tag that names no entry, such as node-labeler:wait."""
+    mistakes: tuple[BadItem, ...] = ()
 
     def look_up(self, facts: Facts) -> "Answer":
         if not self.conditions.hold_for(facts):
@@ -91,8 +108,8 @@ class Rule:
         return tuple(item.look_up(facts) for item in self.items if item.has_reference)
 
 
-Answer = tuple[tuple[str, str], ...] | None
-"""The values of a rule's references, or None if its conditions do not hold."""
+Answer = tuple[tuple[str, str, str], ...] | None
+"""What each of a rule's references looked up, or None if its conditions do not hold."""
 
 
 @dataclass(slots=True)
@@ -115,14 +132,18 @@ class Resource:
     wait: str | None = None
     rules: list[Rule] = field(default_factory=list)
 
-    def read(self, tags: Mapping[str, str]) -> None:
-        """Take in the `node-labeler:` tags. Raises `Failure` at the first that is wrong."""
+    def read(self, tags: Mapping[str, str], *, scoped: bool = False) -> None:
+        """Take in the `node-labeler:` tags. Raises `Failure` at the first that is wrong.
+
+        With `scoped`, a wrong item under a condition is left for `resolve` to raise where that holds.
+        """
         for key in sorted(tags):
             if is_ours(key):
                 with self._blaming(key):
-                    self._read_tag(key, tags[key])
+                    self._read_tag(key, tags[key], scoped)
             elif meant := mistyped_as(key):
-                self.typos[meant] = f"{self._where(key)}: the labeler does not read it; did you mean {meant}?"
+                advice = f"the labeler does not read it; did you mean {printable(meant)}?"
+                self.typos[meant] = f"{self._where(key)}: {advice}"
                 self.warnings.append(self.typos[meant])
 
     def resolve(self, answers: Sequence[Answer]) -> "Resource":
@@ -140,46 +161,65 @@ class Resource:
             if warning:
                 self.warnings.append(f"{self._where(key)}: {warning}.")
             if entry:
-                self._add(entry, key)
+                self._add(Wish(entry, self.owner, key))
             else:
                 self.skipped.update(autoscaler.slots_to_keep(key, tags[key], mode, self.allowed))
 
-    def _read_tag(self, key: str, value: str) -> None:
-        name = canonical(key)
-        stem = ":".join(name.split(":")[:2])
-        kind = stem if stem in _TAKE_A_SUFFIX else name
-        if kind not in TAGS:
+    def _read_tag(self, key: str, value: str, scoped: bool) -> None:
+        if (kind := kind_of(key)) not in TAGS:
             near = near_miss(key)
             fix = f"did you mean {near}?" if near else f"use one of {', '.join(TAGS)}."
             raise Failure(Reason.INVALID_TAGS, f"{self._where(key)}: there is no such tag; {fix}")
-        bare_keys = kind not in {PREFIX + "labels", PREFIX + "taints", ANNOTATIONS_TAG}
-        conditions, texts = split_conditions(split_items(value, bare_keys=bare_keys))
-        if conditions.name_hosts and self.owner not in {Owner.CLUSTER, Owner.HOST}:
+        conditions, texts = split_tag(key, value)
+        names_hosts = any(each.fact in HOST_FACTS for each in conditions.ifs | conditions.unlesses)
+        if names_hosts and self.owner not in {Owner.CLUSTER, Owner.HOST}:
             raise BadItem(value, "a host condition works only in the cluster's tags; move the tag there")
-        rule = _parse_rule(key, kind, conditions, texts, verbatim=unquote(value).startswith("{"))
-        for item in rule.items:
-            # If a key is protected whatever values its references have, it is refused for every instance.
-            if not item.name_fact and (problem := protection_problem(item.entry, self.allowed)):
-                raise BadItem(item.text, problem)
+        rule = self._parse(Rule(key, kind, conditions), texts, verbatim=unquote(value).startswith("{"))
+        for bad in rule.mistakes:
+            # A bare word may be the stray half of a condition, as in `if:pool=gpu,ml`.
+            if not (scoped and conditions and re.search("[=:]", bad.item)):
+                raise bad
 
-        if self.owner is Owner.HOST and not conditions.name_hosts and kind != APPROVE_TAG:
-            return
-        if conditions:
-            self.rules.append(rule)
-            return
-        self._apply(
-            replace(rule, items=tuple(item for item in rule.items if not item.has_reference)), iter(())
-        )
-        if later := tuple(item for item in rule.items if item.has_reference):
-            self.rules.append(replace(rule, items=later))
+        if self.owner is Owner.HOST:
+            self.rules += [rule] if conditions.reach_hosts or kind == APPROVE_TAG else []
+        elif conditions:
+            self.rules += _careful_with_unknown_pools(rule)
+        else:
+            plain = tuple(item for item in rule.items if not item.has_reference)
+            self._apply(replace(rule, items=plain), iter(()))
+            if later := tuple(item for item in rule.items if item.has_reference):
+                self.rules.append(replace(rule, items=later))
 
-    def _apply(self, rule: Rule, values: Iterator[tuple[str, str]]) -> None:
+    def _parse(self, rule: Rule, texts: list[str], *, verbatim: bool) -> Rule:
+        annotations = rule.kind == ANNOTATIONS_TAG
+        parse = partial(parse_annotation, verbatim=verbatim) if annotations else _PARSERS.get(rule.kind)
+        if parse is None:
+            return replace(rule, words=_parse_words(rule.kind, texts))
+        items, mistakes = [], []
+        for text in texts:
+            try:
+                items.append(item := parse_item(text, parse, has_effect=not annotations))
+                # If a key is protected whatever values its references have, it is refused at once.
+                if not item.name_fact:
+                    self._check_protection(item, item.entry)
+            except BadItem as bad:
+                mistakes.append(bad)
+        return replace(rule, items=tuple(items), mistakes=tuple(mistakes))
+
+    def _check_protection(self, item: Item, entry: Entry) -> None:
+        if problem := protection_problem(entry, self.allowed):
+            raise BadItem(item.text, problem)
+
+    def _apply(self, rule: Rule, values: Iterator[tuple[str, str, str]]) -> None:
+        for bad in rule.mistakes:
+            raise BadItem(bad.item, bad.problem)
         for item in rule.items:
-            entry = item.resolve(*next(values)) if item.has_reference else item.entry
-            if entry and item.has_reference and (problem := protection_problem(entry, self.allowed)):
-                raise BadItem(item.text, problem)
-            if entry:
-                self._add(entry, rule.key, any_value=item.any_value)
+            name, value, warning = next(values) if item.has_reference else ("", "", "")
+            if warning:
+                self.warnings.append(f"{self._where(rule.key)}, item {item.text!a}: {warning}.")
+            if entry := item.resolve(name, value):
+                self._check_protection(item, entry)
+                self._add(Wish(entry, self.owner, rule.key, item.any_value, bool(rule.conditions)))
         word = "".join(rule.words)
         if rule.kind == FACTS_TAG:
             self.facts.update(rule.words)
@@ -192,14 +232,14 @@ class Resource:
                 raise BadItem(word, "another spelling of this tag disagrees; keep one")
             self.autoscaler_mode = word
 
-    def _add(self, entry: Entry, tag: str, *, any_value: bool = False) -> None:
-        wish = Wish(entry, self.owner, tag, any_value)
+    def _add(self, wish: Wish) -> None:
+        entry = wish.entry
         first = self.wishes.setdefault(entry.slot, wish)
-        if first.any_value and not (any_value or wish.from_template):
+        if first.any_value and not (wish.any_value or wish.from_template):
             self.wishes[entry.slot] = replace(first, any_value=False)
         if first.entry != entry:
             problem = f"it disagrees with {str(first.entry)!a} in tag {first.tag!a}; keep one"
-            raise self._invalid(tag, f", item {str(entry)!a}: {problem}")
+            raise self._invalid(wish.tag, f", item {str(entry)!a}: {problem}")
 
     @contextmanager
     def _blaming(self, key: str) -> Iterator[None]:
@@ -219,17 +259,25 @@ class Resource:
         return f"{title} {self.name}, tag {key!a}" if self.name else f"Tag {key!a}"
 
 
-def _parse_rule(key: str, kind: str, conditions: Conditions, texts: list[str], *, verbatim: bool) -> Rule:
-    if kind in _PARSERS:
-        return Rule(key, kind, conditions, tuple(parse_item(text, _PARSERS[kind]) for text in texts))
-    if kind == ANNOTATIONS_TAG:
-        parse = partial(parse_annotation, verbatim=verbatim)
-        return Rule(key, kind, conditions, tuple(parse_item(text, parse, has_effect=False) for text in texts))
-    if kind in {FACTS_TAG, APPROVE_TAG}:
-        parse_word: Callable[[str], str] = parse_fact if kind == FACTS_TAG else parse_approval
-        return Rule(key, kind, conditions, words=tuple(map(parse_word, texts)))
-    parse_word = autoscaler.parse_mode if kind == AUTOSCALER_TAG else _parse_wait
-    return Rule(key, kind, conditions, words=(parse_word(" ".join(texts)),))
+def _careful_with_unknown_pools(rule: Rule) -> list[Rule]:
+    """Split the rule so that an instance which may be in an excepted pool gets no role and no approval."""
+    sure = rule.conditions.sure_of_pool()
+    if sure == rule.conditions or rule.mistakes:
+        return [rule]
+    roles = tuple(
+        item for item in rule.items if not (item.entry.effect or belongs_in_ledger(item.entry.slot))
+    )
+    rest = replace(rule, items=tuple(item for item in rule.items if item not in roles))
+    careful = [replace(rule, conditions=sure, items=roles)] if roles or rule.kind == APPROVE_TAG else []
+    return [*careful, rest] if rest.items or not careful else careful
+
+
+def _parse_words(kind: str, texts: list[str]) -> tuple[str, ...]:
+    if kind == APPROVE_TAG:
+        return tuple(parse_approvals(texts)[0])
+    if kind == FACTS_TAG:
+        return tuple(map(parse_fact, texts))
+    return ((autoscaler.parse_mode if kind == AUTOSCALER_TAG else _parse_wait)(" ".join(texts)),)
 
 
 def _parse_wait(value: str) -> str:
