@@ -3,6 +3,7 @@
 import json
 
 CA = "k8s.io/cluster-autoscaler/node-template/"
+GATE = "startup-taint.cluster-autoscaler.kubernetes.io/node-labeler:NoSchedule"
 LEDGER = "node-labeler/owned"
 PAUSE = "node-restriction.kubernetes.io/node-labeler"
 ROLE = "node-role.kubernetes.io/"

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from node_labeler_sandbox import faults
@@ -170,3 +172,17 @@ def test_a_hung_server_leaves_time_for_the_heartbeats_and_the_report(sandbox, gp
     assert {reasons[each.id] for each in instances} == {"AwsError" if ":" in hung else "ClusterUnreachable"}
     # None is sent once the deadline has passed.
     assert sandbox.aws.count(HEARTBEAT) == len(instances)
+
+
+@pytest.mark.parametrize(("edit", "reason"), [("", "NeedsApproval"), ("oops!", "InvalidTags")])
+def test_a_node_whose_instance_waits_only_on_another_tools_hook_is_serving(gpu, sweep, capsys, edit, reason):
+    gpu.hook("theirs")
+    instances = gpu.launch_many(2)
+    for each in instances:
+        each.register()
+    sweep()
+    gpu.tag(roles=edit, taints=edit)
+    assert set(sweep(MaxRemovals=1).reasons.values()) == {reason}
+    assert [(each.state, each.node.roles) for each in instances] == [("Pending:Wait", {"gpu"})] * 2
+    metrics = json.loads(capsys.readouterr().out.splitlines()[-1])
+    assert (metrics["BlockedNodes"], metrics["HeldInstances"]) == ([2], [0])

@@ -1,5 +1,7 @@
 """Everything here is done with the rights of the Node's own kubelet."""
 
+import json
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -162,15 +164,12 @@ def test_a_node_that_forges_its_ledger_before_every_write_still_loses_its_role(
 
 
 @pytest.mark.parametrize("gated", [True, False], ids=["gated", "ungated"])
-def test_a_node_cannot_choose_the_value_of_a_node_template_taint(sandbox, launch, sweep, gated):
+def test_a_node_cannot_choose_the_value_of_a_node_template_taint(sandbox, launch, gated):
     instance = sandbox.group(
         "gpu", {CA + "taint/dedicated": "gpu:NoSchedule"}, autoscaler_tags="all"
     ).launch()
     instance.register(gated=gated, taints=["dedicated=mine:NoSchedule"])
     launch(instance.event, MaxRemovals=0)
-    if not gated:
-        assert instance.state == "Pending:Wait"
-        sweep(MaxRemovals=0)
     assert (instance.node.taints, instance.state) == ({TAINT}, "InService")
 
 
@@ -185,3 +184,36 @@ def test_reporting_another_address_sheds_no_taint(sandbox, cluster, gpu, sweep):
         cluster.request("PATCH", f"{NODES}/{name}/status", status, as_node=name)
         sweep(NodeIdentity="address", MaxRemovals=1)
         assert instance.node.taints == {TAINT}
+
+
+def test_a_node_that_grows_to_etcds_limit_still_loses_its_role(cluster, gpu, serving, sweep, capsys):
+    name, size = serving.node_name, 0
+    for step in (2**power for power in range(20, -1, -1)):
+        images = {"status": {"images": [{"names": ["x" * (size + step)]}]}}
+        with suppress(Refused):
+            cluster.request("PATCH", f"{NODES}/{name}/status", images, as_node=name)
+            size += step
+    gpu.tag(roles="a b c d e f", taints="other:NoSchedule", approve="gpu dedicated")
+
+    for _ in range(2):
+        assert sweep(MaxRemovals=1).reason == "Forbidden"
+        assert (serving.node.roles, serving.node.taints) == (set(), {TAINT})
+        assert json.loads(capsys.readouterr().out.splitlines()[-1])["BlockedNodes"] == [1]
+    assert {event["reason"] for event in cluster.warnings(name)} == {"Forbidden"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a\n  Warning  Forged", "a\x9b2J", "a\u202eb", "x" * 245_000],
+    ids=["newline", "C1", "bidi", "huge"],
+)
+def test_an_annotations_value_is_escaped_and_shortened_wherever_it_is_told(
+    cluster, gpu, serving, sweep, text
+):
+    gpu.tag(annotations="note=1")
+    sweep()
+    cluster.annotate(serving.node_name, {"note": text}, as_node=True)
+    gpu.untag("node-labeler:annotations")
+    told = [sweep().message, *(event["message"] for event in cluster.events(serving.node_name))]
+    assert all(each.isprintable() and len(each) < 600 for each in told)
+    assert sum("remove annotation note=" in each and "no tag asks for it" in each for each in told) == 2

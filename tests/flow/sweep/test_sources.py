@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from node_labeler_sandbox import faults
-from spellings import ROLE
+from spellings import GATE, ROLE
 
 ON = {"ReadClusterTags": "true"}
 TAINT = "dedicated=gpu:NoSchedule"
@@ -166,3 +166,17 @@ def test_a_quiet_sweep_adds_one_call_for_the_cluster_and_one_for_each_node_group
     sandbox.node_group("empty")
     added = calls_when_quiet(**ON) - calls_when_quiet()
     assert added == {"eks:DescribeCluster": 1, "eks:DescribeNodegroup": 2}
+
+
+@pytest.mark.parametrize(
+    ("ami", "taints"), [("AL2023_x86_64_STANDARD", set()), ("CUSTOM", {"agent:NoSchedule"})]
+)
+def test_a_startup_taint_that_a_standard_amis_kubelet_registered_with_stays_lifted(
+    sandbox, sweep, ami, taints
+):
+    managed = sandbox.node_group("web", taints=[GATE, "agent:NoSchedule"], roles="web")
+    managed._raw.ami_type = ami
+    instance = managed.launch()
+    instance.register(gated=True)
+    sweep(ReadClusterTags="true")
+    assert instance.node.taints == taints
