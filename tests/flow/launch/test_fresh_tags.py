@@ -82,3 +82,15 @@ def test_a_warm_launch_reads_the_cluster_and_its_node_group_only_once_a_minute(s
     pool.tag(roles="edited")
     sandbox.clock.advance(seconds=61)
     assert launch_one() == ({"edited"}, 2, 5)
+
+
+def test_a_warm_function_does_not_give_a_role_that_the_cluster_has_since_renamed(sandbox):
+    group = sandbox.group("web")
+    warm = sandbox.function("launch", WaitSeconds=0, ReadClusterTags="true", MaxRemovals=1)
+    for role in ("old", "new"):
+        sandbox.tag_cluster(roles=role, approve="old")
+        instance = group.launch()
+        instance.register()
+        warm(instance.event)
+        assert (instance.node.roles, instance.state) == ({role}, "InService")
+        sandbox.clock.advance(seconds=30)
