@@ -129,13 +129,29 @@ def test_the_readmes_one_tag_gives_every_kind_of_pool_its_role(sandbox, shell, s
         "eksctl": sandbox.group("a", {"alpha.eksctl.io/nodegroup-name": "eksctl"}, hooked=False).launch(),
         "kops": sandbox.group("b", {"kops.k8s.io/instancegroup": "kops"}, hooked=False).launch(),
         "karpenter": sandbox.instance({"karpenter.sh/nodepool": "karpenter"}),
+        "auto": sandbox.instance({"eks:kubernetes-node-pool-name": "auto"}),
+        "terraform": sandbox.group("terraform-20260102030405060700000001", hooked=False).launch(),
         "plain": sandbox.group("plain", hooked=False).launch(),
     }
     for instance in instances.values():
         instance.register()
     shell(script("README.md", "one-tag"))
-    sweep(MaxRemovals=1, ReadClusterTags="true")
+    sweep(MaxRemovals=0, ReadClusterTags="true")
     assert [each.node.roles for each in instances.values()] == [{pool} for pool in instances]
+
+
+def test_two_tags_rename_one_pools_role(sandbox, shell, sweep):
+    burst, other = (sandbox.instance({"karpenter.sh/nodepool": pool}) for pool in ("burst", "other"))
+    burst.register()
+    other.register()
+    page = (ROOT / "docs" / "changing-tags.md").read_text()
+    add, leave_out = re.findall(r"aws eks tag-resource .*\n", page)
+    roles = []
+    for step in ("", add, leave_out):
+        shell(script("README.md", "one-tag") + step)
+        sweep(ReadClusterTags="true")
+        roles.append((burst.node.roles, other.node.roles))
+    assert roles == [({"burst"}, {"other"}), ({"burst", "frontend"}, {"other"}), ({"frontend"}, {"other"})]
 
 
 def test_the_removal_page_lists_the_groups_that_have_our_hook(sandbox, shell, tmp_path):

@@ -11,7 +11,9 @@ def tagged(sandbox):
     sandbox.tag_cluster(PAGE.source_tags)
 
 
-@pytest.mark.parametrize(("tags", "roles"), [({"karpenter.sh/nodepool": "system"}, {"system"}), ({}, set())])
+@pytest.mark.parametrize(
+    ("tags", "roles"), [({"eks:kubernetes-node-pool-name": "system"}, {"system"}), ({}, set())]
+)
 def test_an_auto_mode_node_gets_its_pools_name_if_a_tag_gives_one(sandbox, launch, tags, roles):
     instance = sandbox.instance({"eks:eks-cluster-name": CLUSTER, **tags})
     instance.register(instance.id)
