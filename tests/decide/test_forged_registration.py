@@ -67,3 +67,12 @@ def test_a_labelled_node_cannot_keep_a_dead_instance_alive_by_claiming_its_addre
     world.store(replace(world.node(instance), addresses=(instance.address, dead.address)))
     world.sweep()
     assert (world.reasons, world.called("hold")) == ({dead.id: "NodeNotFound"}, [])
+
+
+def test_a_node_that_registered_late_does_not_keep_a_role_through_its_stand_in(world):
+    world.tag("gpu", taints="d=a:NoExecute")
+    instance = world.register(world.start("gpu", "InService", age=3600))
+    world.sweep()
+    world.tag("gpu", roles="web", taints="d=b:NoExecute", approve="gpu")
+    world.sweep(max_removals=0)
+    assert (world.roles(instance), world.taints(instance)) == (set(), {"d=a:NoSchedule"})

@@ -217,3 +217,15 @@ def test_an_annotations_value_is_escaped_and_shortened_wherever_it_is_told(
     told = [sweep().message, *(event["message"] for event in cluster.events(serving.node_name))]
     assert all(each.isprintable() and len(each) < 600 for each in told)
     assert sum("remove annotation note=" in each and "no tag asks for it" in each for each in told) == 2
+
+
+@pytest.mark.parametrize(("taints", "roles"), [(TAINT, {"other"}), ("new:NoSchedule", set())])
+def test_a_node_whose_taints_keep_changing_still_loses_its_role(
+    sandbox, cluster, gpu, serving, sweep, quick_retries, taints, roles
+):
+    flips = count()
+    flip = faults.first(lambda: cluster.taint(serving.node_name, add=f"pressure{next(flips)}:NoSchedule"))
+    gpu.tag(roles="other", taints=taints)
+    sandbox.proxy().intercept("patch nodes", flip)
+    assert sweep().reason == ("Labeled" if roles else "ClusterUnreachable")
+    assert (serving.node.roles, TAINT in serving.node.taints) == (roles, True)

@@ -144,8 +144,10 @@ def _loss(node: Node, change: Change, desired: Policy, settings: Settings) -> Lo
     entry = change.before or change.entry
     record, wish = Ownership(node).record(entry.slot), desired.wishes.get(entry.slot)
     untrusted = not settings.trust_instance_tags and Owner.INSTANCE in {record, wish and wish.owner}
-    # A kubelet can register with any taint, but cannot touch one afterwards.
-    its_own = record is None if entry.effect else belongs_in_ledger(entry.slot)
+    # A kubelet cannot touch a taint, but it can register with any, or so late that it gets a stand-in.
+    its_own = (
+        (record is None or bool(change.after and not wish)) if entry.effect else belongs_in_ledger(entry.slot)
+    )
     from_cluster = record in {Owner.CLUSTER, Owner.HOST}
     return Loss(node, change, untrusted or its_own, approves(desired.approved, entry), from_cluster)
 

@@ -40,8 +40,8 @@ class Job:
     """Whether a busy API server is asked again."""
     written: tuple[Plan, ...] = ()
     conflicts: int = 0
-    full: TooLarge | None = None
-    """The refusal, once the Node has proved to have no room for a write."""
+    obstacle: Failure | None = None
+    """Why the whole plan cannot be written, once the Node has proved to be full or ever changing."""
 
     def with_tags(self, fresh: Subject | Host) -> "Job":
         return replace(self, subject=replace(fresh, claims=self.subject.claims))
@@ -99,10 +99,12 @@ def _try_again(
     context: Context, job: Job, failure: Failure, pause: float, deadline: Deadline
 ) -> Job | Failure:
     """Return the job with what its failed write has taught, or the failure that ends it."""
-    if isinstance(failure, TooLarge) and not job.full:
-        return replace(job, full=failure)
-    if not isinstance(failure, Stale):
+    if not isinstance(failure, Stale | TooLarge):
         return failure
+    if isinstance(failure, TooLarge) or job.conflicts + 1 >= CONFLICT_RETRY.attempts:
+        changing = "The Node keeps changing; look for a controller that rewrites it."
+        obstacle = Failure(Reason.CLUSTER_UNREACHABLE, changing) if isinstance(failure, Stale) else failure
+        return job.obstacle or replace(job, obstacle=obstacle)
     deadline.sleep(pause)
     try:
         current = [context.nodes.get(node.name, deadline) for node in job.subject.claims]
@@ -169,10 +171,10 @@ def _decide(context: Context, job: Job) -> Decision:
     if not (job.hook_is_open or any(plan.first_labelling for plan in own)):
         added = {change.entry.slot for plan in own for change in plan.changes if not change.before}
         decision = limit(decision, job.consent.also(added), settings, now)
-    if job.full:
-        # A kubelet can fill its Node to the limit, and must not keep a role by doing so.
+    if job.obstacle:
+        # A kubelet can bring that about, and must not keep a role by doing so.
         removals = (plan.only_label_removals() for plan in decision.plans)
-        return replace(decision.failed(job.full), plans=tuple(plan for plan in removals if plan.writes))
+        return replace(decision.failed(job.obstacle), plans=tuple(plan for plan in removals if plan.writes))
     return decision
 
 
@@ -217,10 +219,6 @@ def _write(context: Context, job: Job, plan: Plan, deadline: Deadline) -> Node:
 
 
 def _patch(context: Context, job: Job, plan: Plan, deadline: Deadline, *, dry_run: bool = False) -> Node:
-    if job.conflicts >= CONFLICT_RETRY.attempts:
-        raise Failure(
-            Reason.CLUSTER_UNREACHABLE, "The Node keeps changing; look for a controller that rewrites it."
-        )
     contended = job.conflicts >= PLAIN_ATTEMPTS
     return context.nodes.patch(plan, deadline, contended=contended, dry_run=dry_run, retry=job.retry)
 

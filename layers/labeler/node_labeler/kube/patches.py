@@ -24,17 +24,18 @@ def annotations_patch(plan: Plan) -> Json:
 
 
 def guarded_patch(plan: Plan) -> list[Json]:
-    """Return a patch that applies as long as the Node's identity, taints, markers and pause are unchanged.
+    """Return a patch that applies as long as the Node's identity, markers and pause are unchanged.
 
     A kubelet can change the resourceVersion faster than we can read and write, and so make `merge_patch` fail
-    for ever. It cannot keep changing the fields that this patch tests. The patch leaves out the annotations.
+    for ever. It cannot keep changing these fields. It can make its taints change, by cordoning itself, so
+    those are tested only if they are written. The patch leaves out the annotations.
     """
     node = plan.node
     markers = {**dict.fromkeys(plan.markers), **markers_on(node), PAUSE: node.labels.get(PAUSE)}
     expected: Json = {
         "/metadata/uid": node.uid,
         "/spec/providerID": node.provider_id or None,
-        "/spec/taints": _taints(node.taints) or None,
+        **({} if plan.taints is None else {"/spec/taints": _taints(node.taints) or None}),
         **(
             {_label(key): owner for key, owner in markers.items()}
             if node.labels
