@@ -100,7 +100,7 @@ def plan(
       node-labeler plan --cluster prod
       node-labeler plan --cluster prod --group gpu --format json
       node-labeler plan --cluster prod --group gpu --untag node-labeler:taints
-      node-labeler plan --cluster prod --read-cluster-tags --tag node-labeler:roles=@pool
+      node-labeler plan --cluster prod --read-cluster-tags --tag node-labeler:roles=@pool-name
     """
     from node_labeler_cli.plan.edits import parse_edit
     from node_labeler_cli.plan.run import Selection, run_plan
@@ -131,7 +131,8 @@ def apply(
     """Show the plan, and apply it if you agree.
 
     This command runs the same code as the Lambda functions, with your credentials, so it needs no stack.
-    Applying the plan approves every loss of a label or taint that it shows, whatever MaxRemovals is.
+    Applying the plan approves every loss of a label or taint that it shows, whatever MaxRemovals is. A Node
+    whose plan changes before you answer is left out.
 
     \b
     Examples:

@@ -91,6 +91,39 @@ def test_apply_never_writes_a_paused_node(cluster, cli, gpu, serving):
     assert "1 Node would lose" in run.text
 
 
+def test_a_taint_for_every_node_waits_and_is_not_shown_as_lost(sandbox, cluster, cli, serving):
+    sandbox.deploy(MaxRemovals=0, ReadClusterTags="true")
+    sandbox.tag_cluster({"node-labeler:taints:all": "all:NoSchedule"})
+    cluster.label(serving[0].node_name, {PAUSE: "paused"})
+    run = cli("plan")
+    assert "once approved + taint all:NoSchedule" in run.text
+    assert "1 Node would get the taint all (waiting for approval on 1)." in run.text
+    assert "lose" not in run.text
+
+    plan = cli("plan", "--format", "json").json
+    assert plan["blanket_taints"] == [{"kind": "taint", "key": "all", "nodes": 1, "waiting": 1}]
+    assert [plan["losses"], *(row["losses"] for row in plan["results"])] == [[], [], []]
+
+    run = cli("apply", "--yes")
+    assert ("1 Node would get the taint all." in run.text, "lose" in run.text) == (True, False)
+    assert ["all:NoSchedule" in each.node.taints for each in serving] == [False, True]
+
+
+def test_a_labelled_node_is_serving_behind_the_gate_or_another_hook(
+    cluster, cli, gpu, serving, daemon_sets, sweep
+):
+    gpu.hook("theirs")
+    waiting = gpu.launch()
+    waiting.register()
+    sweep()
+    assert waiting.state == "Pending:Wait"
+    cluster.taint(serving[0].node_name, add=GATE_TAINT)
+    gpu.tag(roles="batch")
+    run = cli("plan")
+    assert f"3 Nodes would lose the label {ROLE}" in run.text
+    assert "DaemonSet default/driver would lose its pods on 3 Nodes." in run.text
+
+
 def test_a_preview_shows_the_edit_and_writes_nothing(sandbox, cluster, cli, gpu, serving):
     tags = gpu.tags
     cluster.clear_audit()
@@ -144,7 +177,7 @@ def test_plan_shows_why_the_sweep_could_not_write(sandbox, cli, gpu, serving, sw
     gpu.tag(labels="team=ml")
     with sandbox.without_right("patch"):
         sweep()
-    assert "in gpu: Forbidden A recent sweep could not write the Node." in cli("plan").text
+    assert "in gpu: Forbidden An Event says that a sweep could not write the Node." in cli("plan").text
     assert (cli("apply", "--yes").code, cli("plan").code) == (0, 0)
 
 

@@ -19,7 +19,7 @@ def stack(sandbox, gpu, launch):
     instance = gpu.launch()
     instance.register()
     launch(instance.event)
-    deployed = sandbox.deploy(MaxRemovals=1)
+    deployed = sandbox.deploy(MaxRemovals=0)
     deployed.launch_function = lambda: sandbox.function("launch")
     return deployed
 
@@ -254,9 +254,34 @@ def test_a_loss_that_needs_approval_is_blocked_and_its_approval_is_left_over_aft
     assert status(diagnose(), "approvals") == "warn"
 
 
-def test_an_empty_max_removals_is_a_warning(stack, diagnose):
-    stack.parameters["MaxRemovals"] = ""
-    assert status(diagnose(), "brake") == "warn"
+@pytest.mark.parametrize("limit", ["", "1"])
+def test_any_limit_but_zero_is_only_a_warning(stack, diagnose, limit):
+    stack.parameters["MaxRemovals"] = limit
+    found = diagnose()
+    assert (status(found, "brake"), "MaxRemovals=0" in only(found, "brake")) == ("warn", True)
+
+
+@pytest.mark.parametrize("day", ["2020-01-01", "2999-01-01"])
+def test_an_approval_with_a_date_may_be_forgotten(gpu, diagnose, day):
+    gpu.tag(approve="old")
+    assert "or add until:20" in only(diagnose(), "approvals")
+    gpu.tag(approve=f"old until:{day}")
+    assert diagnose() == {}
+
+
+def test_an_expired_approval_does_not_hide_an_instances(gpu, diagnose, sweep):
+    instance = gpu.launch()
+    instance.register()
+    sweep()
+    instance.tag(approve="old")
+    gpu.tag(approve="old until:2020-01-01")
+    assert f"Instance {instance.id}" in only(diagnose(), "approvals")
+
+
+def test_an_approval_with_a_malformed_date_is_a_warning(gpu, diagnose):
+    gpu.tag(approve="old until:2027-13-01")
+    found = diagnose()
+    assert (status(found, "tags"), "until:YYYY-MM-DD" in only(found, "tags")) == ("warn", True)
 
 
 def test_a_near_miss_is_a_warning_unless_a_node_would_lose_a_key(gpu, diagnose):

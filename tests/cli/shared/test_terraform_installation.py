@@ -31,7 +31,7 @@ def install(sandbox, launch):
             Handler="app.handler",
             Role=role["Role"]["Arn"],
             Code={"ZipFile": code.getvalue()},
-            Environment={"Variables": {"CLUSTER_NAME": "sandbox", "MAX_REMOVALS": "1", **variables}},
+            Environment={"Variables": {"CLUSTER_NAME": "sandbox", "MAX_REMOVALS": "0", **variables}},
             Tags={"node-labeler.version": __version__, **(tags or {})},
         )
         sandbox.stacks.terraform = Deployment({}, lambda: sandbox.function("launch"))
@@ -70,7 +70,7 @@ def test_doctor_words_its_fixes_for_terraform(sandbox, cli, install):
     sandbox.stacks.set_alarm("HeldAlarm", "ALARM")
     found = findings(cli)
     assert "dry_run = false" in found["stack"]
-    assert "max_removals = 1" in found["brake"]
+    assert "max_removals = 0" in found["brake"]
     assert "batch_launches = true" in found["concurrency"]
     assert "Terraform installation node-labeler-sandbox is 9.0.0" in found["version"]
     assert "HeldAlarm is firing" in found["alarms"]
@@ -84,7 +84,7 @@ def test_settings_outside_the_environment_are_read_from_tags(sandbox, cli, insta
 
 def test_a_stack_comes_first_and_doctor_names_both(sandbox, cli, install):
     install(TRUST_INSTANCE_TAGS="false", HOOK_NAME="node-labeler-sandbox")
-    sandbox.deploy(MaxRemovals=1).launch_function = lambda: sandbox.function("launch")
+    sandbox.deploy(MaxRemovals=0).launch_function = lambda: sandbox.function("launch")
     cli("plan")
     assert sandbox.aws.count("lambda:*") == 0
     both = findings(cli)["one-stack"]

@@ -11,10 +11,11 @@ from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.sweep import run_work
 from node_labeler.flow.workers import Workers
 from node_labeler.reasons import HookState, Reason
-from node_labeler_cli.apply.evictions import Eviction, evictions
+from node_labeler_cli.apply.evictions import Eviction
+from node_labeler_cli.apply.recheck import Proposal, left_out
 from node_labeler_cli.plan.findings import Findings
 from node_labeler_cli.plan.json_view import row_json
-from node_labeler_cli.plan.losses import find_losses, losses_json
+from node_labeler_cli.plan.losses import losses_json
 from node_labeler_cli.plan.run import Selection, open_cluster, select
 from node_labeler_cli.plan.view import count_rows, show_plan, show_problems
 from node_labeler_cli.shared.account import NO_DEADLINE
@@ -33,41 +34,42 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
         )
     inventory = Inventory(labeler)
     rows = select(account, inventory, selection, approve=True)
-    losses = find_losses(labeler.api, rows)
+    proposal = shown = Proposal.of(labeler.api, rows, evict=selection.evict)
     out = console(stderr=output is Format.JSON)
-    show_plan(out, rows, findings=Findings(losses))
-
-    def would_go(rows: list[Row]) -> list[Eviction]:
-        plans = [plan for row in rows for plan in row.outcome.plans]
-        return list(evictions(labeler.api, plans)) if selection.evict else []
-
-    doomed = would_go(rows)
+    show_plan(out, rows, findings=Findings(shown.losses))
     if selection.evict:
-        _show_evictions(out, doomed)
+        _show_evictions(out, shown.evictions)
 
+    changed: list[Row] = []
     if any(row.to_do for row in rows) and not yes:
         if not _agrees():
             note("Nothing was changed.")
             return 1
-        # The question may have stood for hours, and consent covers only what was shown.
-        shown = {row.key: row.outcome.changes for row in rows if row.to_do}
+        # The question may have stood for hours. A kubelet can change its own Node's plan at any time, so one
+        # that has changed must not stop the others.
         inventory = Inventory(labeler)
         rows = select(account, inventory, selection, approve=True)
-        changed = any(row.to_do and shown.get(row.key) != row.outcome.changes for row in rows)
-        more_pods = find_losses(labeler.api, rows).daemon_sets.keys() - losses.daemon_sets.keys()
-        if changed or more_pods or not set(would_go(rows)) <= set(doomed):
-            raise CannotRun("The plan changed while you were deciding, so nothing was applied. Run it again.")
+        proposal = Proposal.of(labeler.api, rows, evict=selection.evict)
+        if changed := [left_out(row) for row in proposal.beyond(shown)]:
+            keys = {row.key for row in changed}
+            rows = [row for row in rows if row.key not in keys]
+            if not any(row.to_do for row in rows):
+                raise CannotRun(
+                    "The plan changed while you were deciding, so nothing was applied. Run it again."
+                )
+            proposal = Proposal.of(labeler.api, rows, evict=selection.evict)
+            show_problems(out, changed)
 
-    rows = _carry_out(inventory, rows, out)
+    rows = [*_carry_out(inventory, rows, out), *changed]
     if output is Format.JSON:
         print_json(
             {
                 "results": [row_json(row) for row in rows],
-                "evictions": [asdict(each) for each in doomed],
-                **losses_json(losses),
+                "evictions": [asdict(each) for each in proposal.evictions],
+                **losses_json(proposal.losses),
             }
         )
-    return int(any(row.is_problem for row in rows))
+    return int(bool(changed) or any(row.is_problem for row in rows))
 
 
 def _carry_out(inventory: Inventory, rows: list[Row], out: Console) -> list[Row]:

@@ -137,8 +137,10 @@ def _tag_values(tree: Tree) -> list[str | None]:
 def _tag_problem(resource: Resource, key: str, value: str) -> str | None:
     if not is_ours(key):
         return f"Tag {key!a}: the labeler does not read it; did you mean {near_miss(key)}?"
+    known = len(resource.warnings)
     try:
         resource.read({key: value})
     except Failure as failure:
         return failure.message
-    return None
+    # The functions only warn of a wrong approval, but the change that ships with it would wait.
+    return next(iter(resource.warnings[known:]), None)

@@ -56,7 +56,7 @@ def tags(patient: Patient) -> Iterator[Problem]:
     snapshot, unread = patient.sources
     review = review_sources(snapshot, patient.inventory.hooks, patient.rows, patient.settings)
     errors, warnings = review.errors, [*unread, *review.warnings]
-    errors += [row.outcome.message for row in patient.rows if row.outcome.reason is Reason.INVALID_TAGS]
+    errors += [row.explanation for row in patient.rows if row.outcome.reason is Reason.INVALID_TAGS]
     warnings += [warning for row in patient.rows for warning in row.outcome.warnings]
     yield from map(Problem, dict.fromkeys(errors))
     yield from (Problem(warning, serious=False) for warning in dict.fromkeys(warnings))

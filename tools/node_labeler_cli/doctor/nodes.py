@@ -33,18 +33,18 @@ def gated(patient: Patient) -> Iterator[Problem]:
         elif row.to_do and row.outcome.reason.continues:
             yield Problem(f"{cause} Nothing stands in the way, so the sweep is not running.", _apply(patient))
         elif row.outcome.reason is not Reason.WARM_POOL:
-            yield Problem(f"{cause} {row.outcome.reason}: {row.outcome.message}")
+            yield Problem(f"{cause} {row.outcome.reason}: {row.explanation}")
 
 
 def held(patient: Patient) -> Iterator[Problem]:
     waiting = [row for row in patient.rows if row.action]
     for same in alike_messages(row for row in waiting if row.outcome.reason.holds):
-        yield Problem(f"{subject_of(same)}: held, {same[0].outcome.reason}. {same[0].outcome.message}")
+        yield Problem(f"{subject_of(same)}: held, {same[0].outcome.reason}. {same[0].explanation}")
     unready = [
         row for row in waiting if row.outcome.reason is Reason.NODE_NOT_READY and _is_slow(patient, row)
     ]
     for same in alike_messages(unready):
-        yield Problem(f"{subject_of(same)}: waiting, {same[0].outcome.reason}. {same[0].outcome.message}")
+        yield Problem(f"{subject_of(same)}: waiting, {same[0].outcome.reason}. {same[0].explanation}")
     ready = [row for row in waiting if row.to_release]
     # The rows were decided with the operator's rights, which the function may lack.
     if ready and _fails_probe(patient):
@@ -62,7 +62,7 @@ def unmatched(patient: Patient) -> Iterator[Problem]:
     absent = [row for row in rows if row.outcome.reason is Reason.NODE_NOT_FOUND and _is_slow(patient, row)]
     mismatched = [row for row in rows if row.outcome.reason is Reason.IDENTITY_MISMATCH and not row.action]
     for same in alike_messages(absent + mismatched):
-        yield Problem(f"{subject_of(same)}: {same[0].outcome.reason}. {same[0].outcome.message}")
+        yield Problem(f"{subject_of(same)}: {same[0].outcome.reason}. {same[0].explanation}")
     # A refused label is certain trouble, so there is no need to wait until the instance is late.
     missing = {row.outcome.group for row in rows if row.outcome.reason is Reason.NODE_NOT_FOUND}
     empty = {name for name in patient.inventory.hooks if patient.inventory.is_enrolled(name)}

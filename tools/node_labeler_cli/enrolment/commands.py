@@ -72,8 +72,8 @@ def enroll(
     Without --apply, this command only prints the changes.
 
     The roles, labels or taints that you give replace those of the same kind on the group. Each option may
-    contain references, such as @pool, and conditions. A condition applies only to the option that contains
-    it.
+    contain references, such as @pool-name, and the conditions if: and unless:. A condition applies only to
+    the option that contains it.
 
     \b
     Examples:
@@ -81,7 +81,7 @@ def enroll(
       node-labeler enroll gpu --cluster prod --role gpu --format terraform
       node-labeler enroll gpu --cluster prod --role gpu --apply
       node-labeler enroll web api --cluster prod --role app --no-hook --apply
-      node-labeler enroll web api --cluster prod --role @pool
+      node-labeler enroll web api --cluster prod --role @pool-name
       node-labeler enroll web --taint 'if:capacity-type=spot cheap:NoSchedule'
     """
     from node_labeler_cli.enrolment.enroll import run_enroll

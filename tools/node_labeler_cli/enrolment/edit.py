@@ -81,6 +81,7 @@ def plan_enrolment(
     # The record is written first, so that no value is overwritten before it has been saved.
     tags = spell_record(before.theirs, written) | tags | written | restored
     removed = sorted({*replaced, *before.written, *record_keys(group.tags)} - tags.keys())
+    warnings += resource.warnings
     warnings += [
         f"This replaces the tag {key}={value}, which the group has now."
         for key, value in group.tags.items()

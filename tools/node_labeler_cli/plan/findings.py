@@ -20,7 +20,7 @@ class Findings:
     stranded: Sequence[Node] = ()
     alarms: Sequence[Alarm] = ()
     errors: Sequence[str] = ()
-    """The errors in tags that no instance reads yet. No row reports these."""
+    """The errors in tags that apply to no instance yet. No row reports these."""
     warnings: Sequence[str] = ()
 
     @property
@@ -29,7 +29,7 @@ class Findings:
         totals = {
             f"{count(len(self.stranded), 'gated Node')} with no instance": self.stranded,
             f"{count(len(self.alarms), 'alarm')} firing": self.alarms,
-            f"{count(len(self.errors), 'source')} with a wrong tag": self.errors,
+            count(len(self.errors), "wrong tag"): self.errors,
         }
         return [text for text, found in totals.items() if found]
 
@@ -52,7 +52,7 @@ def show_findings(out: Console, findings: Findings, *, unfold: bool = False) -> 
         prose(out, f"... and {folded:,} more such Nodes (--all lists them)", "dim")
     for alarm in findings.alarms:
         problem(f"{alarm.name} is firing", alarm.description)
-    show_losses(out, findings.losses)
+    show_losses(out, findings.losses, unfold=unfold)
 
 
 def findings_json(findings: Findings) -> dict[str, object]:

@@ -16,7 +16,7 @@ def row_json(row: Row) -> dict[str, object]:
         "changes": [_change(each) for each in outcome.changes],
         "warnings": list(outcome.warnings),
         "waiting": [_change(each) for each in row.waiting],
-        "losses": [_change(loss.change) for loss in row.losses],
+        "losses": [_change(loss.change) for loss in row.losses if loss.change.before],
         "desired": _desired(row),
     }
 

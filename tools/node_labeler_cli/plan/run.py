@@ -55,7 +55,9 @@ def run_plan(
     snapshot, unread = look_at_sources(account, labeler, stack, snapshot, groups)
     # `enroll` keeps the node-template copies in step, so a preview judges them only if it edits them.
     copies = not edit or any(key.startswith(TEMPLATE_PREFIX) for key in [*edit.set, *edit.remove])
-    review = review_sources(snapshot, groups, everything, labeler.settings, copies=copies)
+    chosen = {row.key for row in rows}
+    judged = [row for row in everything if row.key in chosen or row.outcome.group in groups]
+    review = review_sources(snapshot, groups, judged, labeler.settings, copies=copies)
     told = {text for row in rows for text in (row.outcome.message, *row.outcome.warnings)}
     findings = Findings(
         find_losses(labeler.api, rows),

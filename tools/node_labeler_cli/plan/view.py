@@ -1,6 +1,5 @@
 """Show a plan: a table of instances, then the changes, then the problems."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
@@ -8,10 +7,12 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from node_labeler.decide.identity import without_names
-from node_labeler.decide.plan import Change
+from node_labeler.decide.plan import LONGEST, Change
+from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.reasons import Reason, printable
 from node_labeler.tags.facts import NODE_POOL_TAG
 from node_labeler_cli.plan.findings import Findings, show_findings
+from node_labeler_cli.plan.losses import MOST_FORGEABLE
 from node_labeler_cli.shared.inventory import Row
 from node_labeler_cli.shared.output import count, line, prose
 
@@ -21,7 +22,6 @@ MANY_BLOCKS = 12
 """Above this number, similar rows are folded together even if they are in different groups."""
 
 _HEADINGS = ("INSTANCE", "GROUP", "NODE", "HOOK STATE", "REASON")
-_CHANGES = re.compile(r"^Changes: .*?\)\. | Changes: .*\)\.$", re.DOTALL)
 _WAITS = {Reason.NEEDS_APPROVAL: "needing approval", Reason.NODE_NOT_READY: "not Ready yet"}
 """These reasons mean an intended wait, so they are not counted as problems."""
 
@@ -75,11 +75,11 @@ def _show_rows(out: Console, rows: Sequence[Row], unfold: bool, keys: bool) -> N
     for same in alike(changing, lambda row: tuple(row.outcome.changes)):
         out.print()
         out.print(line((subject_of(same), "bold")))
-        _diff(out, same[0].outcome.changes)
+        _diff(out, same[0].outcome.changes, unfold)
     for same in alike((row for row in rows if row.waiting), lambda row: tuple(row.waiting)):
         out.print()
         out.print(line((f"{subject_of(same)}, once approved", "bold")))
-        _diff(out, same[0].waiting)
+        _diff(out, same[0].waiting, unfold)
     show_problems(out, rows)
 
 
@@ -91,7 +91,7 @@ def show_problems(out: Console, rows: Sequence[Row]) -> None:
             f"{subject_of(same)}: {same[0].outcome.reason}",
             f"bold {_style(same[0]) if same[0].outcome.reason in _WAITS else 'red'}",
         )
-        prose(out, _CHANGES.sub("", same[0].outcome.message), indent=2)
+        prose(out, same[0].explanation, indent=2)
     warnings = {without_names(warning): warning for row in rows for warning in row.outcome.warnings}
     for warning in warnings.values():
         out.print()
@@ -106,7 +106,7 @@ def alike(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]
 
 
 def alike_messages(rows: Iterable[Row]) -> list[list[Row]]:
-    return alike(rows, lambda row: (row.outcome.group, without_names(row.outcome.message)))
+    return alike(rows, lambda row: (row.outcome.group, without_names(row.explanation)))
 
 
 def subject_of(same: Sequence[Row]) -> str:
@@ -193,14 +193,20 @@ def _in_place(row: Row) -> tuple[tuple[str, str], ...]:
     )
 
 
-def _diff(out: Console, changes: Sequence[Change]) -> None:
-    lines = [
-        (f"  {sign} {text}", style, change.why) for change in changes for sign, text, style in _sides(change)
-    ]
-    _with_reasons(out, lines)
+def _diff(out: Console, changes: Sequence[Change], unfold: bool) -> None:
+    forgeable = [each for each in changes if not each.after and belongs_in_ledger(each.entry.slot)]
+    folded = set() if unfold else set(forgeable[MOST_FORGEABLE:])
+    shown = (change for change in changes if change not in folded)
+    _with_reasons(
+        out, [(f"  {sign} {text}", style, each.why) for each in shown for sign, text, style in _sides(each)]
+    )
+    if folded:
+        rest = f"{count(len(folded), 'more removal')} of ordinary labels and annotations"
+        out.print(line((f"  ... and {rest} (plan --all lists them)", "dim")))
 
 
 def _with_reasons(out: Console, lines: Sequence[tuple[str, str, str]]) -> None:
+    lines = [(printable(text, LONGEST), style, printable(why, LONGEST)) for text, style, why in lines]
     # One long annotation must not push every other line's reason out of its column.
     width = max((len(text) for text, _, why in lines if len(text) + 3 + len(why) <= out.width), default=0) + 3
     for text, style, why in lines:

@@ -55,8 +55,14 @@ class Row:
 
     @property
     def losses(self) -> tuple[Loss, ...]:
-        """Return what those plans take from a serving Node."""
-        return () if self.action else tuple(x for x in self.decision.losses if not is_paused(x.node))
+        """Return what those plans take from a serving Node, and the taints for every Node that they add."""
+        return tuple(loss for loss in self.decision.losses if not is_paused(loss.node))
+
+    @cached_property
+    def explanation(self) -> str:
+        """Return the outcome's message without its list of changes, which a kubelet can make very long."""
+        listed = f"Changes: {'; '.join(map(str, self.outcome.changes))}."
+        return self.outcome.message.replace(listed, "").strip()
 
     @cached_property
     def waiting(self) -> list[Change]:

@@ -10,6 +10,8 @@ from rich.text import Text
 from node_labeler.reasons import printable
 
 PROSE_WIDTH = 110
+LONGEST_WORD = 1024
+"""No real name is longer than this."""
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -23,7 +25,8 @@ def line(*parts: str | tuple[str, str]) -> Text:
 
 def prose(out: Console, text: str, style: str = "", indent: int = 0) -> None:
     width = min(out.width, PROSE_WIDTH) - indent
-    for row in textwrap.wrap(printable(text), max(width, 20), break_on_hyphens=False, break_long_words=False):
+    text = " ".join(printable(word, LONGEST_WORD) for word in text.split(" "))
+    for row in textwrap.wrap(text, max(width, 20), break_on_hyphens=False, break_long_words=False):
         out.print(Text(" " * indent + row, style))
 
 

@@ -1,19 +1,22 @@
 """Find the functions' writes that the API server refused. Only the sweep's Warning Events record them."""
 
+import json
 from dataclasses import replace
 
 from node_labeler.kube.api import Api, Json
-from node_labeler.reasons import Failure, Reason
+from node_labeler.reasons import Failure, Reason, printable
 from node_labeler_cli.shared.account import NO_DEADLINE
 from node_labeler_cli.shared.errors import for_operator
 from node_labeler_cli.shared.inventory import Row
 from node_labeler_cli.shared.output import warn
 
 _REFUSED = {Reason.REJECTED.value, Reason.FORBIDDEN.value}
+_LONGEST_MESSAGE = 1024
+"""A sweep posts no more than this."""
 
 
 def with_refusals(api: Api, rows: list[Row]) -> list[Row]:
-    """Give each row whose write is still pending the reason for which a sweep could not make it.
+    """Give each row whose write is still pending the reason for which an Event says that it was refused.
 
     An Event outlives its cause, so it says nothing of a Node that needs no write.
     """
@@ -31,7 +34,12 @@ def with_refusals(api: Api, rows: list[Row]) -> list[Row]:
         event = next(filter(None, (events.get(plan.node.uid) for plan in row.outcome.plans)), None)
         if event is None or not row.outcome.reason.continues:
             return row
-        message = f"A recent sweep could not write the Node. {event.get('message', '')}"
+        # Quoting it keeps a forged text from passing for our own advice.
+        text = printable(json.dumps(event.get("message", ""), ensure_ascii=False)[1:-1], _LONGEST_MESSAGE)
+        message = (
+            "An Event says that a sweep could not write the Node. Any kubelet can post such an Event, so "
+            f'check the sweep\'s log before you act on it. It reads: "{text}"'
+        )
         return replace(row, outcome=replace(row.outcome, reason=Reason(event["reason"]), message=message))
 
     return [explained(row) for row in rows]

@@ -2,19 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
 
 from node_labeler.decide.decision import Decision
 from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.snapshot import Snapshot
+from node_labeler.decide.subject import Subject
 from node_labeler.model import Entry, Group, Node, NodeGroup, Owner
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
+from node_labeler.tags.approvals import has_expired
 from node_labeler.tags.autoscaler import PREFIX, read_template_tag, template_tag
+from node_labeler.tags.facts import Facts
 from node_labeler.tags.protection import role_of
-from node_labeler.tags.resource import Resource, Wish, is_ours, mistyped_as, near_miss
+from node_labeler.tags.resource import (
+    APPROVE_TAG,
+    Resource,
+    Wish,
+    canonical,
+    is_ours,
+    kind_of,
+    mistyped_as,
+    near_miss,
+)
 from node_labeler_cli.shared.inventory import Row
+from node_labeler_cli.shared.pool_review import facts_of, known_pools, reference_warnings, review_tag
 from node_labeler_cli.shared.tag_limits import MAX_KEY
+
+_TITLES = {Owner.NODEGROUP: "Node group"}
 
 
 @dataclass(frozen=True)
@@ -31,47 +48,115 @@ def review_sources(
     *,
     copies: bool = True,
 ) -> Review:
-    """Judge the cluster, these groups and their node groups. `copies` includes their node-template tags."""
+    """Judge the cluster, these groups and their node groups, and the instances of these rows.
+
+    `copies` includes the groups' node-template tags.
+    """
     decisions: dict[str | None, list[Decision]] = defaultdict(list)
     for row in rows:
         decisions[row.outcome.group].append(row.decision)
-    review, allowed = Review([], []), settings.allow_protected
+    judge = _Judge(settings, known_pools(snapshot, settings), snapshot.read_at.date())
     cluster_tags = snapshot.cluster_tags if isinstance(snapshot.cluster_tags, Mapping) else {}
-    _judge(Resource(Owner.CLUSTER, settings.cluster_name, allowed), "Cluster", cluster_tags, review)
+    cluster = judge.read(Owner.CLUSTER, settings.cluster_name, cluster_tags)
     for name in groups:
-        group, inherited = snapshot.groups[name], list(cluster_tags)
+        group, inherited = snapshot.groups[name], [cluster]
         if isinstance(managed := snapshot.node_groups.get(name), NodeGroup):
-            _judge(Resource(Owner.NODEGROUP, managed.name, allowed), "Node group", managed.tags, review)
-            inherited += managed.tags
-        resource = Resource(Owner.GROUP, name, allowed)
-        if not (_judge(resource, "Group", group.tags, review) and copies):
+            inherited.insert(0, judge.read(Owner.NODEGROUP, managed.name, managed.tags))
+        own = judge.read(Owner.GROUP, name, group.tags)
+        judge.try_references([own, *inherited], facts_of(group))
+        if not (own.valid and copies):
             continue
-        has_more = bool(resource.rules) or any(map(is_ours, inherited))
-        if faults := list(_disagreements(group, resource, decisions[name], has_more=has_more)):
-            review.warnings.append(
+        has_more = bool(own.resource.rules) or any(is_ours(key) for each in inherited for key in each.tags)
+        if faults := list(_disagreements(group, own.resource, decisions[name], has_more=has_more)):
+            judge.warnings.append(
                 f"Group {name}: its node-template tags no longer agree with its own tags, so "
                 f"Cluster Autoscaler expects the wrong Nodes. To fix that, {'; '.join(faults)}."
             )
-    return review
+    # The instances of one launch template have the same tags, so the first speaks for them all.
+    first: dict[frozenset[tuple[str, str]], str] = {}
+    for subject in (row.subject for row in rows if row.subject):
+        first.setdefault(
+            frozenset(instance_tags(subject, settings, judge.today).items()), subject.instance.id
+        )
+    for tags, instance_id in first.items():
+        judge.read(Owner.INSTANCE, instance_id, dict(tags))
+    return Review(judge.errors, list(dict.fromkeys(judge.warnings)))
 
 
-def _judge(resource: Resource, title: str, tags: Mapping[str, str], review: Review) -> bool:
-    """Read the tags into the resource, add their faults to the review, and say whether they are valid."""
-    valid = True
-    try:
-        resource.read(tags)
-        if resource.autoscaler_mode:
-            resource.read_autoscaler_tags(tags, resource.autoscaler_mode)
-    except Failure as failure:
-        review.errors.append(failure.message)
-        valid = False
-    review.warnings.extend(resource.warnings)
-    review.warnings.extend(
-        f"{title} {resource.name}, tag {key!a}: the labeler does not read it; did you mean {near}?"
-        for key in tags
-        if not (is_ours(key) or mistyped_as(key)) and (near := near_miss(key))
-    )
-    return valid
+def instance_tags(subject: Subject, settings: Settings, today: date) -> dict[str, str]:
+    """Return the tags of ours that are read from the instance itself, since no stronger source hides them."""
+    if not settings.trust_instance_tags:
+        return {}
+    stronger = (each.tags for each in (subject.group, subject.node_group) if each)
+    hidden = {canonical(key) for tags in stronger for key in _current(tags, today)}
+    return {k: v for k, v in subject.instance.tags.items() if is_ours(k) and canonical(k) not in hidden}
+
+
+def _current(tags: Mapping[str, str], today: date) -> dict[str, str]:
+    """Leave out the approvals that have expired, which count as absent."""
+    return {k: v for k, v in tags.items() if not (kind_of(k) == APPROVE_TAG and has_expired(v, today))}
+
+
+@dataclass
+class _Source:
+    resource: Resource
+    tags: Mapping[str, str]
+    valid: bool = True
+
+    def where(self, key: str) -> str:
+        owner = self.resource.owner
+        return f"{_TITLES.get(owner, owner.capitalize())} {self.resource.name}, tag {key!a}"
+
+
+@dataclass
+class _Judge:
+    """Collects the faults of each source that it reads."""
+
+    settings: Settings
+    pools: Sequence[Facts]
+    today: date
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def read(self, owner: Owner, name: str, tags: Mapping[str, str]) -> _Source:
+        resource = Resource(owner, name, self.settings.allow_protected)
+        source = _Source(resource, _current(tags, self.today))
+        # Each tag is read alone, so that a wrong one does not hide the next.
+        for key, value in sorted(source.tags.items()):
+            with self._noting_errors(source):
+                resource.read({key: value})
+            if is_ours(key):
+                found = review_tag(key, value, self.pools, on_cluster=owner is Owner.CLUSTER)
+                self.warnings += (f"{source.where(key)}: {warning}" for warning in found)
+            elif not mistyped_as(key) and (near := near_miss(key)):
+                self.warnings.append(
+                    f"{source.where(key)}: the labeler does not read it; did you mean {near}?"
+                )
+        if source.valid and resource.autoscaler_mode:
+            with self._noting_errors(source):
+                resource.read_autoscaler_tags(source.tags, resource.autoscaler_mode)
+        self.warnings += resource.warnings
+        return source
+
+    def try_references(self, sources: Sequence[_Source], pool: Facts) -> None:
+        """Warn as an instance of the pool would, even if it has none. The strongest source comes first."""
+        hidden: set[str] = set()
+        for source in sources:
+            self.warnings += (
+                f"{source.where(rule.key)}, item {item!a}: {warning}."
+                for rule in source.resource.rules
+                if canonical(rule.key) not in hidden
+                for item, warning in reference_warnings(rule, pool)
+            )
+            hidden.update(map(canonical, source.tags))
+
+    @contextmanager
+    def _noting_errors(self, source: _Source) -> Iterator[None]:
+        try:
+            yield
+        except Failure as failure:
+            self.errors.append(failure.message)
+            source.valid = False
 
 
 def _disagreements(
