@@ -71,7 +71,7 @@ def weigh(decision: Decision, desired: Policy, settings: Settings) -> Decision:
     decision = replace(decision, plans=tuple(plans), losses=tuple(losses))
     if not orphans:
         return decision
-    names = ", ".join(sorted({loss.name for loss in orphans}))
+    names = ", ".join(sorted({loss.name for loss in orphans})[:MOST_NAMED])
     why = f"{' '.join(desired.typos)} The Node would lose the {names}, so correct or delete that tag."
     return replace(decision, reason=Reason.INVALID_TAGS, why=why)
 

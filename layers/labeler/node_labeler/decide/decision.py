@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.subject import HOST_KEY, Host, Subject, Unread
 from node_labeler.model import ROLE_PREFIX, Entry, Node
-from node_labeler.reasons import Failure, HookState, Reason
+from node_labeler.reasons import Failure, HookState, Reason, printable
 from node_labeler.tags.policy import Policy
 
 
@@ -102,7 +102,7 @@ class Decision:
         node = self.nodes[0] if self.nodes else earlier[-1].node if earlier and self.failure else None
         changes = [str(change) for plan in plans for change in plan.changes]
         if changes and (reason.continues or self.braked or self.failure or reason is Reason.NODE_NOT_READY):
-            listed = f"{'Dry run, would' if dry_run else 'Changes'}: {'; '.join(changes)}."
+            listed = f"{'Dry run, would' if dry_run else 'Changes'}: {printable('; '.join(changes), 50_000)}."
             said.insert(0 if reason is Reason.NEEDS_EVICTION else 1, listed)
         return Outcome(
             self.subject.instance_id,
