@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from node_labeler_sandbox import Sandbox
-from node_labeler_sandbox.account import ACCOUNT, CLUSTER, REGION
+from node_labeler_sandbox.account import ACCOUNT, CLUSTER, REGION, terraform_name
 from node_labeler_sandbox.boundary import Call
 from node_labeler_sandbox.cloud import query_reply
 from node_labeler_sandbox.server import Reply
@@ -82,7 +82,7 @@ class CannedFleet:
     def _group_xml(self, name: str) -> str:
         tags = {"node-labeler:roles": self.role, "node-labeler:taints": f"dedicated={name}:NoSchedule"}
         tags |= {"node-labeler:labels": f"team={name} tier=gold"}
-        from_eks = {"eks:cluster-name": CLUSTER, "eks:nodegroup-name": f"managed-{name}"}
+        from_eks = {"eks:cluster-name": CLUSTER, "eks:nodegroup-name": terraform_name(f"managed-{name}")}
         tags = (from_eks if self.managed else self.tags or tags) | _USUAL_TAGS
         template = _xml(LaunchTemplateId="lt-0123456789abcdef0", LaunchTemplateName=name, Version="1")
         members = [

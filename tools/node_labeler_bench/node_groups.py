@@ -7,7 +7,7 @@ from node_labeler_bench.canned import GROUPS, Canned, CannedFleet
 from node_labeler_bench.fleet import MOST_SWEEPS, SMALL, register_all
 from node_labeler_bench.rig import Rig, Row
 from node_labeler_sandbox import SandboxError
-from node_labeler_sandbox.account import ACCOUNT, CLUSTER
+from node_labeler_sandbox.account import ACCOUNT, CLUSTER, terraform_name
 from node_labeler_sandbox.boundary import Call, Forward
 from node_labeler_sandbox.functions import Function
 from node_labeler_sandbox.server import Reply
@@ -68,10 +68,11 @@ def _label_fleet(rig: Rig) -> Function:
     canned.managed = True
     with sandbox.aws.backend():
         for number in range(GROUPS):
+            name = terraform_name(_pool(Canned(number)))
             sandbox.aws.eks_backend.create_nodegroup(
-                CLUSTER, f"arn:aws:iam::{ACCOUNT}:role/nodes", _pool(Canned(number)), [sandbox.aws.subnet_id]
+                CLUSTER, f"arn:aws:iam::{ACCOUNT}:role/nodes", name, [sandbox.aws.subnet_id]
             )
-    sandbox.tag_cluster(roles="@pool")
+    sandbox.tag_cluster(roles="@pool-name")
     instances = canned.grow_to(SMALL)
     register_all(sandbox, instances)
     function = rig.function("sweep", ReadClusterTags="true")

@@ -17,6 +17,11 @@ SETUP_KEY = "SANDBOXSETUP"
 FUNCTION_ROLE = f"arn:aws:iam::{ACCOUNT}:role/node-labeler"
 
 
+def terraform_name(name: str, serial: int = 1) -> str:
+    """Return the name that Terraform's modules give a group or node group. A replacement has a new serial."""
+    return f"{name}-202601020304050607{serial:08x}"
+
+
 def aws_environment(endpoint: str, key: str) -> dict[str, str]:
     return {
         "AWS_ENDPOINT_URL": endpoint,

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from rich.console import Console
 
-from node_labeler_sandbox.account import CLUSTER
+from node_labeler_sandbox.account import CLUSTER, terraform_name
 from node_labeler_sandbox.cluster import NOT_READY, Refused
 from node_labeler_sandbox.fleet import Instance
 from node_labeler_sandbox.sandbox import Sandbox
@@ -21,7 +21,7 @@ class Story:
     def tell(self) -> None:
         sandbox = self._sandbox
         functions = [sandbox.process("launch") for _ in range(3)]
-        sweep = sandbox.process("sweep", MaxRemovals=1, ReadClusterTags="true")
+        sweep = sandbox.process("sweep", MaxRemovals=0, ReadClusterTags="true")
 
         self._step("A kubelet tries to give itself a role")
         try:
@@ -69,21 +69,21 @@ class Story:
 
         self._step("One tag on the cluster gives three untagged pools their names as roles")
         names = self._add_pools()
-        sandbox.tag_cluster(roles="@pool")
-        self._say("node-labeler:roles=@pool", "cyan")
+        sandbox.tag_cluster(roles="@pool-name")
+        self._say("node-labeler:roles=@pool-name", "cyan")
         sweep()
         self._kubectl("get", "nodes", "--no-headers", *names)
 
     def _add_pools(self) -> list[str]:
         """Give each kind of pool one serving Node, and return the Nodes' names."""
         sandbox = self._sandbox
-        managed = sandbox.node_group("system", {"Team": "Platform"}, hooked=False)
+        managed = sandbox.node_group(terraform_name("system"), {"Team": "Platform"}, hooked=False)
         eksctl = sandbox.group("eksctl-ingress-NodeGroup", hooked=False)
         owned = {f"kubernetes.io/cluster/{CLUSTER}": "owned"}
         eksctl.tag({"alpha.eksctl.io/nodegroup-name": "ingress", "Team": "Edge", **owned}, propagate=True)
         karpenter = {"karpenter.sh/nodepool": "burst", **owned}
         pools = {
-            "the managed node group system": managed.launch(address="10.0.2.11"),
+            f"the managed node group {managed.name}": managed.launch(address="10.0.2.11"),
             "the eksctl group ingress": eksctl.launch(address="10.0.2.12"),
             "the Karpenter NodePool burst": sandbox.instance(karpenter, address="10.0.2.13"),
         }

@@ -14,7 +14,13 @@ class NodeGroup:
     """`tags` are the node group's own. As on EKS, they do not reach `group`, its Auto Scaling group."""
 
     def __init__(
-        self, cloud: Cloud, cluster: Cluster, name: str, labels: Mapping[str, str], taints: Sequence[str]
+        self,
+        cloud: Cloud,
+        cluster: Cluster,
+        name: str,
+        labels: Mapping[str, str],
+        taints: Sequence[str],
+        ami_type: str = "CUSTOM",
     ) -> None:
         self._api = cloud.client("eks")
         self.name = name
@@ -33,7 +39,7 @@ class NodeGroup:
                 f"arn:aws:iam::{ACCOUNT}:role/nodes",
                 name,
                 [cloud.subnet_id],
-                ami_type="CUSTOM",
+                ami_type=ami_type,
                 labels=dict(labels),
                 taints=[_as_eks_spells(taint) for taint in taints],
                 tags={},

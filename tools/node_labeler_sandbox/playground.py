@@ -14,7 +14,7 @@ from node_labeler_sandbox.fleet import Instance
 from node_labeler_sandbox.sandbox import Sandbox
 
 SWEEP_SECONDS = 10
-PARAMETERS = {"MaxRemovals": 1, "ReadClusterTags": "true"}
+PARAMETERS = {"MaxRemovals": 0, "ReadClusterTags": "true"}
 
 _BANNER = f"""
 The playground stays up until you press Ctrl-C. Its cluster is called sandbox, and

@@ -114,11 +114,15 @@ class Sandbox:
         *,
         labels: Mapping[str, str] | None = None,
         taints: Sequence[str] = (),
+        ami_type: str = "CUSTOM",
         hooked: bool = True,
         **ours: str,
     ) -> NodeGroup:
-        """An empty managed node group with a custom AMI, so nothing puts its labels and taints on a Node."""
-        node_group = NodeGroup(self.aws, self.cluster, name, labels or {}, taints)
+        """An empty managed node group with exactly this name; `terraform_name` gives one with a suffix.
+
+        Whatever its AMI, a Node has the node group's labels and taints only if it registers with them.
+        """
+        node_group = NodeGroup(self.aws, self.cluster, name, labels or {}, taints, ami_type)
         node_group.tag(tags, **ours)
         if hooked:
             node_group.group.hook()

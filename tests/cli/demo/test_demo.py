@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from node_labeler_sandbox.account import terraform_name
 from node_labeler_sandbox.errors import wait_for
 
 COMMAND = Path(sys.executable).with_name("node-labeler")
@@ -33,7 +34,10 @@ def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path):
         "use NoSchedule",
         "Ready gpu,inference",
         "NeedsApproval: 3 Nodes would lose",
-        "Ready system",
+        "MaxRemovals is 0",
+        f"managed node group {terraform_name('system')}.",
+        "node-labeler:roles=@pool-name",
+        "Ready system ",
         "Ready ingress",
         "Ready burst",
     ]
