@@ -75,8 +75,8 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: "[0-9]{0,9}"
-    ConstraintDescription: must be a whole number such as 1, or empty for no limit
-    Description: If more serving Nodes than this would lose one label or taint, they wait for approval. Empty means no limit.
+    ConstraintDescription: must be a whole number such as 0, or empty for no limit
+    Description: If more serving Nodes than this would lose one label or taint, they wait for approval. We advise 0, so that every loss waits. Empty means no limit.
   SubnetIds:
     Type: String
     Default: ""

@@ -157,14 +157,14 @@ variable "dry_run" {
 }
 
 variable "max_removals" {
-  description = "If more serving Nodes than this would lose one label or taint, they wait for approval. Empty means no limit."
+  description = "If more serving Nodes than this would lose one label or taint, they wait for approval. We advise 0, so that every loss waits. Empty means no limit."
   type        = string
   default     = "1"
   nullable    = false
 
   validation {
     condition     = can(regex("^([0-9]{0,9})$", var.max_removals))
-    error_message = "max_removals must be a whole number such as 1, or \"\" for no limit."
+    error_message = "max_removals must be a whole number such as 0, or \"\" for no limit."
   }
 }
 

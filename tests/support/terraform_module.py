@@ -19,15 +19,20 @@ DATA = {
     "aws_region": {"current": {"region": REGION}},
 }
 FUNCTIONS = {
+    "alltrue": all,
     "can": bool,
     "concat": lambda *lists: [item for each in lists for item in each],
     "contains": lambda items, item: item in items,
+    "flatten": lambda lists: [item for each in lists for item in each],
     "join": str.join,
     "jsonencode": lambda value: value,
     "length": len,
+    "lower": str.lower,
     "merge": lambda *maps: {key: value for each in maps for key, value in each.items()},
     "regex": re.search,
-    "replace": str.replace,
+    "replace": lambda text, old, new: re.sub(
+        old[1:-1] if re.fullmatch("/.+/", old) else re.escape(old), new, text
+    ),
     "sha256": lambda text: hashlib.sha256(text.encode()).hexdigest(),
     "startswith": str.startswith,
     "substr": lambda text, start, length: text[start : start + length],
@@ -66,6 +71,7 @@ class Module:
             **{f"_{name}": function for name, function in FUNCTIONS.items()},
             "local": Lazy(lambda name: self._value(self._locals[name])),
             "data": DATA,
+            "_pairs": lambda items: items.items() if isinstance(items, dict) else enumerate(items),
         }
         self.defaults = {
             name: self._value(attributes.get("default", "None"))
@@ -179,9 +185,10 @@ def _python(node):
             return f"{{{', '.join(items)}}}"
         case "for_tuple_expr" | "for_object_expr":
             (intro,) = _parts(node, "for_intro")
-            (name,), (source,) = _parts(intro, "identifier"), _parts(intro, "expression")
+            *_, key, value = "_", *(name.text.decode() for name in _parts(intro, "identifier"))
+            (source,) = _parts(intro, "expression")
             condition = " ".join(map(_python, _parts(node, "for_cond")))
-            loop = f"{': '.join(inner)} for {name.text.decode()} in {_python(source)} {condition}"
+            loop = f"{': '.join(inner)} for {key}, {value} in _pairs({_python(source)}) {condition}"
             return f"[{loop}]" if node.type == "for_tuple_expr" else f"{{{loop}}}"
     if not node.children:
         return "" if node.type == "comment" else WORDS.get(text, text)

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from node_labeler_assets import MANIFESTS, ROOT
 from node_labeler_cli.main import app
-from node_labeler_sandbox.account import CLUSTER, HOOK
+from node_labeler_sandbox.account import CLUSTER, HOOK, terraform_name
 from node_labeler_sandbox.stack import Deployment
 from node_labeler_sandbox.terraform import AccessEntries, Terraform, deployed_function
 
@@ -99,13 +99,16 @@ def test_each_wrong_variable_fails_the_plan_and_is_named(plan, tmp_path):
     group = {
         "source": "./terraform/modules/group",
         "hook_name": HOOK,
-        "groups": {"web": {"name": "web", "taints": ["dedicated=web"]}},
+        "groups": {
+            "web": {"name": "web", "roles": ["unless:pool=a*", "@pool-nam"], "taints": ["dedicated=web"]}
+        },
         "default_result": "abandon",
     }
 
     told, _ = plan({"wrong": WRONG, "old": {"cluster_name": "c", "package_dir": "."}, "group": group})
 
-    assert [name for name in (*WRONG, "taints", "default_result") if f"{name} must" not in told] == []
+    names = (*WRONG, "taints", "a condition", "a reference", "default_result")
+    assert [name for name in names if f"{name} must" not in told] == []
     assert "package_dir holds another release" in told
 
 
@@ -144,6 +147,67 @@ def test_the_options_that_the_example_leaves_off_can_be_planned_with_a_new_secre
     }
 
 
+def test_a_group_gets_its_tags_and_copies_of_only_what_every_instance_will_have(sandbox, modules, tmp_path):
+    asked = {
+        "plain": {"roles": ["ci", "worker=true"], "labels": {"team": "data"}, "taints": ["if:NoSchedule"]},
+        "references": {
+            "roles": ["@pool-name", "ci"],
+            "labels": {"node-role.kubernetes.io/@pool": "", "pool": "@pool-name"},
+            "taints": ["pool=@pool-name:NoSchedule"],
+        },
+        "conditions": {
+            "roles": ["ci", "UNLESS:capacity-type=spot"],
+            "labels": {"if:pool-name": "ci", "team": "data"},
+            "taints": ["if:tag:example.com/owner=a@b", "dedicated=ci:NoSchedule"],
+        },
+        "mixed": {"roles": ["ci"], "taints": ["if:capacity-type=spot", "spot:NoSchedule"]},
+    }
+    groups = {name: sandbox.group(name, hooked=False) for name in asked}
+    call = {
+        "source": "./terraform/modules/group",
+        "hook_name": HOOK,
+        "groups": {name: {"name": name, **fields} for name, fields in asked.items()},
+    }
+    (tmp_path / "main.tf.json").write_text(json.dumps({"module": {"groups": call}}))
+    terraform = Terraform(sandbox, tmp_path)
+    terraform.run("init")
+
+    terraform.run("apply", "-auto-approve")
+
+    role = f"{NODE_TEMPLATE}/label/node-role.kubernetes.io"
+    assert {name: group.tags for name, group in groups.items()} == {
+        "plain": {
+            "node-labeler:roles": "ci worker=true",
+            "node-labeler:labels": "team=data",
+            "node-labeler:taints": "if:NoSchedule",
+            f"{role}/ci": "",
+            f"{role}/worker": "true",
+            f"{NODE_TEMPLATE}/label/team": "data",
+            f"{NODE_TEMPLATE}/taint/if": ":NoSchedule",
+        },
+        "references": {
+            "node-labeler:roles": "@pool-name ci",
+            "node-labeler:labels": "node-role.kubernetes.io/@pool= pool=@pool-name",
+            "node-labeler:taints": "pool=@pool-name:NoSchedule",
+            f"{role}/ci": "",
+        },
+        "conditions": {
+            "node-labeler:roles": "ci UNLESS:capacity-type=spot",
+            "node-labeler:labels": "if:pool-name=ci team=data",
+            "node-labeler:taints": "if:tag:example.com/owner=a@b dedicated=ci:NoSchedule",
+        },
+        "mixed": {
+            "node-labeler:roles": "ci",
+            "node-labeler:taints": "if:capacity-type=spot spot:NoSchedule",
+            f"{role}/ci": "",
+        },
+    }
+
+    terraform.run("destroy", "-auto-approve")
+
+    assert [group.tags for group in groups.values()] == [{}] * len(groups)
+
+
 @pytest.fixture
 def no_rbac(sandbox):
     sandbox.cluster.kubectl("delete", "-f", str(MANIFESTS / "rbac.yaml"))
@@ -153,7 +217,9 @@ def no_rbac(sandbox):
 
 @pytest.mark.usefixtures("no_rbac")
 def test_the_eks_example_labels_nodes_and_is_destroyed_hooks_first(sandbox, modules, package, tmp_path):
-    batch, web = (sandbox.group(name, hooked=False) for name in ("batch", "web"))
+    batch = sandbox.node_group(terraform_name("batch"), hooked=False).group
+    web = sandbox.group(terraform_name("web"), hooked=False)
+    before = batch.tags, web.tags
     access, lambdas = AccessEntries(sandbox), sandbox.aws.client("lambda")
     example = modules / "examples/eks"
     network = {"vpc_id": sandbox.aws.vpc_id, "subnet_ids": [sandbox.aws.subnet_id]}
@@ -167,14 +233,10 @@ def test_the_eks_example_labels_nodes_and_is_destroyed_hooks_first(sandbox, modu
     assert re.search(
         r'lifecycle_hook" "this" {\n +\+ autoscaling_group_name += \(known after apply\)', applied
     )
-    assert batch.tags == {
-        "node-labeler:roles": "batch",
-        "node-labeler:labels": "team=data",
-        "node-labeler:taints": "dedicated=batch:NoSchedule",
-        f"{NODE_TEMPLATE}/label/node-role.kubernetes.io/batch": "",
-        f"{NODE_TEMPLATE}/label/team": "data",
-        f"{NODE_TEMPLATE}/taint/dedicated": "batch:NoSchedule",
-    }
+    assert (batch.tags, web.tags) == before
+    state = json.loads((example / "terraform.tfstate").read_text())
+    (cluster_tags,) = (each["instances"][0] for each in state["resources"] if each["name"] == "cluster_tags")
+    sandbox.tag_cluster(cluster_tags["attributes"]["input"]["value"])
     launch, sweep = (
         deployed_function(sandbox, f"{HOOK}-{each}", tmp_path / each) for each in ("launch", "sweep")
     )
@@ -187,6 +249,7 @@ def test_the_eks_example_labels_nodes_and_is_destroyed_hooks_first(sandbox, modu
     assert (first.node.taints, first.state) == ({"dedicated=batch:NoSchedule"}, "InService")
     sweep()
     assert (second.node.roles, second.state) == ({"web"}, "InService")
+    assert "dedicated=batch:NoSchedule" not in second.node.taints
 
     sandbox.stacks.terraform = Deployment({}, lambda: launch)
     doctor = command("doctor", "--cluster", CLUSTER, "--format", "json")
@@ -203,7 +266,7 @@ def test_the_eks_example_labels_nodes_and_is_destroyed_hooks_first(sandbox, modu
         each for each in deletions if each == "autoscaling:DeleteLifecycleHook" or re.match(needed, each)
     ]
     assert order[:2] == ["autoscaling:DeleteLifecycleHook"] * 2
-    assert (lambdas.list_functions()["Functions"], access.entries, batch.tags) == ([], {}, {})
+    assert (lambdas.list_functions()["Functions"], access.entries) == ([], {})
     assert (terraform.run("show", "-json").count('"address"'), sandbox.cluster.allows("patch", "nodes")) == (
         0,
         False,

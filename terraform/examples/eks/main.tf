@@ -19,19 +19,20 @@ module "eks" {
     vpc-cni    = { before_compute = true }
   }
 
-  # Every Node gets the name of its pool as its role, unless its group asks for other roles.
-  cluster_tags = { "node-labeler:roles" = "@pool" }
+  # The cluster's tags exist before any group does, and stay when a group is replaced.
+  # A pool-name is a key of the two maps below, without the suffix that Terraform adds to the group's name.
+  cluster_tags = {
+    "node-labeler:roles"        = "@pool-name"
+    "node-labeler:labels:batch" = "if:pool-name=batch team=data"
+    "node-labeler:taints:batch" = "if:pool-name=batch dedicated=batch:NoSchedule"
+  }
 
   eks_managed_node_groups = {
     batch = { instance_types = ["m6i.large"] }
   }
 
   self_managed_node_groups = {
-    web = {
-      instance_type = "m6i.large"
-      # The module owns all of this group's tags, and would remove any that were set from outside.
-      autoscaling_group_tags = { "node-labeler:roles" = "web" }
-    }
+    web = { instance_type = "m6i.large" }
   }
 }
 
@@ -59,6 +60,9 @@ module "node_labeler" {
   cluster_name = module.eks.cluster_name
   package_dir  = var.package_dir
   tags         = { team = "platform" }
+
+  # No edit to a tag takes a label or taint from a serving Node until someone approves it.
+  max_removals = 0
 }
 
 module "groups" {
@@ -66,16 +70,10 @@ module "groups" {
 
   hook_name = module.node_labeler.hook_name
 
+  # With only a name, a group gets the hook and no tags.
   groups = {
-    batch = {
-      name   = module.eks.eks_managed_node_groups["batch"].node_group_autoscaling_group_names[0]
-      roles  = ["batch"]
-      labels = { team = "data" }
-      taints = ["dedicated=batch:NoSchedule"]
-    }
-    web = {
-      name = module.eks.self_managed_node_groups["web"].autoscaling_group_name
-    }
+    batch = { name = module.eks.eks_managed_node_groups["batch"].node_group_autoscaling_group_names[0] }
+    web   = { name = module.eks.self_managed_node_groups["web"].autoscaling_group_name }
   }
 
   # No instance should wait on a hook while the functions cannot label its Node.

@@ -18,6 +18,9 @@ module "node_labeler" {
   vpc_id             = var.vpc_id
   subnet_ids         = var.subnet_ids
   security_group_ids = var.security_group_ids
+
+  # No edit to a tag takes a label or taint from a serving Node until someone approves it.
+  max_removals = 0
 }
 
 module "groups" {

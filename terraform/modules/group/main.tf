@@ -15,18 +15,22 @@ locals {
     }
   }
 
-  # A reference such as @pool has no value until an instance exists, so it gets no copy.
+  # A copy speaks for every instance of the group. A reference such as @pool-name has no value until an
+  # instance exists, and a condition may leave an instance out of its whole tag, so neither gets one.
+  certain = {
+    for id, kinds in local.items : id => {
+      for kind, items in kinds : kind => [
+        for item in items : item
+        if !strcontains(item, "@") && !anytrue([for each in items : can(regex(local.meant_as_condition, each))])
+      ]
+    }
+  }
+
   copies = {
-    for id, group in var.groups : id => merge(concat(
-      [
-        for role in group.roles : { "${local.node_template}/label/node-role.kubernetes.io/${split("=", role)[0]}" = try(split("=", role)[1], "") }
-        if !strcontains(role, "@")
-      ],
-      [for key, value in group.labels : { "${local.node_template}/label/${key}" = value } if !strcontains(value, "@")],
-      [
-        for taint in group.taints : { "${local.node_template}/taint/${regex("^[^=:]+", taint)}" = regex("^[^=:]+=?(.*)$", taint)[0] }
-        if !strcontains(taint, "@")
-      ],
+    for id, kinds in local.certain : id => merge(concat(
+      [for role in kinds.roles : { "${local.node_template}/label/node-role.kubernetes.io/${split("=", role)[0]}" = try(split("=", role)[1], "") }],
+      [for label in kinds.labels : { "${local.node_template}/label/${split("=", label)[0]}" = split("=", label)[1] }],
+      [for taint in kinds.taints : { "${local.node_template}/taint/${regex("^[^=:]+", taint)}" = regex("^[^=:]+=?(.*)$", taint)[0] }],
     )...) if var.autoscaler_tags
   }
 

@@ -10,7 +10,7 @@ variable "hook_name" {
 }
 
 variable "groups" {
-  description = "The Auto Scaling groups, under keys of your choice. A group's name need not be known until apply."
+  description = "The Auto Scaling groups, under keys of your choice. A group's name need not be known until apply. With only a name, it gets the hook and no tags."
   type = map(object({
     name   = string
     roles  = optional(list(string), [])
@@ -22,8 +22,13 @@ variable "groups" {
   nullable = false
 
   validation {
-    condition     = alltrue(flatten([for group in var.groups : [for role in group.roles : can(regex("^[^\\s,;/=]+(=[^\\s,;=]*)?$", role))]]))
-    error_message = "In groups, each of roles must be one role's name, such as gpu or worker=true."
+    condition = alltrue(flatten([
+      for group in var.groups : [
+        for role in group.roles : can(regex("^(['\"]?@tag:[^\\s,;=]+|[^\\s,;/=:]+)(=[^\\s,;=]*)?$", lower(role)))
+        if !can(regex(local.meant_as_condition, role))
+      ]
+    ]))
+    error_message = "In groups, each of roles must be one role's name, such as gpu, worker=true or @pool-name, or a condition such as if:capacity-type=spot."
   }
 
   validation {
@@ -36,10 +41,34 @@ variable "groups" {
   validation {
     condition = alltrue(flatten([
       for group in var.groups : [
-        for taint in group.taints : can(regex("^[^\\s,;=:]+(=[^\\s,;=]*)?:(NoSchedule|PreferNoSchedule|NoExecute)$", taint))
+        for taint in group.taints : can(regex("^[^\\s,;=:]+(=[^\\s,;=]*)?:${local.effect}$", taint))
+        if !can(regex(local.meant_as_condition, taint))
       ]
     ]))
-    error_message = "In groups, each of taints must be KEY=VALUE:EFFECT or KEY:EFFECT, with NoSchedule, PreferNoSchedule or NoExecute."
+    error_message = "In groups, each of taints must be KEY=VALUE:EFFECT or KEY:EFFECT, with NoSchedule, PreferNoSchedule or NoExecute, or a condition such as if:capacity-type=spot."
+  }
+
+  validation {
+    condition = alltrue(flatten([
+      for group in var.groups : [
+        for item in concat(group.roles, group.taints, [for key, value in group.labels : "${key}=${value}"]) :
+        can(regex(local.condition, item)) if can(regex(local.meant_as_condition, item))
+      ]
+    ]))
+    error_message = "In groups, a condition must be if:FACT=VALUE or unless:FACT=VALUE, with one value and no wildcard. FACT is ${local.facts}. A capacity type is on-demand, spot or capacity-block. A host condition works only in the cluster's tags."
+  }
+
+  validation {
+    condition = alltrue(flatten([
+      for group in var.groups : [
+        for item in concat(
+          group.roles,
+          [for key, value in group.labels : "${key}=${value}"],
+          [for taint in group.taints : replace(taint, "/:${local.effect}$/", "")],
+        ) : can(regex(local.with_references, item)) if !can(regex(local.meant_as_condition, item))
+      ]
+    ]))
+    error_message = "In groups, a reference must be @FACT, as a role's whole name or a whole value. FACT is ${local.facts}."
   }
 
   validation {

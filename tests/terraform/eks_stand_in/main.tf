@@ -10,39 +10,30 @@ variable "enable_cluster_creator_admin_permissions" { type = bool }
 variable "addons" { type = map(object({ before_compute = optional(bool) })) }
 variable "cluster_tags" { type = map(string) }
 variable "eks_managed_node_groups" { type = map(object({ instance_types = list(string) })) }
+variable "self_managed_node_groups" { type = map(object({ instance_type = string })) }
 
-variable "self_managed_node_groups" {
-  type = map(object({ instance_type = string, autoscaling_group_tags = map(string) }))
+locals {
+  # The real module passes "KEY-" as a name_prefix, and Terraform appends 26 hex digits.
+  suffix = "20260102030405060700000001"
 }
 
 data "aws_eks_cluster" "this" {
   name = var.name
 }
 
+# The provider cannot tag a cluster that it did not make, so the test copies these to the sandbox's.
+resource "terraform_data" "cluster_tags" {
+  input = var.cluster_tags
+}
+
 resource "terraform_data" "managed" {
   for_each = var.eks_managed_node_groups
-  input    = [each.key]
+  input    = ["eks-${each.key}-${local.suffix}-1ac5e2f0"]
 }
 
 resource "terraform_data" "self_managed" {
   for_each = var.self_managed_node_groups
-  input    = each.key
-}
-
-resource "aws_autoscaling_group_tag" "self_managed" {
-  for_each = merge([
-    for id, group in var.self_managed_node_groups : {
-      for key, value in group.autoscaling_group_tags : "${id} ${key}" => { group = id, key = key, value = value }
-    }
-  ]...)
-
-  autoscaling_group_name = each.value.group
-
-  tag {
-    key                 = each.value.key
-    value               = each.value.value
-    propagate_at_launch = false
-  }
+  input    = "${each.key}-${local.suffix}"
 }
 
 output "cluster_name" { value = data.aws_eks_cluster.this.name }
