@@ -13,7 +13,18 @@ from node_labeler_assets import ROOT
 from old_paths import IMPORT_EVERYTHING, OFFERED
 
 ROOMS = ("node_labeler.", "node_labeler_cli.")
-FRONTS = {"Case", "Inventory", "Patient", "Row", "Survey", "Sweep", "arrivals", "is_noteworthy"}
+FRONTS = {
+    "Case",
+    "Inventory",
+    "Patient",
+    "Row",
+    "Survey",
+    "Sweep",
+    "Workers",
+    "obey_deadlines",
+    "arrivals",
+    "is_noteworthy",
+}
 
 
 def python(program, folder=None):

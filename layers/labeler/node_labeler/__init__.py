@@ -42,26 +42,12 @@ __all__ = [
     "run_sweep",
 ]
 
-_MODULES = {
-    "Action": "model",
-    "Deadline": "timing",
-    "Failure": "reasons",
-    "HookState": "reasons",
-    "Labeler": "flow.labeler",
-    "Launch": "model",
-    "Outcome": "decide.decision",
-    "Reason": "reasons",
-    "Runtime": "runtime",
-    "Settings": "settings",
-    "Totals": "decide.totals",
-    "parse_event": "flow.events",
-    "run_launches": "flow.launch",
-    "run_sweep": "flow.sweep",
-}
+_HOMES = "model reasons settings timing decide.totals flow.events flow.launch flow.sweep runtime"
 
 
 def __getattr__(name: str) -> object:
-    # Each name is imported on first use, so that `node-labeler check` does not have to load boto3.
-    if name not in _MODULES:
+    # The lightest modules are searched first, so that `node-labeler check` does not have to load boto3.
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    homes = (import_module(f"{__name__}.{each}") for each in _HOMES.split())
+    return next(getattr(home, name) for home in homes if hasattr(home, name))

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from functools import lru_cache
 
+MOST_NODES = 8192
+"""A cache of this size has room for something of each Node, even in the largest cluster."""
 ANNOTATION = "annotation"
 GROUP_TAG = "aws:autoscaling:groupName"
 INSTANCE_ID = re.compile(r"i-[0-9a-f]{4,32}")
@@ -97,12 +99,6 @@ class Node:
         labels = {(key, ""): Entry(key, value) for key, value in self.labels.items()}
         return labels | {taint.slot: taint for taint in self.taints}
 
-    @property
-    def all_entries(self) -> dict[Slot, Entry]:
-        """Return the Node's labels, taints and annotations."""
-        annotations = (Entry(key, value, annotation=True) for key, value in self.annotations.items())
-        return self.entries | {each.slot: each for each in annotations}
-
     def value(self, slot: Slot) -> str | None:
         key, effect = slot
         if effect and effect != ANNOTATION:
@@ -173,6 +169,7 @@ class NodeGroup:
     """Its own labels and taints, which EKS gives to its Nodes."""
     custom_ami: bool = True
     read_at: datetime = field(default=datetime.max.replace(tzinfo=UTC), compare=False)
+    exists: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -221,6 +218,7 @@ class Access:
     vpc_id: str = ""
     secret: str = ""
     """The name of the secret that this came from, if any."""
+    expires: datetime | None = None
 
 
 def key_problem(key: str) -> str | None:
@@ -239,7 +237,7 @@ def value_problem(value: str) -> str | None:
     return None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2 * MOST_NODES)
 def kubelet_may_set(key: str) -> bool:
     """Say whether NodeRestriction lets a kubelet set, change or remove this label of its own Node."""
     prefix, slash, _ = key.partition("/")

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 
-from node_labeler.model import ANNOTATION, Node, Owner, Slot, kubelet_may_set
+from node_labeler.model import ANNOTATION, MOST_NODES, Node, Owner, Slot, kubelet_may_set
 
 MARKER_PREFIX = "owned.node-restriction.kubernetes.io/"
 LEDGER = "node-labeler/owned"
@@ -44,7 +44,7 @@ def is_paused(node: Node) -> bool:
     return node.labels.get(PAUSE, "").lower() == PAUSED
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2 * MOST_NODES)
 def marker(slot: Slot) -> str:
     key, effect = slot
     if effect == MARKER:

@@ -11,7 +11,7 @@ from node_labeler.flow.budget import REPORT_SECONDS
 from node_labeler.flow.events import PROBE_EVENT, parse_batch, parse_event
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.launch import run_launches
-from node_labeler.flow.probe import run_probe
+from node_labeler.flow.probe import credentials_expiry, run_probe
 from node_labeler.flow.report import Report, logger
 from node_labeler.flow.sweep import run_sweep
 from node_labeler.model import Launch
@@ -29,7 +29,8 @@ class Runtime:
         report, deadline = self._begin(context)
         if event == PROBE_EVENT:
             report.add(run_probe(self._labeler, deadline))
-            return report.result()  # A probe is not a launch, so it publishes no metrics.
+            # A probe is not a launch, so it publishes no metrics.
+            return report.result() | credentials_expiry(self._labeler, deadline)
         messages = parse_batch(event, self._settings.hook_name)
         if messages is None:
             return self._launch([parse_event(event, self._settings.hook_name)], report, deadline)
@@ -45,16 +46,15 @@ class Runtime:
 
     def sweep(self, context: LambdaContext) -> dict[str, Any]:
         report, deadline = self._begin(context)
-        gauges = {}
+        gauges: dict[str, int | None] = {}
         try:
             totals = run_sweep(self._labeler, deadline, report.add_from_sweep)
-            gauges["SweepsCompleted"] = int(totals.completed)
-            if totals.held is not None:
-                gauges["HeldInstances"] = totals.held
-            if totals.long_gated is not None:
-                gauges["LongGatedNodes"] = len(totals.long_gated)
-            if totals.blocked is not None:
-                gauges["BlockedNodes"] = totals.blocked
+            gauges = {
+                "SweepsCompleted": int(totals.completed),
+                "HeldInstances": totals.held,
+                "LongGatedNodes": None if totals.long_gated is None else len(totals.long_gated),
+                "BlockedNodes": totals.blocked,
+            }
             for name, count in totals.losses.items():
                 if count > 1:
                     verb = "would lose" if self._settings.dry_run else "lost"
@@ -64,7 +64,7 @@ class Runtime:
             if totals.left:
                 logger.info("Some writes were left for the next sweep.", writes_left=totals.left)
         finally:
-            report.publish(**gauges)
+            report.publish(**{name: value for name, value in gauges.items() if value is not None})
         return report.result()
 
     def _launch(self, parsed: list[Launch | Outcome], report: Report, deadline: Deadline) -> dict[str, Any]:

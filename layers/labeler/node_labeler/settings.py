@@ -68,7 +68,7 @@ class Settings:
             "VpcId", r"vpc-[0-9a-f]+", "the id of the nodes' VPC, such as vpc-0a1b2c3d", required=bool(secret)
         )
         removals = reader.text(
-            "MaxRemovals", r"\d{1,9}", "a whole number such as 1, or leave it empty for no limit"
+            "MaxRemovals", r"\d{1,9}", "a whole number such as 0, or leave it empty for no limit"
         )
         return cls(
             cluster_name=cluster,

@@ -204,7 +204,7 @@ def test_a_change_too_big_for_one_sweep_converges_and_waiting_hooks_come_first(
         "node_labeler.timing.time",
         SimpleNamespace(monotonic=lambda: 2 * proxy.count("patch nodes"), sleep=time.sleep),
     )
-    monkeypatch.setattr("node_labeler.flow.workers.THREADS", 1)
+    monkeypatch.setattr("node_labeler.flow.threads.THREADS", 1)
     function, left = sandbox.function("sweep"), []
     for _ in range(2):
         waiting = gpu.launch()

@@ -9,7 +9,7 @@ from rich.console import Console
 from node_labeler.decide.decision import Outcome
 from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.sweep import run_work
-from node_labeler.flow.workers import Workers
+from node_labeler.flow.threads import Workers
 from node_labeler.reasons import HookState, Reason
 from node_labeler_cli.apply.evictions import Eviction
 from node_labeler_cli.apply.recheck import Proposal, left_out

@@ -184,12 +184,12 @@ def _in_place(row: Row) -> tuple[tuple[str, str], ...]:
     decision = row.decision
     if not (decision.desired and decision.nodes):
         return ()
-    present = decision.nodes[0].all_entries
+    present = {slot: decision.nodes[0].entry(slot) for slot in decision.desired.wishes}
     changing = {change.entry.slot for change in [*row.outcome.changes, *row.waiting]}
     return tuple(
         (f"{wish.entry.kind} {present[slot]}", f"{wish.owner} tag {wish.tag}")
         for slot, wish in sorted(decision.desired.wishes.items())
-        if slot not in changing and slot in present and (wish.any_value or present[slot] == wish.entry)
+        if slot not in changing and present[slot] and (wish.any_value or present[slot] == wish.entry)
     )
 
 

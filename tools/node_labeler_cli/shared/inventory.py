@@ -12,8 +12,8 @@ from node_labeler.decide.subject import Host, Subject
 from node_labeler.decide.totals import needs_attention
 from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.labeler import Labeler
-from node_labeler.flow.read import add_instances, add_sources, read_cluster
-from node_labeler.flow.workers import Workers
+from node_labeler.flow.read import Reader, read_cluster
+from node_labeler.flow.threads import Workers
 from node_labeler.model import Action, Group, Hook
 from node_labeler.own_keys import is_paused
 from node_labeler.reasons import Reason
@@ -121,9 +121,11 @@ class Inventory:
         """Take in those of these instances that EC2 knows, whether or not they have Nodes."""
         missing = set(ids).difference(self.instance_ids)
         with Workers(self.labeler.executor) as workers:
-            snapshot = add_instances(self.labeler, workers, self.snapshot, missing, NO_DEADLINE)
+            reader = Reader(self.labeler, workers, self.snapshot)
+            reader.add_instances(missing, NO_DEADLINE)
+            snapshot = reader.snapshot
             groups = snapshot.groups.keys() & set(map(snapshot.group_name, missing))
-            self.snapshot = add_sources(self.labeler, workers, snapshot, groups, NO_DEADLINE)
+            self.snapshot = reader.add_sources(groups, NO_DEADLINE)
         self.instance_ids += self._checked(sorted(missing & {*snapshot.instances, *snapshot.unread}))
 
     def rows(

@@ -7,8 +7,8 @@ from node_labeler.aws.sources import Sources
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.flow.context import Context
 from node_labeler.flow.labeler import Labeler
-from node_labeler.flow.read import add_sources
-from node_labeler.flow.workers import Workers
+from node_labeler.flow.read import Reader
+from node_labeler.flow.threads import Workers
 from node_labeler.model import NodeGroup
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
@@ -31,7 +31,7 @@ def look_at_sources(
     sources = Sources(account.session, reading, labeler.clock)
     context = Context(reading, labeler.clock, labeler.fleet, labeler.hooks, labeler.nodes, sources)
     with Workers(labeler.executor) as workers:
-        seen = add_sources(context, workers, snapshot, groups, NO_DEADLINE)
+        seen = Reader(context, workers, snapshot).add_sources(groups, NO_DEADLINE)
     warnings = list(_failed_looks(seen, settings))
     if settings.read_cluster_tags:
         return seen, warnings

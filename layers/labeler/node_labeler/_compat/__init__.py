@@ -12,6 +12,7 @@ Left = Mapping[str, tuple[str, str]]
 """For each module, the module that now has the names which left it, and those names."""
 
 _LEFT = {
+    "node_labeler.aws.calls": (f"{__name__}.calls", "obey_deadlines"),
     "node_labeler.flow.arrivals": (f"{__name__}.arrivals", "FEW_NAMES arrivals"),
     "node_labeler.flow.labeler": (f"{__name__}.limits", "HOOK_SECONDS PLAIN_ATTEMPTS WRITE_ATTEMPTS"),
     "node_labeler.flow.launch": (f"{__name__}.limits", "LAST_LOOK_SECONDS"),

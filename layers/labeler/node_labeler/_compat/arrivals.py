@@ -5,8 +5,8 @@ from contextlib import closing
 
 from node_labeler.decide.identity import IdentityRule
 from node_labeler.flow.arrivals import Arrivals
-from node_labeler.flow.context import NodeClient
-from node_labeler.flow.workers import Inbox, Workers
+from node_labeler.flow.threads import Inbox, Workers
+from node_labeler.kube.nodes import Nodes
 from node_labeler.model import Instance, Node
 from node_labeler.timing import Deadline
 
@@ -15,7 +15,7 @@ FEW_NAMES = 6
 
 
 def arrivals(
-    nodes: NodeClient,
+    nodes: Nodes,
     rule: IdentityRule,
     instances: Collection[Instance],
     until: Deadline,

@@ -12,8 +12,8 @@ from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Subject, Unread
 from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.context import Context
-from node_labeler.flow.read import add_instances, add_sources, read_cluster
-from node_labeler.flow.workers import Workers
+from node_labeler.flow.read import Reader, read_cluster
+from node_labeler.flow.threads import Workers
 from node_labeler.model import Action, Group, Node
 from node_labeler.reasons import Failure
 from node_labeler.timing import Deadline
@@ -76,9 +76,11 @@ class Survey:
     def look_up(self, ids: Collection[str]) -> list[Case]:
         """Return those of these instances that EC2 knows, with or without a Node."""
         with Workers(self._context.executor) as workers:
-            snapshot = add_instances(self._context, workers, self.snapshot, ids, self._deadline)
+            reader = Reader(self._context, workers, self.snapshot)
+            reader.add_instances(ids, self._deadline)
+            snapshot = reader.snapshot
             groups = snapshot.groups.keys() & set(map(snapshot.group_name, ids))
-            self.snapshot = add_sources(self._context, workers, snapshot, groups, self._deadline)
+            self.snapshot = reader.add_sources(groups, self._deadline)
         return [
             self._case(key) for key in ids if key in self.snapshot.instances or key in self.snapshot.unread
         ]

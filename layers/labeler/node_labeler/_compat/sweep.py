@@ -14,7 +14,7 @@ from node_labeler.decide.totals import Result, Totals, add_up, needs_attention
 from node_labeler.flow.budget import INSTANCE_SECONDS, SweepBudget
 from node_labeler.flow.context import Context
 from node_labeler.flow.sweep import noteworthy_only, run_work
-from node_labeler.flow.workers import Workers
+from node_labeler.flow.threads import Workers
 from node_labeler.timing import Deadline
 
 CASE_SECONDS = INSTANCE_SECONDS

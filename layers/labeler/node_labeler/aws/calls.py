@@ -1,16 +1,17 @@
 """Make AWS calls that retry, end by a deadline, and fail with a message worth reading."""
 
+import gzip
 import re
+import zlib
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from boto3 import Session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError
 from botocore.exceptions import ConnectionError as ConnectionFailed
 from botocore.parsers import ResponseParserError
 
+from node_labeler._compat import names_that_left
 from node_labeler.reasons import Cause, Failure, Reason
 from node_labeler.timing import CONNECT_SECONDS, READ_SECONDS, Backoff, Deadline, Overdue
 
@@ -34,7 +35,8 @@ _BAD_CREDENTIALS = re.compile(
 )
 _NO_CREDENTIALS = re.compile("Credential|Token")
 _DENIED = re.compile("AccessDenied|UnauthorizedOperation")
-_deadline = ContextVar[Deadline]("deadline")
+
+__getattr__ = names_that_left(__name__)
 
 
 class AwsFailure(Failure):
@@ -43,14 +45,23 @@ class AwsFailure(Failure):
         self.code = code
 
 
-def obey_deadlines(session: Session) -> None:
-    """Make the session's future clients stop waiting for a reply when `call`'s deadline comes."""
+def ask_for_gzip(client: Any, *operations: str) -> None:
+    """Have AWS compress these operations' replies. botocore neither asks for that nor decodes it."""
 
-    def shorten_timeout(context: dict[str, Any], **_: object) -> None:
-        if (left := _deadline.get(Deadline()).left) < READ_SECONDS:
-            context["read_timeout"] = max(0.5, left)
+    def ask(request: Any, **_: object) -> None:
+        request.headers["Accept-Encoding"] = "gzip"
 
-    session.events.register("before-call", shorten_timeout, unique_id="node-labeler-deadline")
+    def decode(response_dict: dict[str, Any], **_: object) -> None:
+        if response_dict["headers"].get("Content-Encoding", "").lower() == "gzip":
+            try:
+                response_dict["body"] = gzip.decompress(response_dict["body"])
+            except (OSError, EOFError, zlib.error) as error:
+                raise ResponseParserError(f"its compressed reply could not be read ({error})") from None
+
+    for operation in operations:
+        event = f"{client.meta.service_model.service_id.hyphenize()}.{operation}"
+        client.meta.events.register(f"before-send.{event}", ask)
+        client.meta.events.register_first(f"before-parse.{event}", decode)
 
 
 def call(action: str, deadline: Deadline, send: Callable[[], T]) -> T:
@@ -58,18 +69,10 @@ def call(action: str, deadline: Deadline, send: Callable[[], T]) -> T:
 
     `action` is the call's IAM name, such as ec2:DescribeInstances.
     """
-
-    def send_once() -> T:
-        current = _deadline.set(deadline)
-        try:
-            return send()
-        finally:
-            _deadline.reset(current)
-
     failure = AwsFailure(f"There was no time left for {action}.", cause=Cause.OUT_OF_TIME)
     for attempt in deadline.attempts(AWS_RETRY):
         try:
-            return deadline.run(send_once)
+            return deadline.run(send)
         except ClientError as error:
             failure = _refused(action, error)
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)

@@ -10,9 +10,11 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError
 
 from node_labeler.aws.cache import Cached
-from node_labeler.aws.calls import CONFIG, AwsFailure, call
+from node_labeler.aws.calls import CONFIG, AwsFailure
+from node_labeler.aws.sources import Sources
 from node_labeler.model import Access
 from node_labeler.reasons import Failure, Reason
+from node_labeler.settings import Settings
 from node_labeler.timing import Clock, Deadline
 
 CLUSTER_LIFETIME = timedelta(minutes=10)
@@ -26,9 +28,11 @@ class EksAccess:
         "or map it in aws-auth if the cluster's authentication mode is CONFIG_MAP."
     )
 
-    def __init__(self, session: Session, cluster: str, clock: Clock) -> None:
-        self._cluster = cluster
-        self._eks = session.client("eks", config=CONFIG)
+    def __init__(self, session: Session, cluster: str, clock: Clock, sources: Sources | None = None) -> None:
+        """The reply that gives the endpoint has the cluster's tags too, so `sources` keeps it."""
+        self._cluster = self._id = cluster
+        self._region = session.region_name
+        self._sources = sources or Sources(session, Settings(cluster, ""), clock)
         # This client only signs, and sends nothing. EKS refuses a token for any host but STS's own.
         own_host = Config(ignore_configured_endpoint_urls=True)  # type: ignore[call-arg]
         self._sts = session.client("sts", config=CONFIG.merge(own_host))
@@ -47,18 +51,17 @@ class EksAccess:
 
     def _describe(self, deadline: Deadline) -> Access:
         try:
-            reply = call(
-                "eks:DescribeCluster", deadline, lambda: self._eks.describe_cluster(name=self._cluster)
-            )
+            cluster, _ = self._sources.cluster(deadline)
         except AwsFailure as failure:
             if failure.code != "ResourceNotFoundException":
                 raise
             raise Failure(
                 Reason.MISCONFIGURED,
-                f"There is no EKS cluster {self._cluster} in {self._eks.meta.region_name}. Correct the "
+                f"There is no EKS cluster {self._cluster} in {self._region}. Correct the "
                 "stack's ClusterName, or set KubeconfigSecret for a cluster that is not on EKS.",
             ) from None
-        cluster = reply["cluster"]
+        # A local cluster on Outposts is known to its own API server by its id.
+        self._id = cluster["id"] if cluster.get("outpostConfig") else self._cluster
         ca = cluster.get("certificateAuthority", {}).get("data")
         if not cluster.get("endpoint") or not ca:
             raise Failure(
@@ -79,4 +82,4 @@ class EksAccess:
         return "k8s-aws-v1." + base64.urlsafe_b64encode(url.encode()).decode().rstrip("=")
 
     def _bind_to_cluster(self, request: Any, **_: object) -> None:
-        request.headers["x-k8s-aws-id"] = self._cluster
+        request.headers["x-k8s-aws-id"] = self._id

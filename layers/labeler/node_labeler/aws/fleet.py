@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from boto3 import Session
 
-from node_labeler.aws.calls import CONFIG, AwsFailure, pages
+from node_labeler.aws.calls import CONFIG, AwsFailure, ask_for_gzip, pages
 from node_labeler.aws.instances import to_instance, trim_replies
 from node_labeler.model import Group, Instance
 from node_labeler.timing import Deadline
@@ -40,6 +40,8 @@ class Fleet:
         # EKS Auto Mode's instances are hidden without this.
         self._show_managed = {"IncludeManagedResources": True}
         trim_replies(self._ec2, all_addresses=all_addresses)
+        ask_for_gzip(self._ec2, "DescribeInstances")
+        ask_for_gzip(autoscaling, "DescribeAutoScalingGroups", "DescribeWarmPool")
 
     def instances(self, ids: Collection[str], vpc_id: str, deadline: Deadline) -> dict[str, Instance]:
         """Return those of the instances that EC2 knows.

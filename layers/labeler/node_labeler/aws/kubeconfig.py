@@ -1,7 +1,11 @@
 """Read a kubeconfig that is kept in a secret. No message here quotes any of its content."""
 
 import base64
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,6 +14,8 @@ import yaml
 from node_labeler.model import Access
 
 _FLATTEN = "embed the data with kubectl config view --minify --flatten"
+_VALIDITY = re.compile(rb"[\x17\x18][\x0d\x0f]\d+Z[\x17\x18][\x0d\x0f](\d+Z)")
+"""In DER, a certificate's first and last moments stand side by side as digits."""
 _REFUSED = {
     "exec": "uses exec, which the function will not run; give it a token or a client certificate",
     "auth-provider": "uses an auth-provider; give it a token or a client certificate",
@@ -52,7 +58,18 @@ def parse_kubeconfig(content: str | bytes) -> Access:
         client_pem=f"{certificate}\n{key}" if certificate and key else None,
         server_name=_text(cluster, "tls-server-name"),
         proxy=_url(cluster, "proxy-url", ("http", "https")) if cluster.get("proxy-url") else None,
+        expires=min(_expiry_dates(token or "", certificate or ""), default=None),
     )
+
+
+def _expiry_dates(token: str, certificate: str) -> Iterator[datetime]:
+    # Only a JWT has a date. The layer has no X.509 library, and `ssl` shows only a peer's dates.
+    with suppress(ValueError, LookupError, TypeError, OverflowError, OSError):
+        claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+        yield datetime.fromtimestamp(claims["exp"], UTC)
+    with suppress(ValueError, LookupError):
+        end = _VALIDITY.findall(base64.b64decode(certificate.split("-----")[2]))[0]
+        yield datetime.strptime((b"20" + end)[-15:].decode(), "%Y%m%d%H%M%S%z")
 
 
 def _section(config: dict[Any, Any], kind: str, name: object) -> dict[Any, Any]:

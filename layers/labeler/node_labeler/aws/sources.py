@@ -1,80 +1,95 @@
 """Read the sources of tags that lie beyond EC2 and Auto Scaling: the cluster and its managed node groups."""
 
+import threading
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from datetime import datetime
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from boto3 import Session
 
-from node_labeler.aws.calls import CONFIG, call
+from node_labeler.aws.calls import CONFIG, AwsFailure, call
 from node_labeler.model import Entry, NodeGroup
+from node_labeler.reasons import Cause
 from node_labeler.settings import Settings
 from node_labeler.tags.entries import parse_effect
 from node_labeler.timing import Clock, Deadline
 
-T = TypeVar("T")
+CALLS_A_SECOND = 7
+"""EKS describes about 10 node groups a second, and Cluster Autoscaler and Terraform need their share."""
+BURST = 4
 
 
 class Sources:
-    """Reads the cluster's tags and its managed node groups, each with the time of the read.
+    """With `since`, a method may answer from an earlier read that is no older than that.
 
-    With `since`, a method may return an earlier read that is no older than that. A failed read never falls
-    back on an older one.
+    A failed read never falls back on an older one.
     """
 
     def __init__(self, session: Session, settings: Settings, clock: Clock) -> None:
-        self._settings = settings
-        self._clock = clock
-        self._cached: dict[str | None, tuple[Any, datetime]] = {}
-        make: Any = session.client
-        service = "secretsmanager" if settings.kubeconfig_secret else "eks"
+        self._cluster, self._secret, self._clock = settings.cluster_name, settings.kubeconfig_secret, clock
+        self._replies: dict[str | None, tuple[Any, datetime]] = {}
+        self._lock, self._next_turn = threading.Lock(), 0.0
         # Making a client is a noticeable part of a cold start.
-        self._client = make(service, config=CONFIG) if settings.read_cluster_tags else None
+        if settings.read_cluster_tags or not self._secret:
+            make: Any = session.client
+            self._client = make("secretsmanager" if self._secret else "eks", config=CONFIG)
+
+    def cluster(self, deadline: Deadline, since: datetime | None = None) -> tuple[Any, datetime]:
+        """Describe the EKS cluster or, off EKS, the kubeconfig's secret. Also say when that was read."""
+        if self._secret:
+            send = partial(self._client.describe_secret, SecretId=self._secret)
+            return self._read(None, since, "secretsmanager:DescribeSecret", deadline, send)
+        send = partial(self._client.describe_cluster, name=self._cluster)
+        return self._read(None, since, "eks:DescribeCluster", deadline, lambda: send()["cluster"])
 
     def cluster_tags(
         self, deadline: Deadline, since: datetime | None = None
     ) -> tuple[Mapping[str, str], datetime]:
-        """Read the EKS cluster's tags or, off EKS, those of the kubeconfig's secret."""
-        client, secret, name = self._client, self._settings.kubeconfig_secret, self._settings.cluster_name
-        assert client is not None
-
-        def read() -> Mapping[str, str]:
-            if not secret:
-                reply = call("eks:DescribeCluster", deadline, lambda: client.describe_cluster(name=name))
-                return dict(reply["cluster"].get("tags") or {})
-            reply = call(
-                "secretsmanager:DescribeSecret", deadline, lambda: client.describe_secret(SecretId=secret)
-            )
-            return {tag["Key"]: tag.get("Value", "") for tag in reply.get("Tags", [])}
-
-        return self._through_cache(None, read, since)
+        raw, read_at = self.cluster(deadline, since)
+        return raw.get("tags") or {tag["Key"]: tag.get("Value", "") for tag in raw.get("Tags", [])}, read_at
 
     def node_group(self, name: str, deadline: Deadline, since: datetime | None = None) -> NodeGroup:
-        client, arguments = self._client, {"clusterName": self._settings.cluster_name, "nodegroupName": name}
-        assert client is not None
+        def send() -> Any:
+            self._wait_for_turn(name, deadline)
+            return self._client.describe_nodegroup(clusterName=self._cluster, nodegroupName=name)["nodegroup"]
 
-        def read() -> NodeGroup:
-            raw = call("eks:DescribeNodegroup", deadline, lambda: client.describe_nodegroup(**arguments))[
-                "nodegroup"
-            ]
-            labels = [Entry(key, value) for key, value in (raw.get("labels") or {}).items()]
-            taints = [
-                Entry(taint["key"], taint.get("value", ""), effect.value)
-                for taint in raw.get("taints") or []
-                if (effect := parse_effect(taint.get("effect", "")))
-            ]
-            return NodeGroup(
-                name, raw.get("tags") or {}, (*labels, *taints), raw.get("amiType", "CUSTOM") == "CUSTOM"
-            )
+        try:
+            raw, read_at = self._read(name, since, "eks:DescribeNodegroup", deadline, send)
+        except AwsFailure as failure:
+            if failure.code != "ResourceNotFoundException":
+                raise
+            return NodeGroup(name, exists=False)
+        labels = [Entry(key, value) for key, value in (raw.get("labels") or {}).items()]
+        taints = [
+            Entry(taint["key"], taint.get("value", ""), effect.value)
+            for taint in raw.get("taints") or []
+            if (effect := parse_effect(taint.get("effect", "")))
+        ]
+        custom_ami = raw.get("amiType", "CUSTOM") == "CUSTOM"
+        return NodeGroup(name, raw.get("tags") or {}, (*labels, *taints), custom_ami, read_at)
 
-        node_group, read_at = self._through_cache(name, read, since)
-        return replace(node_group, read_at=read_at)
+    def _read(
+        self,
+        key: str | None,
+        since: datetime | None,
+        action: str,
+        deadline: Deadline,
+        send: Callable[[], Any],
+    ) -> tuple[Any, datetime]:
+        now, reply = self._clock(), self._replies.get(key)
+        if not (since and reply and reply[1] >= since):
+            reply = self._replies[key] = call(action, deadline, send), now
+        return reply
 
-    def _through_cache(
-        self, key: str | None, read: Callable[[], T], since: datetime | None
-    ) -> tuple[T, datetime]:
-        now, entry = self._clock(), self._cached.get(key)
-        if not (since and entry and entry[1] >= since):
-            entry = self._cached[key] = read(), now
-        return entry
+    def _wait_for_turn(self, name: str, deadline: Deadline) -> None:
+        with self._lock:
+            now = deadline.timer.now()
+            turn = max(self._next_turn, now - (BURST - 1) / CALLS_A_SECOND)
+            if turn > deadline.at - 1 / CALLS_A_SECOND:
+                problem = (
+                    f"The node group {name} was left unread, since EKS allows too few calls for them all."
+                )
+                raise AwsFailure(problem, cause=Cause.OUT_OF_TIME)
+            self._next_turn = turn + 1 / CALLS_A_SECOND
+        deadline.sleep(max(0, turn - now))

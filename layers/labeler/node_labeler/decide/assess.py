@@ -18,7 +18,8 @@ from node_labeler.decide.subject import TAG_LAG, Host, Subject, Unread, age_when
 from node_labeler.own_keys import PAUSE, is_gated, is_paused, markers_on
 from node_labeler.reasons import Failure, Reason
 from node_labeler.settings import Settings
-from node_labeler.tags.policy import Policy, may_reach_host, read_host_policy, read_policy
+from node_labeler.tags.policy import Policy, read_host_policy, read_policy
+from node_labeler.tags.resource import may_reach_host
 
 IN_POOL = "The instance is in a warm pool. It is labelled when it leaves."
 NO_TAGS = "No node-labeler: tag applies to the instance."

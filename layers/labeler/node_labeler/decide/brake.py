@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from node_labeler.decide.decision import Decision, Loss
-from node_labeler.decide.identity import ids_to_try
 from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.snapshot import Snapshot
@@ -179,24 +178,13 @@ def _without(plan: Plan, losses: Collection[Loss]) -> Plan:
 
 
 def _undecided_nodes(decisions: Sequence[Decision], snapshot: Snapshot) -> list[Node]:
-    """List the Nodes that could not be decided about, because a read failed or the time ran out."""
-    decided = {each.key for each in decisions if each.reason is not Reason.AWS_ERROR}
-    undecided = [snapshot.instances[key] for key in set(snapshot.joined) - decided]
-    # A Node that only claims an instance does not count. Otherwise a node could trigger the brake by pointing
-    # at an instance that was not read.
-    hidden = {
-        node.name for each in undecided for node in snapshot.rule.match(each, snapshot.claims.on(each)).nodes
+    """List the Nodes that may have gone undecided, because a read failed or the time ran out."""
+    decided = [each for each in decisions if each.reason is not Reason.AWS_ERROR]
+    missed = snapshot.address_failures or {*snapshot.joined, *snapshot.unread} - {
+        each.key for each in decided
     }
-    known = {node.name for each in decisions for node in each.subject.claims}
-    return [
-        node
-        for node in snapshot.nodes
-        if node.name in hidden
-        or (
-            node.name not in known
-            and (snapshot.address_failures or ids_to_try(node) & snapshot.unread.keys())
-        )
-    ]
+    known = {node.name for each in decided for node in each.subject.claims}
+    return [node for node in snapshot.nodes if node.name not in known] if missed else []
 
 
 def _explain(decision: Decision, settings: Settings, counts: Mapping[str, int] | None, now: datetime) -> str:

@@ -111,7 +111,10 @@ class Decision:
             node=node.name if node else None,
             group=self.subject.group_name,
             plans=plans,
-            warnings=self.desired.warnings if self.desired else (),
+            warnings=(
+                *(self.desired.warnings if self.desired else ()),
+                *filter(None, (p.warning for p in plans)),
+            ),
             tagged=self.desired.tagged if self.desired else True,
             failure=self.failure,
         )

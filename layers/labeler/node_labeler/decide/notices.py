@@ -32,8 +32,8 @@ def choose_notices(results: Iterable[Result], now: datetime) -> list[Notice]:
     One is taken from each cause in turn, so that a cause which blocks a thousand Nodes does not hide the
     others.
     """
-    notices = {notice.name: (notice, result.work.group) for result in results for notice in _notices(result)}
-    causes = {name: (notice.reason, group) for name, (notice, group) in notices.items()}
+    notices = {notice.name: (notice, result.work.pool) for result in results for notice in _notices(result)}
+    causes = {name: (notice.reason, pool) for name, (notice, pool) in notices.items()}
     return [notices[name][0] for name in in_turns(shuffled(notices, now), causes.get)[:MOST_NOTICES]]
 
 

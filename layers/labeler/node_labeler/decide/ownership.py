@@ -7,7 +7,6 @@ from node_labeler.own_keys import (
     FOUND,
     LEDGER,
     MARKER,
-    MARKER_PREFIX,
     SEAL,
     belongs_in_ledger,
     ledger_on,
@@ -71,9 +70,5 @@ class Ownership:
 
 def holdings(node: Node) -> frozenset[tuple[Slot, str]]:
     """Return all that a labeler has put on the Node. If this changes, another run has written the Node."""
-    ownership = Ownership(node)
-    return frozenset(
-        (slot, entry.value)
-        for slot, entry in node.all_entries.items()
-        if entry.key.startswith(MARKER_PREFIX) or ownership.record(slot)
-    )
+    slots = [*Ownership(node).besides(()), *((key, "") for key in markers_on(node))]
+    return frozenset((slot, value) for slot in slots if (value := node.value(slot)) is not None)

@@ -31,11 +31,6 @@ class Change:
         return "remove" if self.after is None else "adopt" if self.before == self.after else "set"
 
     @property
-    def is_loss(self) -> bool:
-        """Say whether it removes a label or taint, or changes its value."""
-        return self.takes_away and not self.entry.annotation
-
-    @property
     def takes_away(self) -> bool:
         """Say whether it removes any key but the gate, or changes its value."""
         return self.before is not None and self.before != self.after and self.before.key != GATE
@@ -97,6 +92,15 @@ class Plan:
         entry, ownership = change.entry, Ownership(self.node)
         slots = [entry.slot, (entry.key, Effect.NO_EXECUTE)] if entry.effect else [entry.slot]
         return not change.before and any(ownership.record(s) and self.node.value(s) is None for s in slots)
+
+    @property
+    def warning(self) -> str:
+        """Tell of the keys that someone else removed, since a controller that does so will do it again."""
+        erased = ", ".join(
+            f"the {each.entry.kind} {each.entry.key}" for each in self.changes if self.restores(each)
+        )
+        advice = "If that repeats, find the controller that removes it."
+        return erased and printable(f"Put back {erased}, which someone else had removed. {advice}", LONGEST)
 
     def gaining_no_label(self) -> "Plan":
         """Return the plan without the labels that it adds, since they would attract pods."""

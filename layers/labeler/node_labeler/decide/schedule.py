@@ -11,9 +11,10 @@ from typing import TypeVar
 from node_labeler.decide.assess import IN_POOL, decide
 from node_labeler.decide.brake import Brake, Consent, limit
 from node_labeler.decide.decision import Decision
+from node_labeler.decide.identity import ids_to_try
 from node_labeler.decide.snapshot import Snapshot
-from node_labeler.decide.subject import Unread
-from node_labeler.model import Action
+from node_labeler.decide.subject import Subject, Unread
+from node_labeler.model import WAITING, Action, Group
 from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
@@ -70,8 +71,9 @@ class Work:
         return self.decision.key
 
     @property
-    def group(self) -> str | None:
-        return self.action.group if self.action else self.decision.subject.group_name
+    def pool(self) -> str:
+        subject = self.decision.subject
+        return subject.pool if isinstance(subject, Subject) else subject.group_name or ""
 
 
 def releases(reason: Reason, settings: Settings) -> bool:
@@ -108,8 +110,16 @@ def plan_work(
     ]
 
 
+def in_reading_order(snapshot: Snapshot) -> list[Group]:
+    """List the Nodes' groups, first those with a gated Node or an instance that waits."""
+    gated = {key: is_gated(node) for node in snapshot.nodes for key in ids_to_try(node)}
+    idle = {snapshot.group_name(key) for key in gated if gated[key] or snapshot.states.get(key) in WAITING}
+    names = shuffled(snapshot.groups.keys() & set(map(snapshot.group_name, gated)), snapshot.read_at)
+    return [snapshot.groups[name] for name in sorted(names, key=lambda name: name not in idle)]
+
+
 def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:
-    """Pick the work that has something to do, most urgent first, with the groups taking turns."""
+    """Pick the work that has something to do, most urgent first, with the pools taking turns."""
     work = list(work)
     return [
         each
@@ -119,11 +129,11 @@ def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:
 
 
 def in_fair_order(work: Sequence[Work], now: datetime) -> list[Work]:
-    """Take one instance from each group in turn. The order of both changes from sweep to sweep."""
+    """Take one instance from each pool in turn. The order of both changes from sweep to sweep."""
     by_id = {each.key: each for each in work}
-    places = {name: place for place, name in enumerate(shuffled({each.group or "" for each in work}, now))}
-    by_group = sorted((by_id[key] for key in shuffled(by_id, now)), key=lambda each: places[each.group or ""])
-    return in_turns(by_group, lambda each: each.group or "")
+    places = {name: place for place, name in enumerate(shuffled({each.pool for each in work}, now))}
+    by_pool = sorted((by_id[key] for key in shuffled(by_id, now)), key=lambda each: places[each.pool])
+    return in_turns(by_pool, lambda each: each.pool)
 
 
 def in_turns(items: Iterable[T], kind_of: Callable[[T], Hashable]) -> list[T]:

@@ -2,7 +2,7 @@
 
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.model import Node
-from node_labeler.own_keys import GATE, marker
+from node_labeler.own_keys import marker
 
 
 def shortfall(plan: Plan, result: Node) -> list[str]:
@@ -23,9 +23,3 @@ def shortfall(plan: Plan, result: Node) -> list[str]:
         *(f"{'the removal of ' * (c.after is None)}{c.entry.kind} {c.entry}" for c in changes),
         *(f"marker {key}" for key in markers),
     ]
-
-
-def restore_gate(node: Node, lifted: Plan) -> Plan:
-    """Put back the gate that `lifted` took off."""
-    gates = [change.entry for change in lifted.changes if change.entry.key == GATE]
-    return Plan(node, tuple(Change(None, gate, "the gate") for gate in gates if gate not in node.taints), {})

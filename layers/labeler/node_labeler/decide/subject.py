@@ -8,6 +8,7 @@ from node_labeler.decide.ownership import holdings
 from node_labeler.decide.plan import Plan
 from node_labeler.model import Group, Instance, Node, NodeGroup
 from node_labeler.reasons import Failure
+from node_labeler.tags.facts import pool_facts
 
 TAG_LAG = timedelta(minutes=2)
 """For this long after an instance's creation, EC2 may still leave its tags out."""
@@ -52,6 +53,11 @@ class Subject:
     @property
     def group_name(self) -> str | None:
         return self.group.name if self.group else None
+
+    @property
+    def pool(self) -> str:
+        """Name the instances that are alike, and so probably meet the same faults."""
+        return self.group_name or pool_facts("", self.instance.tags)["pool"]
 
 
 @dataclass(frozen=True, slots=True)

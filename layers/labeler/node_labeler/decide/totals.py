@@ -15,13 +15,6 @@ from node_labeler.reasons import HookState, Reason
 LONG_GATED = timedelta(minutes=10)
 
 _QUIET = {Reason.UP_TO_DATE, Reason.NO_TAGS, Reason.WARM_POOL, Reason.INSTANCE_GONE}
-_FAULTS = {
-    Reason.CLUSTER_UNREACHABLE,
-    Reason.UNAUTHORIZED,
-    Reason.FORBIDDEN,
-    Reason.AWS_ERROR,
-    Reason.REJECTED,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +53,9 @@ def add_up(
         n for n in snapshot.nodes if is_gated(n) and now - n.created > LONG_GATED and n.name not in excused
     ]
     left = undecided + sum(result.postponed for result in results)
-    failed = any(result.outcome.reason in _FAULTS and not result.work.action for result in results)
+    failed = any(
+        r.outcome.failure or r.outcome.reason is Reason.AWS_ERROR for r in results if not r.work.action
+    )
     held = sum(result.outcome.hook is HookState.HELD for result in results)
     unlisted = snapshot.nodes_failure or snapshot.groups_failure
     unseen = (
@@ -68,15 +63,14 @@ def add_up(
     )
     blocked = sum(len(blocked_nodes(result.work, result.outcome)) for result in results)
     serving = [p for r in results if not r.work.action for p in r.outcome.plans if not p.first_labelling]
+    lost = [c.entry for plan in serving for c in plan.changes if c.takes_away and not c.entry.annotation]
     return Totals(
         completed=not (snapshot.failures or left or failed),
         held=None if snapshot.groups_failure and not snapshot.groups else held,
         left=left,
         long_gated=None if unlisted else [node.name for node in gated],
         blocked=None if unseen and not blocked else blocked,
-        losses=Counter(
-            f"{c.entry.kind} {c.entry.key}" for plan in serving for c in plan.changes if c.is_loss
-        ),
+        losses=Counter(f"{entry.kind} {entry.key}" for entry in lost),
     )
 
 

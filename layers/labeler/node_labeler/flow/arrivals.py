@@ -5,10 +5,9 @@ from functools import partial
 
 from node_labeler._compat import names_that_left
 from node_labeler.decide.identity import Claims, IdentityRule
-from node_labeler.flow.context import NodeClient
-from node_labeler.flow.workers import Inbox, Workers
+from node_labeler.flow.threads import Inbox, Workers
 from node_labeler.kube.errors import Stale
-from node_labeler.kube.nodes import WATCH_RETRY, Listing, NodeNews
+from node_labeler.kube.nodes import WATCH_RETRY, Listing, NodeNews, Nodes
 from node_labeler.reasons import Failure
 from node_labeler.timing import Deadline
 
@@ -22,7 +21,7 @@ class Arrivals:
     """
 
     def __init__(
-        self, nodes: NodeClient, rule: IdentityRule, workers: Workers, inbox: Inbox, deadline: Deadline
+        self, nodes: Nodes, rule: IdentityRule, workers: Workers, inbox: Inbox, deadline: Deadline
     ) -> None:
         self._nodes = nodes
         self._rule = rule

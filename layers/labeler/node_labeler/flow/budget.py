@@ -79,12 +79,6 @@ class SweepBudget:
 
 INSTANCE_SECONDS = 10
 """A sweep spends at most this on one instance's write, or on one group's warm pool and hook."""
-WASTED_SECONDS = 2
-"""A group is failing once its writes have failed for this long in all, with no success between them."""
-FAILING_GROUPS_SECONDS = 5
-"""A sweep comes back to failing groups, and stops when nothing has succeeded for this long."""
-NOTICE_SECONDS = 3
-"""A sweep ends by spending at most this on Warning Events."""
 OTHER_GROUPS_SECONDS = 2
 """A sweep spends at most this looking for our hook on groups that show no other sign of being ours."""
 CONFLICT_RETRY = Backoff(first=0.01, longest=0.5, attempts=10)

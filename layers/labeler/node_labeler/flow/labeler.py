@@ -6,7 +6,7 @@ from dataclasses import replace
 from boto3 import Session
 
 from node_labeler._compat import names_that_left
-from node_labeler.aws.calls import CONFIG, obey_deadlines
+from node_labeler.aws.calls import CONFIG
 from node_labeler.aws.eks import EksAccess
 from node_labeler.aws.fleet import Fleet
 from node_labeler.aws.hooks import Hooks
@@ -30,28 +30,27 @@ from node_labeler.timing import Clock, Deadline
 __getattr__ = names_that_left(__name__)
 
 
-def cluster_access(settings: Settings, session: Session, clock: Clock) -> AccessSource:
+def cluster_access(
+    settings: Settings, session: Session, clock: Clock, sources: Sources | None = None
+) -> AccessSource:
     if settings.kubeconfig_secret:
         return SecretAccess(session, settings.kubeconfig_secret, clock)
-    return EksAccess(session, settings.cluster_name, clock)
+    return EksAccess(session, settings.cluster_name, clock, sources)
 
 
 class Labeler(Context):
     """A `Context` with real clients. Its methods run the flow's steps for one instance at a time."""
 
-    fleet: Fleet
-    hooks: Hooks
-    nodes: Nodes
-
     def __init__(
         self, settings: Settings, session: Session, clock: Clock, access: AccessSource | None = None
     ) -> None:
-        obey_deadlines(session)
         autoscaling = session.client("autoscaling", config=CONFIG)
-        self.api = Api(access or cluster_access(settings, session, clock))
+        sources = Sources(session, settings, clock)
+        self.api = Api(access or cluster_access(settings, session, clock, sources))
         fleet = Fleet(session, autoscaling, all_addresses=settings.node_identity == "address")
-        hooks, sources = Hooks(autoscaling, settings.hook_name), Sources(session, settings, clock)
-        super().__init__(settings, clock, fleet, hooks, Nodes(self.api), sources)
+        super().__init__(
+            settings, clock, fleet, Hooks(autoscaling, settings.hook_name), Nodes(self.api), sources
+        )
 
     def read(
         self, groups: Mapping[str, str | None], rule: IdentityRule, deadline: Deadline

@@ -8,7 +8,7 @@ The loop updates the record, and reports it when it is done.
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from enum import Enum, auto
 from functools import partial
 
@@ -24,10 +24,10 @@ from node_labeler.decide.triage import WORTH_WAITING, decide_without_node, is_la
 from node_labeler.flow.arrivals import Arrivals
 from node_labeler.flow.budget import LAG_RETRY, LaunchBudget
 from node_labeler.flow.context import Context
-from node_labeler.flow.read import add_pools, read_instances
+from node_labeler.flow.read import Reader, Since, read_instances
 from node_labeler.flow.reconcile import Job, answer_hook, write_node
-from node_labeler.flow.workers import Inbox, Workers
-from node_labeler.model import Action, Instance, Launch, Node
+from node_labeler.flow.threads import Inbox, Workers
+from node_labeler.model import Action, Launch, Node
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline
 
@@ -40,10 +40,9 @@ def run_launches(
     labeler: Context, launches: Sequence[Launch], deadline: Deadline, report: Callable[[Outcome], None]
 ) -> None:
     """Report one outcome for each launch, as soon as it is known."""
+    budget = LaunchBudget.until(deadline, labeler.settings.wait_seconds)
     with Workers(labeler.executor) as workers:
-        _Batch(labeler, workers, LaunchBudget.until(deadline, labeler.settings.wait_seconds), report).run(
-            launches
-        )
+        _Batch(labeler, workers, budget, report).run(launches)
 
 
 class _State(Enum):
@@ -88,21 +87,17 @@ class _Record:
         return self.job.written if self.job else ()
 
     @property
-    def instance(self) -> Instance:
+    def subject(self) -> Subject:
         assert self.job is not None
         assert isinstance(self.job.subject, Subject)
-        return self.job.subject.instance
+        return self.job.subject
 
 
-@dataclass(frozen=True, slots=True)
-class _NotYet:
-    """The Node is not Ready, or not there. If it was deleted under our patch, it may register again."""
+_Step = list[Outcome] | Job | Outcome
+"""A worker returns an outcome for each of the instance's events, or the job if it needs fresh tags.
 
-    outcome: Outcome
-
-
-_Step = list[Outcome] | Job | _NotYet
-"""A worker returns an outcome for each of the instance's events, or the job if it needs fresh tags."""
+One bare outcome says that the Node is not Ready or not there, which may yet change.
+"""
 
 
 class _Batch:
@@ -171,23 +166,22 @@ class _Batch:
         task = self._workers.submit(partial(self._read, list(asked), self._since(asked)), "reads")
         self._inbox.when_done(task, partial(self._on_read, asked))
 
-    def _since(self, asked: Mapping[_Record, tuple[Node, ...]]) -> dict[str | None, datetime]:
+    def _since(self, asked: Mapping[_Record, tuple[Node, ...]]) -> Since:
         """Say which sources may come from the cache. EKS allows few calls, so those wait for a Node."""
         arrived = {record.group for record, claims in asked.items() if claims}
         sources = {None, *(record.group for record in asked)} - ({None, *arrived} if arrived else set())
         return dict.fromkeys(sources, self._started - SOURCE_LIFETIME)
 
-    def _read(self, records: Sequence[_Record], since: Mapping[str | None, datetime]) -> Snapshot:
+    def _read(self, records: Sequence[_Record], since: Since) -> Snapshot:
         context, rule, deadline = self._context, self._rule, self._budget.writes
         groups = {each.instance_id: next((a.group for a in each.actions), None) for each in records}
-        snapshot = read_instances(context, rule, groups, deadline, since)
+        expected = [group for each in records if each.job and (group := each.subject.group)]
+        snapshot = read_instances(context, rule, groups, deadline, expected, since)
+        subjects = {each: snapshot.subject(each.instance_id) for each in records}
         pools = {
-            pool_to_read(
-                each.launches, snapshot.subject(each.instance_id), rule, context.settings, context.clock()
-            )
-            for each in records
+            pool_to_read(r.launches, s, rule, context.settings, context.clock()) for r, s in subjects.items()
         }
-        return add_pools(context, self._workers, snapshot, set(filter(None, pools)), deadline)
+        return Reader(context, self._workers, snapshot).add_pools(filter(None, pools), deadline)
 
     def _on_read(self, asked: dict[_Record, tuple[Node, ...]], snapshot: Snapshot | Failure) -> None:
         self._reading = False
@@ -229,7 +223,9 @@ class _Batch:
         arrivals = self._arrivals
         for record in self._in(_State.WAITING):
             claims = self._claims_on(record)
-            arrived = claims and claims != record.tried and self._rule.match(record.instance, claims).nodes
+            arrived = (
+                claims and claims != record.tried and self._rule.match(record.subject.instance, claims).nodes
+            )
             if record.job and (arrived or (self._has_looked_last and not arrivals.failure)):
                 record.tried = claims
                 self._start_job(record, record.job.with_claims(claims))
@@ -248,14 +244,17 @@ class _Batch:
             self._start_read()
         else:
             by_name = self._is_lone and self._rule.knows_names
-            arrivals.follow(self._rule.names(waiting[0].instance) if by_name else [], self._budget.wait)
+            arrivals.follow(
+                self._rule.names(waiting[0].subject.instance) if by_name else [], self._budget.wait
+            )
 
     @property
     def _has_looked_last(self) -> bool:
         return self._wait_is_over and not self._arrivals.listing and not self._reading
 
     def _claims_on(self, record: _Record) -> tuple[Node, ...]:
-        return (record.job.subject.claims or self._arrivals.claims.on(record.instance)) if record.job else ()
+        subject = record.subject if record.job else None
+        return (subject.claims or self._arrivals.claims.on(subject.instance)) if subject else ()
 
     # Working
 
@@ -273,23 +272,19 @@ class _Batch:
 
     def _hand_over(self, record: _Record, task: Callable[[], _Step]) -> None:
         record.state = _State.WORKING
-        # Each group has its own writers, so that one whose patches hang holds up no other.
+        # Each pool has its own writers, so that one whose patches hang holds up no other.
+        pool = record.subject.pool if record.job else None
         self._inbox.when_done(
-            self._workers.submit(task, f"writes for {record.group}"), partial(self._on_step, record)
+            self._workers.submit(task, f"writes for {pool}"), partial(self._on_step, record)
         )
 
     def _work(self, launches: Sequence[Launch], job: Job) -> _Step:
         step = write_node(self._context, job, self._budget.writes)
-        if isinstance(step, Job):
-            return step
-        return _NotYet(step) if step.reason in WORTH_WAITING else self._answer(launches, step)
+        return step if isinstance(step, Job) or step.reason in WORTH_WAITING else self._answer(launches, step)
 
     def _answer(self, launches: Sequence[Launch], outcome: Outcome) -> list[Outcome]:
         # Launch sends no heartbeat to a held instance. The sweep does, since it knows the hook's settings.
-        return [
-            answer_hook(self._context, outcome, each.action, self._budget.hooks) if each.action else outcome
-            for each in launches
-        ]
+        return [answer_hook(self._context, outcome, each.action, self._budget.hooks) for each in launches]
 
     def _on_step(self, record: _Record, step: _Step | Failure) -> None:
         if isinstance(step, Failure):
@@ -298,11 +293,11 @@ class _Batch:
             record.state = _State.DONE
             for outcome in step:
                 self._report(outcome)
-        elif isinstance(step, _NotYet) and self._has_looked_last:
-            self._start_answer(record, step.outcome)
-        elif isinstance(step, _NotYet) and record.job:
+        elif isinstance(step, Outcome) and self._has_looked_last:
+            self._start_answer(record, step)
+        elif isinstance(step, Outcome) and record.job:
             record.state = _State.WAITING
-            record.job = replace(record.job.with_claims(()), written=step.outcome.plans, conflicts=0)
+            record.job = replace(record.job.with_claims(()), written=step.plans, conflicts=0)
         elif isinstance(step, Job) and record.job:
             # The tags may have been read again in the meantime for another instance. That read is then used.
             record.state, record.job = _State.READING, step.with_tags(record.job.subject)

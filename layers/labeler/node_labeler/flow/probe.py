@@ -4,6 +4,7 @@ This serves `node-labeler doctor`, and changes nothing.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from node_labeler.decide.decision import Outcome
 from node_labeler.flow.budget import PROBE_SECONDS
@@ -38,6 +39,14 @@ def run_probe(labeler: Labeler, deadline: Deadline) -> Outcome:
     return Outcome(
         None, Reason.UP_TO_DATE, "The function reaches AWS and the cluster, with the rights it needs."
     )
+
+
+def credentials_expiry(labeler: Labeler, deadline: Deadline) -> dict[str, str]:
+    """Return the field that says when the secret's credentials expire, if they do."""
+    with suppress(Failure):  # The probe's result has said why.
+        if labeler.settings.off_eks and (expires := labeler.api.source.get(deadline).expires):
+            return {"credentials_expire": expires.isoformat()}
+    return {}
 
 
 def _denied(labeler: Labeler, deadline: Deadline) -> Iterator[str]:

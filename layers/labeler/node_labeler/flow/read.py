@@ -1,34 +1,33 @@
-"""Read a `Snapshot` in pages and batches.
+"""Read a `Snapshot` in pages and batches. A failed read is recorded in it, and affects no other read."""
 
-A failed read is recorded in it, and does not affect other reads.
-"""
-
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from node_labeler.aws.fleet import FILTER_VALUES, chunks
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.decide.identity import IdentityRule, addresses_to_try, ids_to_try
-from node_labeler.decide.schedule import shuffled
+from node_labeler.decide.schedule import in_reading_order, shuffled
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.flow.budget import INSTANCE_SECONDS, OTHER_GROUPS_SECONDS, SweepBudget
-from node_labeler.flow.context import Context, Instances
-from node_labeler.flow.workers import Workers
-from node_labeler.model import WAITING, Group, Hook
+from node_labeler.flow.context import Context
+from node_labeler.flow.threads import Workers
+from node_labeler.model import WAITING, Group, Hook, Instance, NodeGroup
 from node_labeler.reasons import Failure
-from node_labeler.tags.clusters import EKS_CLUSTER_TAG
-from node_labeler.tags.facts import NODE_GROUP_TAG
+from node_labeler.tags.clusters import node_group_named_by
 from node_labeler.timing import Deadline
 
 READERS = 4
 """More threads than this would only hold more of EC2's large replies in memory at once."""
-SOURCE_READERS = 16
+NODE_GROUP_READERS = 16
 OTHER_GROUPS = 20
 """A sweep looks for our hook on at most this many groups that show no other sign of being ours."""
 
-_NOW: Mapping[str | None, datetime] = {}
+Since = Mapping[str | None, datetime]
+"""For each group, how old an earlier read of its node group may be. None stands for the cluster."""
 
 
 def read_instances(
@@ -36,26 +35,29 @@ def read_instances(
     rule: IdentityRule,
     groups: Mapping[str, str | None],
     deadline: Deadline,
-    since: Mapping[str | None, datetime] = _NOW,
+    expected: Collection[Group] = (),
+    since: Since | None = None,
 ) -> Snapshot:
-    """Read some instances and their groups, as launch does.
+    """Read some instances and their sources, as launch does.
 
-    `groups` gives each id's group, if it is known.
+    `groups` gives each id's group, if its event names one, and `expected` has the groups of an earlier read.
+    No call waits for another, unless it needs a name from it.
     """
     named = {key: name for key, name in groups.items() if name}
-    snapshot = Snapshot(rule, context.clock(), event_groups=named)
-    try:
-        instances = context.fleet.instances(groups.keys(), rule.vpc_id, deadline)
-    except Failure as failure:
-        return replace(snapshot, unread=dict.fromkeys(groups, failure))
-    snapshot = replace(snapshot, instances=instances)
-    names = {name for key, each in instances.items() if not each.gone and (name := snapshot.group_name(key))}
-    try:
-        snapshot = replace(snapshot, groups=context.fleet.groups(names, deadline))
-    except Failure as failure:
-        snapshot = replace(snapshot, groups_failure=failure)
+    known = {*named.values(), *(group.name for group in expected)}
     with Workers(context.executor) as workers:
-        return add_sources(context, workers, snapshot, snapshot.groups, deadline, since)
+        reader = Reader(context, workers, Snapshot(rule, context.clock(), event_groups=named), since)
+        early = workers.submit(partial(context.fleet.groups, known, deadline))
+        reader.start_sources(expected, deadline)
+        reader.add_instances(groups, deadline)
+        shown = reader.snapshot.instances.items()
+        names = {name for key, each in shown if not each.gone and (name := reader.snapshot.group_name(key))}
+        for read in (early, workers.submit(partial(context.fleet.groups, names - known, deadline))):
+            if isinstance(reply := read.result(), Failure):
+                reader.add(groups_failure=reply)
+            else:
+                reader.add(groups={**reader.snapshot.groups, **reply})
+        return reader.add_sources(names & reader.snapshot.groups.keys(), deadline)
 
 
 def read_cluster(context: Context, workers: Workers, budget: SweepBudget) -> Snapshot:
@@ -64,194 +66,164 @@ def read_cluster(context: Context, workers: Workers, budget: SweepBudget) -> Sna
     The Nodes are read before the tags. The tags are therefore newer than every Node that was read, and a
     patch that is conditional on such a Node cannot undo newer work.
     """
-    snapshot = _read_nodes(context, workers, budget.nodes)
-    snapshot = _add_groups(context, workers, snapshot, budget.groups)
-    named = {key for node in snapshot.nodes for key in ids_to_try(node)}
-    snapshot = add_instances(context, workers, snapshot, named, budget.instances)
-    snapshot = _add_by_address(context, workers, snapshot, budget.instances)
-
-    ours = snapshot.our_groups
-    snapshot = add_sources(context, workers, snapshot, ours, budget.reads)
-    snapshot = add_pools(context, workers, snapshot, ours, budget.reads)
-    snapshot = _add_hooks(context, workers, snapshot, ours, budget.reads)
-    snapshot = add_instances(context, workers, snapshot, snapshot.actions, budget.reads)
-    return _add_other_groups(context, workers, snapshot, snapshot.groups.keys() - ours, budget.reads)
-
-
-def add_instances(
-    context: Context, workers: Workers, snapshot: Snapshot, ids: Collection[str], deadline: Deadline
-) -> Snapshot:
-    """Add those of these instances that have not been read yet."""
-    missing = set(ids) - snapshot.instances.keys() - snapshot.unread.keys()
-    if not missing or snapshot.nodes_failure:
-        return snapshot
-    shown, failed = _in_chunks(workers, context.fleet.instances, missing, snapshot.rule, deadline)
-    return replace(snapshot, instances={**snapshot.instances, **shown}, unread={**snapshot.unread, **failed})
+    reader = Reader(context, workers, Snapshot(IdentityRule(""), context.clock()))
+    reader.add_nodes(budget.nodes)
+    reader.add_all_groups(budget.groups)
+    # EKS may leave no time for every node group, so those reads start first and run beside the others.
+    reader.start_sources(in_reading_order(reader.snapshot), budget.reads)
+    reader.add_instances(
+        {key for node in reader.snapshot.nodes for key in ids_to_try(node)}, budget.instances
+    )
+    reader.add_by_address(budget.instances)
+    ours = reader.snapshot.our_groups
+    reader.add_pools(ours, budget.reads)
+    reader.add_our_hooks(ours, budget.reads)
+    reader.add_other_groups(reader.snapshot.groups.keys() - ours, budget.reads)
+    return reader.add_sources(ours | reader.snapshot.hooks.keys(), budget.reads)
 
 
-def add_sources(
-    context: Context,
-    workers: Workers,
-    snapshot: Snapshot,
-    names: Collection[str],
-    deadline: Deadline,
-    since: Mapping[str | None, datetime] = _NOW,
-) -> Snapshot:
-    """Add the cluster's tags and these groups' managed node groups, if the settings ask for them.
+class Reader:
+    """Each step adds to `snapshot` what it lacks."""
 
-    They are read in parallel. `since` says how old an earlier read of each group's node group may be and,
-    under None, of the cluster.
-    """
-    settings, sources = context.settings, context.sources
-    if not settings.read_cluster_tags or snapshot.nodes_failure:
-        return snapshot
-    deadline = deadline.sparing(INSTANCE_SECONDS).within(INSTANCE_SECONDS)
-    cluster = None
-    if snapshot.cluster_tags is None:
-        cluster = workers.submit(
-            partial(sources.cluster_tags, deadline, since.get(None)), "sources", SOURCE_READERS
+    def __init__(
+        self, context: Context, workers: Workers, snapshot: Snapshot, since: Since | None = None
+    ) -> None:
+        self._context, self._workers, self._since = context, workers, since or {}
+        self._cluster: Future[tuple[Mapping[str, str], datetime] | Failure] | None = None
+        self._node_groups: dict[str, Future[NodeGroup | Failure]] = {}
+        self.snapshot = snapshot
+
+    def add(self, **fields: Any) -> Snapshot:
+        self.snapshot = replace(self.snapshot, **fields)
+        return self.snapshot
+
+    def add_nodes(self, deadline: Deadline) -> None:
+        def read() -> None:
+            self.add(rule=self._context.rule(deadline), nodes=self._context.nodes.all(deadline).nodes)
+
+        self.add(nodes_failure=self._workers.attempt(read), read_at=self._context.clock())
+
+    def add_all_groups(self, deadline: Deadline) -> None:
+        groups: dict[str, Group] = {}
+        pages = ((each.name, each) for each in self._context.fleet.each_group(deadline))
+        self.add(groups=groups, groups_failure=self._workers.attempt(partial(groups.update, pages)))
+
+    def add_instances(self, ids: Iterable[str], deadline: Deadline) -> None:
+        missing = set(ids) - self.snapshot.instances.keys() - self.snapshot.unread.keys()
+        if missing and not self.snapshot.nodes_failure:
+            failed = self._describe(self._context.fleet.instances, missing, deadline)
+            self.add(unread={**self.snapshot.unread, **failed})
+
+    def add_by_address(self, deadline: Deadline) -> None:
+        """Add the instances of Nodes that name no instance id, or name a false one."""
+        rule, fleet = self.snapshot.rule, self._context.fleet
+        live = [
+            each for each in self.snapshot.instances.values() if each.vpc_id == rule.vpc_id and not each.gone
+        ]
+        known = {address for each in live for address in (each.address, *each.other_addresses)}
+        addresses = {address for node in self.snapshot.nodes for address in addresses_to_try(node)} - known
+        if addresses := {each for each in addresses if rule.trust_addresses or ":" not in each}:
+            read = fleet.at_any_address if rule.trust_addresses else fleet.at_addresses
+            failures = dict.fromkeys(self._describe(read, addresses, deadline).values())
+            unread = {
+                key: why for key, why in self.snapshot.unread.items() if key not in self.snapshot.instances
+            }
+            self.add(unread=unread, address_failures=list(failures))
+
+    def add_pools(self, names: Iterable[str], deadline: Deadline) -> Snapshot:
+        """Add the warm pools of these groups."""
+        groups, soon = self.snapshot.groups, deadline.sparing(INSTANCE_SECONDS).within(INSTANCE_SECONDS)
+        pooled = [name for name in shuffled(names, self.snapshot.read_at) if groups[name].has_warm_pool]
+        pools = self._workers.map(
+            lambda name: self._context.fleet.warm_pool(groups[name], soon), pooled, "groups"
         )
-    # Only the group's own tags can say which node group it is, since a node may be able to tag its instance.
-    managed = {
-        name: tags[NODE_GROUP_TAG]
-        for name in shuffled(set(names) - snapshot.node_groups.keys(), snapshot.read_at)
-        if (tags := snapshot.groups[name].tags).get(NODE_GROUP_TAG) and not settings.off_eks
-        if tags.get(EKS_CLUSTER_TAG, settings.cluster_name) == settings.cluster_name
-    }
-    node_groups = workers.map(
-        lambda name: sources.node_group(managed[name], deadline, since.get(name)),
-        managed,
-        "sources",
-        SOURCE_READERS,
-    )
-    snapshot = replace(snapshot, node_groups={**snapshot.node_groups, **dict(node_groups)})
-    if cluster is None:
-        return snapshot
-    if isinstance(reply := cluster.result(), Failure):
-        return replace(snapshot, cluster_tags=reply)
-    return replace(snapshot, cluster_tags=reply[0], read_at=min(snapshot.read_at, reply[1]))
+        return self.add(pools={**self.snapshot.pools, **dict(pools)}) if pooled else self.snapshot
 
+    def add_our_hooks(self, names: Iterable[str], deadline: Deadline) -> None:
+        """Add our hook on those of these groups where an instance waits, and the waiting instances."""
+        waiting = {
+            self.snapshot.group_name(key) for key, state in self.snapshot.states.items() if state in WAITING
+        }
+        soon = deadline.sparing(INSTANCE_SECONDS).within(INSTANCE_SECONDS)
+        self._add_hooks([name for name in names if name in waiting], soon, assume=True)
+        self.add_instances(self.snapshot.actions, deadline)
 
-def add_pools(
-    context: Context, workers: Workers, snapshot: Snapshot, names: Collection[str], deadline: Deadline
-) -> Snapshot:
-    """Add the warm pools of these groups."""
-    deadline = deadline.sparing(INSTANCE_SECONDS).within(INSTANCE_SECONDS)
-    pooled = [name for name in shuffled(names, snapshot.read_at) if snapshot.groups[name].has_warm_pool]
-    pools = workers.map(
-        lambda name: context.fleet.warm_pool(snapshot.groups[name], deadline), pooled, "groups"
-    )
-    return replace(snapshot, pools={**snapshot.pools, **dict(pools)}) if pooled else snapshot
-
-
-def _read_nodes(context: Context, workers: Workers, deadline: Deadline) -> Snapshot:
-    def read() -> Snapshot:
-        rule = context.rule(deadline)
-        nodes = context.nodes.all(deadline).nodes
-        return Snapshot(rule, context.clock(), nodes)
-
-    listed = workers.attempt(read)
-    return (
-        Snapshot(IdentityRule(""), context.clock(), nodes_failure=listed)
-        if isinstance(listed, Failure)
-        else listed
-    )
-
-
-def _add_groups(context: Context, workers: Workers, snapshot: Snapshot, deadline: Deadline) -> Snapshot:
-    groups: dict[str, Group] = {}
-    failure = workers.attempt(
-        lambda: groups.update((each.name, each) for each in context.fleet.each_group(deadline))
-    )
-    return replace(snapshot, groups=groups, groups_failure=failure)
-
-
-def _add_by_address(context: Context, workers: Workers, snapshot: Snapshot, deadline: Deadline) -> Snapshot:
-    """Add the instances of Nodes that name no instance id, or name a false one."""
-    rule = snapshot.rule
-    live = [each for each in snapshot.instances.values() if each.vpc_id == rule.vpc_id and not each.gone]
-    known = {address for each in live for address in (each.address, *each.other_addresses)}
-    addresses = {address for node in snapshot.nodes for address in addresses_to_try(node)} - known
-    if rule.trust_addresses:
-        read = context.fleet.at_any_address
-    else:
-        read, addresses = context.fleet.at_addresses, {each for each in addresses if ":" not in each}
-    if not addresses:
-        return snapshot
-    shown, failed = _in_chunks(workers, read, addresses, rule, deadline)
-    return replace(
-        snapshot,
-        instances={**snapshot.instances, **shown},
-        unread={key: failure for key, failure in snapshot.unread.items() if key not in shown},
-        address_failures=list(dict.fromkeys(failed.values())),
-    )
-
-
-def _add_hooks(
-    context: Context, workers: Workers, snapshot: Snapshot, names: Collection[str], deadline: Deadline
-) -> Snapshot:
-    """Add our hook on those of our groups where an instance waits."""
-    waiting = {snapshot.group_name(key) for key, state in snapshot.states.items() if state in WAITING}
-    deadline = deadline.sparing(INSTANCE_SECONDS).within(INSTANCE_SECONDS)
-    hooks = _find_hooks(context, workers, [name for name in names if name in waiting], deadline, assume=True)
-    return replace(snapshot, hooks={**snapshot.hooks, **hooks}) if hooks else snapshot
-
-
-def _add_other_groups(
-    context: Context, workers: Workers, snapshot: Snapshot, names: Collection[str], deadline: Deadline
-) -> Snapshot:
-    """Look for our hook on groups that have no tag of ours and no Node, and take in those that have it."""
-    groups = [snapshot.groups[name] for name in shuffled(names, snapshot.read_at)]
-    waiting = [group.name for group in groups if WAITING.intersection(group.members.values())]
-    pooled = [group.name for group in groups if group.has_warm_pool and group.name not in waiting]
-    soon = deadline.within(OTHER_GROUPS_SECONDS)
-    if snapshot.nodes_failure:
+    def add_other_groups(self, names: Iterable[str], deadline: Deadline) -> None:
+        """Look for our hook on groups that have no tag of ours and no Node, and add those that have it."""
+        groups = [self.snapshot.groups[name] for name in shuffled(names, self.snapshot.read_at)]
+        waiting = [group.name for group in groups if WAITING.intersection(group.members.values())]
+        pooled = [group.name for group in groups if group.has_warm_pool and group.name not in waiting]
         # With no list of Nodes, any group where an instance waits may be ours, and need its heartbeats.
-        hooks = _find_hooks(context, workers, waiting, soon, assume=True)
-    else:
-        hooks = _find_hooks(context, workers, (waiting + pooled)[:OTHER_GROUPS], soon, assume=False)
-    if not hooks:
-        return snapshot
-    snapshot = add_pools(
-        context, workers, replace(snapshot, hooks={**snapshot.hooks, **hooks}), hooks, deadline
-    )
-    snapshot = add_sources(context, workers, snapshot, hooks, deadline)
-    return add_instances(context, workers, snapshot, snapshot.actions, deadline)
+        blind = self.snapshot.nodes_failure is not None
+        asked = waiting if blind else (waiting + pooled)[:OTHER_GROUPS]
+        self.add_pools(self._add_hooks(asked, deadline.within(OTHER_GROUPS_SECONDS), assume=blind), deadline)
+        self.add_instances(self.snapshot.actions, deadline)
 
+    def start_sources(self, groups: Iterable[Group], deadline: Deadline) -> dict[str, str]:
+        """Start to read the cluster and these groups' node groups, in this order. Return their names."""
+        settings, sources = self._context.settings, self._context.sources
+        if not settings.read_cluster_tags or self.snapshot.nodes_failure:
+            return {}
 
-def _find_hooks(
-    context: Context, workers: Workers, names: Collection[str], deadline: Deadline, *, assume: bool
-) -> dict[str, Hook]:
-    """Find our hook on each of these groups.
+        def read(name: str, since: datetime | None) -> NodeGroup:
+            return sources.node_group(name, deadline.within(INSTANCE_SECONDS), since)
 
-    With `assume`, a group whose hooks cannot be read is treated as having our hook, with ABANDON and a short
-    timeout.
-    """
-    if not context.settings.hook_name:
-        return {}
-    # We answer by our hook's name, so a wrong guess touches nothing.
-    worst = Hook(context.settings.hook_name, LAUNCHING, 0, "ABANDON") if assume else None
-    replies = workers.map(lambda name: context.hooks.ours(name, deadline), names, "groups")
-    hooks = {name: worst if isinstance(hook, Failure) else hook for name, hook in replies}
-    return {name: hook for name, hook in hooks.items() if hook}
+        if self.snapshot.cluster_tags is None and not self._cluster:
+            task = partial(sources.cluster_tags, deadline.within(INSTANCE_SECONDS), self._since.get(None))
+            self._cluster = self._workers.submit(task, "cluster")
+        managed = {each.name: name for each in groups if (name := node_group_named_by(each.tags, settings))}
+        for group, name in managed.items():
+            if name not in self._node_groups:
+                task_of_group = partial(read, name, self._since.get(group))
+                self._node_groups[name] = self._workers.submit(
+                    task_of_group, "node groups", NODE_GROUP_READERS
+                )
+        return managed
 
+    def add_sources(self, names: Iterable[str], deadline: Deadline) -> Snapshot:
+        """Add the cluster's tags and these groups' managed node groups, if the settings ask for them."""
+        groups = [self.snapshot.groups[name] for name in names if name not in self.snapshot.node_groups]
+        read = {
+            group: self._node_groups[name].result()
+            for group, name in self.start_sources(groups, deadline).items()
+        }
+        if isinstance(cluster := self._cluster and self._cluster.result(), Failure):
+            self.add(cluster_tags=cluster)
+        elif cluster:
+            self.add(cluster_tags=cluster[0], read_at=min(self.snapshot.read_at, cluster[1]))
+        return self.add(node_groups={**self.snapshot.node_groups, **read}) if read else self.snapshot
 
-def _in_chunks(
-    workers: Workers,
-    read: Callable[[Collection[str], str, Deadline], Instances],
-    values: Collection[str],
-    rule: IdentityRule,
-    deadline: Deadline,
-) -> tuple[Instances, dict[str, Failure]]:
-    """Return the instances that EC2 showed and, for each value in a chunk that failed, the failure."""
-    shown: Instances = {}
-    failed: dict[str, Failure] = {}
-    parts = chunks(values, FILTER_VALUES)
-    for chunk, result in workers.map(
-        lambda part: read(part, rule.vpc_id, deadline), parts, "instances", READERS
-    ):
-        if isinstance(result, Failure):
-            failed |= dict.fromkeys(chunk, result)
-        else:
-            shown |= result
-    return shown, failed
+    def _add_hooks(self, names: Iterable[str], deadline: Deadline, *, assume: bool) -> dict[str, Hook]:
+        """Add our hook on these groups. With `assume`, a group that cannot be read has it, at its worst."""
+        hook_name, hooks = self._context.settings.hook_name, self._context.hooks
+        # We answer by our hook's name, so a wrong guess touches nothing.
+        worst = Hook(hook_name, LAUNCHING, 0, "ABANDON") if assume else None
+        replies = self._workers.map(
+            lambda name: hooks.ours(name, deadline), names if hook_name else [], "groups"
+        )
+        ours = {
+            name: hook for name, each in replies if (hook := worst if isinstance(each, Failure) else each)
+        }
+        if ours:
+            self.add(hooks={**self.snapshot.hooks, **ours})
+        return ours
+
+    def _describe(
+        self,
+        read: Callable[[Collection[str], str, Deadline], dict[str, Instance]],
+        values: set[str],
+        deadline: Deadline,
+    ) -> dict[str, Failure]:
+        """Add the instances that EC2 shows, and return the failure for each value in a chunk that failed."""
+        instances, vpc_id = dict(self.snapshot.instances), self.snapshot.rule.vpc_id
+        failed: dict[str, Failure] = {}
+        parts = chunks(values, FILTER_VALUES)
+        for chunk, reply in self._workers.map(
+            lambda part: read(part, vpc_id, deadline), parts, "ec2", READERS
+        ):
+            if isinstance(reply, Failure):
+                failed |= dict.fromkeys(chunk, reply)
+            else:
+                instances |= reply
+        self.add(instances=instances)
+        return failed

@@ -1,6 +1,6 @@
 """The steps that every caller shares for one instance: write its Node, then answer its hook."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -8,16 +8,16 @@ from node_labeler.decide.assess import NOT_SHOWN, decide
 from node_labeler.decide.brake import Consent, limit
 from node_labeler.decide.decision import Decision, Outcome
 from node_labeler.decide.identity import IdentityRule
-from node_labeler.decide.plan import Plan
+from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.schedule import releases
-from node_labeler.decide.shortfall import restore_gate, shortfall
+from node_labeler.decide.shortfall import shortfall
 from node_labeler.decide.subject import Host, Subject, Unread, has_fresh_tags, may_undo_newer_work
 from node_labeler.flow.budget import CONFLICT_RETRY, RESTORE_GATE_SECONDS
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_instances
 from node_labeler.kube.errors import Stale, TooLarge
 from node_labeler.model import Action, Node
-from node_labeler.own_keys import is_gated
+from node_labeler.own_keys import GATE, is_gated
 from node_labeler.reasons import Cause, Failure, HookState, Reason
 from node_labeler.timing import Deadline
 
@@ -116,26 +116,20 @@ def _try_again(
 def _read_again(context: Context, job: Job, deadline: Deadline) -> Subject | Host | Unread:
     old = job.subject
     if isinstance(old, Host):
-        try:
-            tags, read_at = context.sources.cluster_tags(deadline)
-            return replace(
-                old,
-                cluster_tags=tags,
-                read_at=read_at,
-                seen_before_tags=old.claims,
-            )
-        except Failure as failure:
-            return Unread(failure)
-    key, group = old.instance_id, old.group_name
-    fresh = read_instances(context, job.rule, {key: group}, deadline).subject(key)
+        new = read_instances(context, job.rule, {}, deadline)
+        if not isinstance(new.cluster_tags, Mapping):
+            return Unread(new.cluster_tags)
+        return Host(old.name, new.cluster_tags, old.claims, new.read_at, old.claims)
+    key, expected = old.instance_id, [old.group] if old.group else []
+    fresh = read_instances(context, job.rule, {key: old.group_name}, deadline, expected).subject(key)
     if isinstance(fresh, Unread):
         return fresh
     return replace(fresh, in_pool=old.in_pool, on_hook=old.on_hook, seen_before_tags=old.claims)
 
 
-def answer_hook(context: Context, outcome: Outcome, action: Action, deadline: Deadline) -> Outcome:
+def answer_hook(context: Context, outcome: Outcome, action: Action | None, deadline: Deadline) -> Outcome:
     """Complete the hook if the outcome lets the instance move on. Otherwise only note that it stays open."""
-    if not (context.settings.hook_name and releases(outcome.reason, context.settings)):
+    if not (action and context.settings.hook_name and releases(outcome.reason, context.settings)):
         return leave_hook(context, outcome, action)
     outcome = replace(outcome, group=outcome.group or action.group)
     try:
@@ -144,8 +138,10 @@ def answer_hook(context: Context, outcome: Outcome, action: Action, deadline: De
         return unanswered(outcome, failure)
 
 
-def leave_hook(context: Context, outcome: Outcome, action: Action) -> Outcome:
+def leave_hook(context: Context, outcome: Outcome, action: Action | None) -> Outcome:
     """Note what the outcome means for a hook that stays open."""
+    if action is None:
+        return outcome
     outcome = replace(outcome, group=outcome.group or action.group)
     if outcome.reason is Reason.INSTANCE_GONE or not context.settings.hook_name:
         return outcome
@@ -226,12 +222,13 @@ def _patch(context: Context, job: Job, plan: Plan, deadline: Deadline, *, dry_ru
 def _put_gate_back(context: Context, node: Node | None, lifted: Plan, deadline: Deadline) -> bool:
     if deadline.left < RESTORE_GATE_SECONDS:
         deadline = deadline.never().within(RESTORE_GATE_SECONDS)
+    gates = tuple(Change(None, each, "the gate") for each in lifted.node.taints if each.key == GATE)
     with suppress(Failure):
         for _ in deadline.attempts(CONFLICT_RETRY):
             if node is None or node.uid != lifted.node.uid or is_gated(node):
                 return True
             try:
-                node = context.nodes.patch(restore_gate(node, lifted), deadline, contended=True)
+                node = context.nodes.patch(Plan(node, gates, {}), deadline, contended=True)
             except Stale:
                 node = context.nodes.get(node.name, deadline)
     return False

@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 from node_labeler._compat import names_that_left
 from node_labeler.decide.assess import decide_unread
@@ -12,14 +15,7 @@ from node_labeler.decide.schedule import Priority, Work, due_heartbeats, in_writ
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Unread
 from node_labeler.decide.totals import Result, Totals, add_up, needs_attention
-from node_labeler.flow.budget import (
-    FAILING_GROUPS_SECONDS,
-    INSTANCE_SECONDS,
-    NOTICE_SECONDS,
-    WASTED_SECONDS,
-    SweepBudget,
-    WriteBudget,
-)
+from node_labeler.flow.budget import INSTANCE_SECONDS, SweepBudget, WriteBudget
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_cluster
 from node_labeler.flow.reconcile import (
@@ -30,10 +26,19 @@ from node_labeler.flow.reconcile import (
     unanswered,
     write_node_alone,
 )
-from node_labeler.flow.workers import Workers
+from node_labeler.flow.threads import Workers
 from node_labeler.model import ENTERING_POOL, Action
 from node_labeler.reasons import Cause, Failure, HookState, Reason
 from node_labeler.timing import Deadline
+
+WASTED_SECONDS = 2
+"""A pool is failing once its writes have failed for this long in all, with no success between them."""
+FAILING_POOLS_SECONDS = 5
+"""A sweep comes back to failing pools, and stops when nothing has succeeded for this long."""
+NOTICE_SECONDS = 3
+"""A sweep ends by spending at most this on Warning Events."""
+MOST_POOLS = 64
+"""This many pools can hang at once without delaying another."""
 
 __getattr__ = names_that_left(__name__)
 
@@ -63,11 +68,7 @@ def run_sweep(labeler: Context, deadline: Deadline, report: Callable[[Outcome], 
 
 
 def run_work(
-    context: Context,
-    workers: Workers,
-    snapshot: Snapshot,
-    work: Sequence[Work],
-    budget: SweepBudget,
+    context: Context, workers: Workers, snapshot: Snapshot, work: Sequence[Work], budget: SweepBudget
 ) -> Iterator[Result]:
     """Carry out the work of a sweep or of `node-labeler apply`, and yield one result for each instance."""
     now, writer = context.clock(), _Writer(context, workers, snapshot, budget)
@@ -103,7 +104,7 @@ def run_work(
 class _Writer:
     """Writes Nodes and completes hooks.
 
-    It passes over a group whose writes keep failing, and comes back to it.
+    It passes over a pool whose writes keep failing, and comes back to it.
     """
 
     def __init__(self, context: Context, workers: Workers, snapshot: Snapshot, budget: SweepBudget) -> None:
@@ -112,8 +113,8 @@ class _Writer:
         self._snapshot = snapshot
         self._budget = budget
         self._tried: set[str] = set()
-        self._wasted: defaultdict[str | None, float] = defaultdict(float)
-        """The seconds that each group's failures have taken since its last success."""
+        self._wasted: defaultdict[str, float] = defaultdict(float)
+        """The seconds that each pool's failures have taken since its last success."""
         self._give_up = budget.drift.last_start
 
     def untouched(self, work: Work) -> Result:
@@ -123,18 +124,29 @@ class _Writer:
             reason = Reason.CLUSTER_UNREACHABLE if decision.plans else Reason.AWS_ERROR
             problem = "The instance's turn did not come, because other writes were slow or kept failing."
             decision = decision.failed(Failure(reason, problem, Cause.OUT_OF_TIME))
-        outcome = (
-            leave_hook(self._context, decision.outcome(), work.action) if work.action else decision.outcome()
-        )
+        outcome = leave_hook(self._context, decision.outcome(), work.action)
         return Result(work, outcome, postponed=work.priority is not None)
 
     def start(self, work: Sequence[Work], budget: WriteBudget) -> Iterator[Result]:
+        """Try one write in every pool at once, and then the rest of each pool whose first did not hang."""
+
         def in_turn(each: Work) -> Outcome | None:
             return (
                 None if budget.last_start.passed or self._is_failing(each) else self._carry_out(each, budget)
             )
 
-        return self._results(self._workers.map(in_turn, work))
+        def after_first(each: Work) -> Outcome | None:
+            return in_turn(each) if wait([trials[each.pool]], patience.left).done else None
+
+        patience = budget.last_start.within(WASTED_SECONDS)
+        firsts: dict[str, Work] = {}
+        rest = [each for each in work if firsts.setdefault(each.pool, each) is not each]
+        trials = {
+            pool: self._workers.submit(partial(in_turn, each), "first writes", MOST_POOLS)
+            for pool, each in firsts.items()
+        }
+        tried = ((each, trials[pool].result()) for pool, each in firsts.items())
+        return self._results(chain(tried, self._workers.map(after_first, rest)))
 
     def start_passed_over(self, work: Sequence[Work]) -> Iterator[Result]:
         """Give one try to each instance that was passed over, for as long as some succeed."""
@@ -144,7 +156,7 @@ class _Writer:
 
         self._keep_going()
         untried = [each for each in work if each.key not in self._tried]
-        return self._results(self._workers.map(in_turn, untried, "failing groups"))
+        return self._results(self._workers.map(in_turn, untried, "failing pools"))
 
     def send_heartbeat(self, work: Work) -> bool:
         """Restart the hook's timeout. False means that the instance no longer waits."""
@@ -154,8 +166,7 @@ class _Writer:
     def _results(self, done: Iterator[tuple[Work, Outcome | Failure | None]]) -> Iterator[Result]:
         for each, outcome in done:
             if isinstance(outcome, Failure):
-                outcome = each.decision.failed(outcome).outcome()
-                outcome = leave_hook(self._context, outcome, each.action) if each.action else outcome
+                outcome = leave_hook(self._context, each.decision.failed(outcome).outcome(), each.action)
             if outcome:
                 yield Result(each, outcome)
 
@@ -175,9 +186,9 @@ class _Writer:
             outcome = self._answer(outcome, work.action, budget.hooks.within(INSTANCE_SECONDS))
 
         if outcome.failure:
-            self._wasted[work.group] += timer.now() - started
+            self._wasted[work.pool] += timer.now() - started
         else:
-            self._wasted[work.group] = 0
+            self._wasted[work.pool] = 0
             self._keep_going()
         return outcome
 
@@ -193,10 +204,10 @@ class _Writer:
         return answer_hook(self._context, outcome, action, deadline)
 
     def _is_failing(self, work: Work) -> bool:
-        return self._wasted[work.group] >= WASTED_SECONDS
+        return self._wasted[work.pool] >= WASTED_SECONDS
 
     def _keep_going(self) -> None:
-        self._give_up = self._budget.drift.last_start.within(FAILING_GROUPS_SECONDS)
+        self._give_up = self._budget.drift.last_start.within(FAILING_POOLS_SECONDS)
 
 
 def noteworthy_only(report: Callable[[Outcome], None]) -> Callable[[Result], None]:

@@ -14,7 +14,6 @@ from functools import lru_cache
 from typing import Any, Protocol
 from urllib.parse import urlencode
 
-from kubernetes.client.api_client import ApiClient
 from kubernetes.client.exceptions import ApiException
 from urllib3 import HTTPResponse
 from urllib3.exceptions import HTTPError
@@ -59,11 +58,12 @@ class Request:
 
 class Api:
     def __init__(self, source: AccessSource) -> None:
-        self._source = source
-        self._client = lru_cache(maxsize=4)(_client)
+        self.source = source
+        # Watches have a client of their own, so that the patch which follows one finds an open connection.
+        self._client = lru_cache(maxsize=4)(lambda access, watching: make_client(access))
 
     def vpc_id(self, deadline: Deadline) -> str:
-        return self._source.get(deadline).vpc_id
+        return self.source.get(deadline).vpc_id
 
     def call(self, request: Request, deadline: Deadline, *, retry: bool = True) -> Json:
         """Send the request.
@@ -74,7 +74,7 @@ class Api:
         with suppress(ValueError):
             if isinstance(parsed := json.loads(response.data), dict):
                 return parsed
-        server = self._source.get(deadline).server
+        server = self.source.get(deadline).server
         message = f"{server} did not answer with JSON. Check that it is the cluster's API server."
         raise Failure(Reason.CLUSTER_UNREACHABLE, message)
 
@@ -126,9 +126,9 @@ class Api:
                 if not retry or seen[error.kind] >= error.attempts:
                     break
                 if error.kind == "credentials":
-                    self._source.forget_credentials()
+                    self.source.forget_credentials()
                 elif error.kind == "tls":
-                    self._source.forget_server()
+                    self.source.forget_server()
                 else:
                     deadline.sleep(max(error.retry_after, next(waits)))
             except Failure as error:
@@ -141,7 +141,7 @@ class Api:
         raise Failure(failure.reason, failure.problem, failure.cause)
 
     def _send(self, request: Request, deadline: Deadline) -> HTTPResponse:
-        access = self._source.get(deadline)
+        access = self.source.get(deadline)
         watching = request.stream_seconds is not None
         client = self._client(replace(access, token=None), watching)
         url = (
@@ -175,16 +175,7 @@ class Api:
         what, status, body = f"{request.method} {request.path}", response.status, response.data
         if isinstance(request.body, list) and is_failed_test(status, body):
             raise Stale(status, f"{what} found the object changed.")
-        raise refusal(access.server, what, status, response.headers, body, self._source.unauthorized_fix)
-
-
-def _client(access: Access, watching: bool) -> ApiClient:
-    """Make a client.
-
-    `watching` is only part of the cache key: it gives watches their own connection pool, so that the patch
-    which follows a watch finds an open connection.
-    """
-    return make_client(access)
+        raise refusal(access.server, what, status, response.headers, body, self.source.unauthorized_fix)
 
 
 def _interrupt(response: HTTPResponse) -> None:

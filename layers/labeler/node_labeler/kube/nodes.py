@@ -13,7 +13,7 @@ from node_labeler.decide.notices import Notice
 from node_labeler.decide.plan import Plan
 from node_labeler.kube.api import Api, Json, Request
 from node_labeler.kube.errors import Stale
-from node_labeler.kube.patches import annotations_patch, guarded_patch, merge_patch
+from node_labeler.kube.patches import guarded_patch, merge_patch
 from node_labeler.model import Entry, Node
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Backoff, Deadline
@@ -38,6 +38,8 @@ class Listing:
 class Nodes:
     def __init__(self, api: Api) -> None:
         self._api = api
+        self.user = ""
+        """The person whose writes these are. Their Events say so, unlike the functions'."""
 
     def vpc_id(self, deadline: Deadline) -> str:
         return self._api.vpc_id(deadline)
@@ -140,12 +142,10 @@ class Nodes:
         # the annotations cannot be.
         if contended:
             node = send(guarded_patch(plan))
-            with suppress(Failure):
-                return (
-                    replace(node, annotations=send(annotations_patch(plan)).annotations)
-                    if plan.annotations
-                    else node
-                )
+            if plan.annotations:
+                with suppress(Failure):
+                    annotated = send({"metadata": {"uid": node.uid, "annotations": plan.annotations}})
+                    return replace(node, annotations=annotated.annotations)
             return node
         try:
             return send(merge_patch(plan))
@@ -156,12 +156,10 @@ class Nodes:
 
     def announce(self, plan: Plan, now: datetime, deadline: Deadline) -> None:
         """Post the Event that `kubectl describe node` shows for a write."""
-        event = {
-            "metadata": {"generateName": "node-labeler-"},
-            "type": "Normal",
-            "reason": Reason.LABELED.value,
-        }
-        self._post(event, plan.node, "; ".join(map(str, plan.changes)), now, deadline)
+        kind = "Warning" if plan.warning else "Normal"
+        event = {"metadata": {"generateName": "node-labeler-"}, "type": kind, "reason": Reason.LABELED.value}
+        said = [self.user and f"Applied by {self.user}:", plan.warning, "; ".join(map(str, plan.changes))]
+        self._post(event, plan.node, " ".join(filter(None, said)), now, deadline)
 
     def warn(self, notice: Notice, now: datetime, deadline: Deadline) -> None:
         """Post a Warning Event, unless it is still there from an earlier sweep."""

@@ -18,11 +18,6 @@ def merge_patch(plan: Plan, *, annotations: bool = True) -> Json:
     return body
 
 
-def annotations_patch(plan: Plan) -> Json:
-    """Return a patch of the annotations that applies as long as the Node has the same uid."""
-    return {"metadata": {"uid": plan.node.uid, "annotations": plan.annotations}}
-
-
 def guarded_patch(plan: Plan) -> list[Json]:
     """Return a patch that applies as long as the Node's identity, markers and pause are unchanged.
 

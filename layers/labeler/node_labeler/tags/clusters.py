@@ -3,6 +3,9 @@
 import re
 from collections.abc import Mapping
 
+from node_labeler.settings import Settings
+from node_labeler.tags.facts import NODE_GROUP_TAG
+
 CAPA_PREFIX = "sigs.k8s.io/cluster-api-provider-aws/"
 EKS_CLUSTER_TAG = "eks:cluster-name"
 
@@ -27,3 +30,9 @@ def stack_spelling(cluster: str) -> str:
 def clusters_named_by(tags: Mapping[str, str]) -> set[str]:
     in_keys = (named[1] for key in tags if (named := _IN_KEY.fullmatch(key)))
     return set(map(stack_spelling, [*in_keys, *(tags[key] for key in _IN_VALUE if key in tags)]))
+
+
+def node_group_named_by(group_tags: Mapping[str, str], settings: Settings) -> str | None:
+    """Name a group's managed node group. An instance's tags cannot, since a node may be able to set them."""
+    is_here = group_tags.get(EKS_CLUSTER_TAG, settings.cluster_name) == settings.cluster_name
+    return group_tags.get(NODE_GROUP_TAG) if is_here and not settings.off_eks else None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from node_labeler.model import MOST_NODES
 from node_labeler.tags.entries import parse_effect
 from node_labeler.tags.facts import HOST_FACTS, INSTANCE_FACTS, POOL_FACTS, Facts, parse_fact_name
 from node_labeler.tags.items import BadItem, unquote
@@ -78,7 +79,7 @@ def _parse(item: str, word: str, text: str) -> Condition:
     return Condition(fact, value)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2 * MOST_NODES)
 def _spellings(fact: str) -> frozenset[str]:
     """List the ways to write a fact in a condition, where a space would end the item."""
     texts = (fact, _ENDS.sub("", fact) or fact)

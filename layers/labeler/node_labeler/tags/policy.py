@@ -5,25 +5,14 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
 
-from node_labeler.model import (
-    Entry,
-    Group,
-    Instance,
-    NodeGroup,
-    Owner,
-    Slot,
-    key_problem,
-    kubelet_may_set,
-    value_problem,
-)
-from node_labeler.own_keys import FACTS, FOUND, GATE, belongs_in_ledger
+from node_labeler.model import MOST_NODES, Entry, Group, Instance, NodeGroup, Owner, Slot
+from node_labeler.own_keys import FACTS, FOUND, belongs_in_ledger
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler.tags import autoscaler
 from node_labeler.tags.approvals import has_expired
 from node_labeler.tags.facts import NODE_GROUP_TAG, Facts, fact_label
-from node_labeler.tags.items import BadItem
-from node_labeler.tags.protection import protection_problem
+from node_labeler.tags.protection import entries_to_copy
 from node_labeler.tags.resource import (
     APPROVE_TAG,
     FACTS_TAG,
@@ -34,7 +23,6 @@ from node_labeler.tags.resource import (
     is_ours,
     kind_of,
     mistyped_as,
-    split_tag,
 )
 
 _ANY_INSTANCE = "<id>"
@@ -74,7 +62,6 @@ class Policy:
     gaps: tuple[Gap, ...] = ()
     typos: tuple[str, ...] = ()
     """The warnings about keys that may be a renamed tag of ours, since that tag is missing."""
-    autoscaler_mode: str = ""
     only_cluster: bool = False
     """Whether the cluster is the only source that has a tag of ours."""
     wait_ready: bool = False
@@ -117,7 +104,6 @@ class _Parsed:
     """
 
     resources: _Resources
-    settings: Settings
 
 
 def read_policy(
@@ -137,7 +123,7 @@ def read_policy(
     sources = {
         Owner.CLUSTER: None if cluster_tags is None else (settings.cluster_name, cluster_tags),
         Owner.INSTANCE: (_ANY_INSTANCE, instance.tags),
-        Owner.NODEGROUP: (node_group.name, node_group.tags) if node_group else None,
+        Owner.NODEGROUP: (node_group.name, node_group.tags) if node_group and node_group.exists else None,
         Owner.GROUP: (group.name, group.tags) if group else None,
     }
     read = {owner: source for owner, source in sources.items() if source}
@@ -152,7 +138,7 @@ def read_policy(
         facts,
         settings,
         fact_labels=tuple(fact_label(fact, instance, group_name) for fact in FACTS),
-        at_birth=_left_to_us(node_group) if node_group else (),
+        at_birth=entries_to_copy(node_group) if node_group else (),
         managed=group is not None and NODE_GROUP_TAG in group.tags,
     )
 
@@ -161,6 +147,12 @@ def read_policy(
 
     if isinstance(policy, Failure):
         raise Failure(policy.reason, named(policy.message))
+    if node_group and not node_group.exists:
+        warning = (
+            f"Group {group_name}: EKS has no node group {node_group.name}, so what that gave stays as it is. "
+            f"Correct or delete the group's tag {NODE_GROUP_TAG}."
+        )
+        policy = replace(policy, warnings=(*policy.warnings, warning))
     if not any(_ANY_INSTANCE in warning for warning in policy.warnings):
         return policy
     return replace(policy, warnings=tuple(map(named, policy.warnings)), typos=tuple(map(named, policy.typos)))
@@ -176,16 +168,6 @@ def read_host_policy(name: str, cluster_tags: Mapping[str, str], settings: Setti
     if isinstance(policy, Failure):
         raise Failure(policy.reason, policy.message)
     return policy
-
-
-def may_reach_host(name: str, cluster_tags: Mapping[str, str]) -> bool:
-    """Say whether a tag's conditions match the host, or cannot be read, whatever else is wrong."""
-    facts = Facts.of_host(name, cluster_tags)
-    try:
-        each_tags = [split_tag(key, value)[0] for key, value in cluster_tags.items() if is_ours(key)]
-    except BadItem:
-        return True
-    return any(conditions.reach_hosts and conditions.hold_for(facts) for conditions in each_tags)
 
 
 @lru_cache(maxsize=4096)
@@ -213,7 +195,7 @@ def _join(
     return _resolve(parsed, answers, fact_labels, at_birth, managed)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=MOST_NODES)
 def _parse(sources: tuple[_Source, ...], settings: Settings) -> _Parsed | Failure:
     resources = []
     shadowed: set[str] = set()
@@ -234,10 +216,10 @@ def _parse(sources: tuple[_Source, ...], settings: Settings) -> _Parsed | Failur
     if not settings.trust_instance_tags:
         # An untrusted source must not take a key over from the cluster, so it becomes the weakest.
         resources.sort(key=lambda each: each[0].owner is Owner.INSTANCE)
-    return _Parsed(resources, settings)
+    return _Parsed(resources)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=MOST_NODES)
 def _resolve(
     parsed: _Parsed,
     answers: tuple[tuple[Answer, ...], ...],
@@ -249,7 +231,7 @@ def _resolve(
         resources = [
             (each.resolve(own), tags) for (each, tags), own in zip(parsed.resources, answers, strict=True)
         ]
-        if mode := _autoscaler_mode(resources):
+        if mode := next(filter(None, (each.autoscaler_mode for each, _ in resources)), ""):
             for resource, tags in resources:
                 resource.read_autoscaler_tags(tags if resource.owner is not Owner.HOST else {}, mode)
     except Failure as failure:
@@ -274,10 +256,9 @@ def _resolve(
         approved=frozenset(key for resource, _ in resources for key in resource.approved),
         gaps=tuple(_gaps(resources, managed)),
         typos=tuple(_possible_renames(resources)),
-        autoscaler_mode=mode,
         only_cluster=tagged == {Owner.CLUSTER},
         wait_ready=next((each.wait for each, _ in resources if each.wait is not None), "") == "ready",
-        at_birth=tuple(filter(_may_copy, at_birth)),
+        at_birth=at_birth,
     )
 
 
@@ -300,27 +281,6 @@ def _applies(resource: Resource, tags: Mapping[str, str], answers: tuple[Answer,
         return any(rule.conditions.reach_hosts for rule in matching)
     elsewhere = {rule.key for rule in resource.rules} - {rule.key for rule in matching}
     return any(is_ours(key) and not (resource.owner is Owner.CLUSTER and key in elsewhere) for key in tags)
-
-
-def _left_to_us(node_group: NodeGroup) -> tuple[Entry, ...]:
-    """List those of a managed node group's own labels and taints that a gated Node may not have had yet."""
-    # A standard AMI's kubelet registered with the whole list that has the gate, so the rest has been lifted.
-    registered = not node_group.custom_ami and any(entry.key == GATE for entry in node_group.entries)
-    return tuple(entry for entry in node_group.entries if not (registered and entry.effect))
-
-
-def _may_copy(entry: Entry) -> bool:
-    """Say whether the labeler may write one of a managed node group's own labels or taints.
-
-    The rest are left to EKS.
-    """
-    if key_problem(entry.key) or value_problem(entry.value) or protection_problem(entry, frozenset()):
-        return False
-    return entry.kind == "taint" or kubelet_may_set(entry.key)
-
-
-def _autoscaler_mode(resources: _Resources) -> str:
-    return next(filter(None, (resource.autoscaler_mode for resource, _ in resources)), "")
 
 
 def _possible_renames(resources: _Resources) -> Iterator[str]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Set
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
-from node_labeler.model import ROLE_PREFIX, Entry
+from node_labeler.model import ROLE_PREFIX, Entry, NodeGroup, key_problem, kubelet_may_set, value_problem
 from node_labeler.own_keys import FACT_PREFIX, FACTS, GATE, LEDGER, MARKER_PREFIX, PAUSE
 
 CONTROL_PLANE_ROLES = frozenset({"control-plane", "controlplane", "master", "etcd"})
@@ -96,6 +97,18 @@ def protection_problem(entry: Entry, allowed: Set[str]) -> str | None:
     return _protected(entry.key, why) if why else None
 
 
+def entries_to_copy(node_group: NodeGroup) -> tuple[Entry, ...]:
+    """List the node group's own labels and taints that we may give a gated Node. The rest are left to EKS."""
+    # A standard AMI's kubelet registered with the whole list that has the gate, so the rest is lifted.
+    registered = not node_group.custom_ami and any(entry.key == GATE for entry in node_group.entries)
+    return tuple(
+        each
+        for each in node_group.entries
+        if (not registered if each.effect else kubelet_may_set(each.key))
+        if not (key_problem(each.key) or value_problem(each.value) or protection_problem(each, frozenset()))
+    )
+
+
 def _annotation_problem(key: str, allowed: Set[str]) -> str | None:
     if key == LEDGER:
         return f"{key} is the labeler's own key, which no tag can set; remove it"
@@ -108,5 +121,6 @@ def _protected(key: str, why: str) -> str:
     return f"{key} is protected: {why}; remove it, or list it in the stack's AllowProtected"
 
 
+@lru_cache(maxsize=4096)
 def _why_protected(key: str) -> str:
     return next((why for why, keys in _PROTECTED.items() if any(fnmatchcase(key, k) for k in keys)), "")

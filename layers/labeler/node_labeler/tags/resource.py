@@ -57,6 +57,16 @@ def split_tag(key: str, value: str) -> tuple[Conditions, list[str]]:
     return split_conditions(split_items(value, bare_keys=bare_keys))
 
 
+def may_reach_host(name: str, cluster_tags: Mapping[str, str]) -> bool:
+    """Say whether a tag's conditions match the host, or cannot be read, whatever else is wrong."""
+    facts = Facts.of_host(name, cluster_tags)
+    try:
+        each_tags = [split_tag(key, value)[0] for key, value in cluster_tags.items() if is_ours(key)]
+    except BadItem:
+        return True
+    return any(conditions.reach_hosts and conditions.hold_for(facts) for conditions in each_tags)
+
+
 def numbered_tag(kind: str, number: int) -> str:
     """Return the key of a resource's nth tag of one kind. The first needs no suffix."""
     return PREFIX + kind + (f":{number}" if number > 1 else "")

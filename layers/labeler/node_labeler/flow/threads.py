@@ -1,15 +1,14 @@
 """Work on several instances at once, so that a slow or failing one never stops the rest."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, ParamSpec, TypeVar
+from typing import TypeVar
 
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline
 
-P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -26,7 +25,6 @@ class Workers:
     def __init__(self, executor: Callable[[int], Executor] = ThreadPoolExecutor) -> None:
         self._executor = executor
         self._pools: dict[str, Executor] = {}
-        self._tasks: list[Future[Any]] = []
         self.bugs: list[Exception] = []
 
     def __enter__(self) -> "Workers":
@@ -35,11 +33,8 @@ class Workers:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         for pool in list(self._pools.values()):
             pool.shutdown(cancel_futures=kind is KeyboardInterrupt)
-        if kind is None:
-            for task in self._tasks:
-                task.result()
-            if self.bugs:
-                raise self.bugs[0]
+        if kind is None and self.bugs:
+            raise self.bugs[0]
 
     def attempt(self, task: Callable[[], R]) -> R | Failure:
         """Run the task in this thread."""
@@ -57,7 +52,9 @@ class Workers:
 
     def submit(self, task: Callable[[], R], pool: str = "writes", threads: int = 0) -> Future[R | Failure]:
         """Run the task in the named pool. Each pool has its own threads, so a stuck one blocks no other."""
-        return self._pool(pool, threads).submit(self.attempt, task)
+        if pool not in self._pools:
+            self._pools[pool] = self._executor(threads or THREADS)
+        return self._pools[pool].submit(self.attempt, task)
 
     def map(
         self, task: Callable[[T], R], items: Iterable[T], pool: str = "writes", threads: int = 0
@@ -65,19 +62,6 @@ class Workers:
         """Start the task on every item now, in order. The iterator gives each item with its result."""
         started = [(item, self.submit(partial(task, item), pool, threads)) for item in items]
         return ((item, future.result()) for item, future in started)
-
-    def start(self, task: Callable[P, None], *args: P.args, **kwargs: P.kwargs) -> None:
-        """Run a task that has no result. Whatever it raises is raised on exit."""
-        self._tasks.append(self._pool("writes", 0).submit(task, *args, **kwargs))
-
-    def wait(self) -> None:
-        """Wait for the tasks that `start` was given."""
-        wait(self._tasks)
-
-    def _pool(self, name: str, threads: int) -> Executor:
-        if name not in self._pools:
-            self._pools[name] = self._executor(threads or THREADS)
-        return self._pools[name]
 
 
 class Inbox:
