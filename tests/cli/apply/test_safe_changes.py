@@ -24,6 +24,7 @@ def serving(sandbox, gpu, sweep):
 def daemon_sets(cluster):
     for name, selector in {"driver": {ROLE: ""}, "everywhere": {}}.items():
         pod = {"nodeSelector": selector, "containers": [{"name": "a", "image": "a"}]}
+        pod["tolerations"] = [{"key": "dedicated", "operator": "Exists"}]
         template = {"metadata": {"labels": {"app": name}}, "spec": pod}
         spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
         cluster.request("POST", DAEMON_SETS, {"metadata": {"name": name}, "spec": spec})

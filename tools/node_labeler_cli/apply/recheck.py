@@ -1,13 +1,12 @@
 """Compare the plan with the one that was shown, since consent covers only what was shown."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from node_labeler.kube.api import Api
 from node_labeler.reasons import Reason
 from node_labeler_cli.apply.evictions import Eviction, evictions
 from node_labeler_cli.plan.losses import Losses, find_losses
-from node_labeler_cli.shared.inventory import Row
+from node_labeler_cli.shared.inventory import Inventory, Row
 
 
 @dataclass(frozen=True)
@@ -19,14 +18,15 @@ class Proposal:
     evictions: Sequence[Eviction]
 
     @classmethod
-    def of(cls, api: Api, rows: list[Row], *, evict: bool) -> "Proposal":
+    def of(cls, inventory: Inventory, rows: list[Row], *, evict: bool) -> "Proposal":
         plans = [plan for row in rows for plan in row.outcome.plans]
-        return cls(rows, find_losses(api, rows), list(evictions(api, plans)) if evict else [])
+        api, nodes = inventory.labeler.api, inventory.snapshot.nodes
+        return cls(rows, find_losses(api, rows, nodes), list(evictions(api, plans)) if evict else [])
 
     def beyond(self, shown: "Proposal") -> list[Row]:
         """List the rows that would now make other changes, or cost a pod that was not shown."""
         changes = {row.key: row.outcome.changes for row in shown.rows if row.to_do}
-        costlier = {node for node, _ in self._pods - shown._pods}
+        costlier = {node for node, _ in set(self._costs()).difference(shown._costs())}
         return [
             row
             for row in self.rows
@@ -35,11 +35,16 @@ class Proposal:
             or any(plan.node.name in costlier for plan in row.outcome.plans)
         ]
 
-    @property
-    def _pods(self) -> set[tuple[str, str | Eviction]]:
-        """Return each Node with each DaemonSet that would leave it, and each eviction from it."""
-        leaving = ((node, name) for name, nodes in self.losses.daemon_sets.items() for node in nodes)
-        return {*leaving, *((each.node, each) for each in self.evictions)}
+    def _costs(self) -> Iterator[tuple[str, Hashable]]:
+        """Yield each Node with each harm that writing it would do."""
+        yield from ((node, name) for name, nodes in self.losses.daemon_sets.items() for node in nodes)
+        yield from ((each.node, each) for each in self.evictions)
+        # Pods come and go all the time, so a workload counts by its name and by how it is harmed.
+        for each in self.losses.workloads or ():
+            for node, at_once in each.nodes.items():
+                harms = {"does not fit": True, "goes at once": at_once, "has no Node": not each.nodes_left}
+                name = each.kind, each.namespace, each.name
+                yield from ((node, (name, harm)) for harm, is_done in harms.items() if is_done)
 
 
 def left_out(row: Row) -> Row:

@@ -34,7 +34,7 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
         )
     inventory = Inventory(labeler)
     rows = select(account, inventory, selection, approve=True)
-    proposal = shown = Proposal.of(labeler.api, rows, evict=selection.evict)
+    proposal = shown = Proposal.of(inventory, rows, evict=selection.evict)
     out = console(stderr=output is Format.JSON)
     show_plan(out, rows, findings=Findings(shown.losses))
     if selection.evict:
@@ -49,7 +49,7 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
         # that has changed must not stop the others.
         inventory = Inventory(labeler)
         rows = select(account, inventory, selection, approve=True)
-        proposal = Proposal.of(labeler.api, rows, evict=selection.evict)
+        proposal = Proposal.of(inventory, rows, evict=selection.evict)
         if changed := [left_out(row) for row in proposal.beyond(shown)]:
             keys = {row.key for row in changed}
             rows = [row for row in rows if row.key not in keys]
@@ -57,7 +57,7 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
                 raise CannotRun(
                     "The plan changed while you were deciding, so nothing was applied. Run it again."
                 )
-            proposal = Proposal.of(labeler.api, rows, evict=selection.evict)
+            proposal = Proposal.of(inventory, rows, evict=selection.evict)
             show_problems(out, changed)
 
     rows = [*_carry_out(inventory, rows, out), *changed]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from node_labeler.reasons import Failure
 from node_labeler_cli.plan.edits import TagEdit, with_group_edits
-from node_labeler_cli.plan.losses import Losses, find_losses
+from node_labeler_cli.plan.losses import Losses, find_losses, nodes_once_swept
 from node_labeler_cli.plan.run import open_cluster
 from node_labeler_cli.shared.errors import CannotRun, for_operator
 from node_labeler_cli.shared.inventory import Inventory
@@ -22,4 +22,5 @@ def preview_losses(where: Where, edits: Mapping[str, TagEdit]) -> Losses:
     except Failure as failure:
         raise CannotRun(for_operator(failure)) from None
     rows = inventory.rows(snapshot=with_group_edits(inventory.snapshot, edits))
-    return find_losses(labeler.api, [row for row in rows if row.outcome.group in edits])
+    edited = [row for row in rows if row.outcome.group in edits]
+    return find_losses(labeler.api, edited, nodes_once_swept(inventory.snapshot, rows))

@@ -1,55 +1,37 @@
-"""Which DaemonSets would lose pods, because a Node's new labels no longer match them."""
+"""Which DaemonSets would lose pods, by a Node's new labels or by a NoExecute taint."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from node_labeler.decide.plan import Plan
-from node_labeler.kube.api import Api, Json
-from node_labeler_cli.shared.account import NO_DEADLINE
+from node_labeler.kube.api import Api
+from node_labeler.model import Node
+from node_labeler.own_keys import GATE
+from node_labeler_cli.shared.workloads import Workload
+from node_labeler_cli.shared.workloads.fit import ends_daemon
+from node_labeler_cli.shared.workloads.planned import after, may_unsettle
+from node_labeler_cli.shared.workloads.read import daemon_sets
 
 
-def deselected(api: Api, plans: Sequence[Plan]) -> dict[str, list[str]]:
-    """For each such DaemonSet, name the Nodes that it selects now and would not select afterwards."""
-    changed = [(plan.node, _labels_after(plan)) for plan in plans]
+def deselected(api: Api, plans: Sequence[Plan], workloads: Sequence[Workload] = ()) -> dict[str, list[str]]:
+    """For each such DaemonSet, name the Nodes that it runs on now and would leave.
+
+    It is taken to run where it fits. `workloads` adds the pods that were there before a NoSchedule taint.
+    """
+    changed = [(_ungated(plan.node), after(plan)) for plan in plans if may_unsettle(plan)]
+    seen = {(each.kind, each.namespace, each.name): each.nodes for each in workloads}
     found = {}
-    for page in api.pages("/apis/apps/v1/daemonsets", {"limit": 500}, NO_DEADLINE):
-        for each in page["items"] or []:
-            spec, metadata = each["spec"]["template"]["spec"], each["metadata"]
-            if nodes := [
-                node.name
-                for node, after in changed
-                if selects(spec, node.name, node.labels) and not selects(spec, node.name, after)
-            ]:
-                found[f"{metadata['namespace']}/{metadata['name']}"] = nodes
+    for name, needs in (daemon_sets(api) if changed else {}).items():
+        doomed = seen.get(name, {})
+        if nodes := [
+            node.name
+            for node, then in changed
+            if doomed.get(node.name) or (needs.fits(node) and ends_daemon(needs.broken_by(node, then)))
+        ]:
+            found[f"{name.namespace}/{name.name}"] = nodes
     return found
 
 
-def selects(pod: Json, name: str, labels: Mapping[str, str]) -> bool:
-    """Say whether a Node meets the pod spec's nodeSelector and its required node affinity."""
-    if not pod.get("nodeSelector", {}).items() <= labels.items():
-        return False
-    affinity = pod.get("affinity", {}).get("nodeAffinity", {})
-    required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution")
-    return required is None or any(_meets_term(term, name, labels) for term in required["nodeSelectorTerms"])
-
-
-def _labels_after(plan: Plan) -> dict[str, str]:
-    return {key: value for key, value in {**plan.node.labels, **plan.labels}.items() if value is not None}
-
-
-def _meets_term(term: Json, name: str, labels: Mapping[str, str]) -> bool:
-    met = [_meets(each, labels.get(each["key"])) for each in term.get("matchExpressions", [])]
-    # The Node's name is the only field that Kubernetes allows here, and an empty term matches nothing.
-    met += [_meets(each, name) for each in term.get("matchFields", [])]
-    return bool(met) and all(met)
-
-
-def _meets(requirement: Json, value: str | None) -> bool:
-    operator, values = requirement["operator"], requirement.get("values", [])
-    if operator in {"In", "NotIn"}:
-        return (value in values) is bool(operator == "In")
-    if operator in {"Exists", "DoesNotExist"}:
-        return (value is not None) is bool(operator == "Exists")
-    if value is None or not all(re.fullmatch(r"[+-]?[0-9]+", each) for each in (value, *values)):
-        return False
-    return int(value) > int(values[0]) if operator == "Gt" else int(value) < int(values[0])
+def _ungated(node: Node) -> Node:
+    """A serving Node got its pods before the gate was put back."""
+    return replace(node, taints=tuple(taint for taint in node.taints if taint.key != GATE))

@@ -11,7 +11,7 @@ from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
 from node_labeler_cli.plan.edits import TagEdit, check_cluster_edit, with_group_edits
 from node_labeler_cli.plan.findings import Findings, findings_json
 from node_labeler_cli.plan.json_view import row_json
-from node_labeler_cli.plan.losses import find_losses
+from node_labeler_cli.plan.losses import find_losses, nodes_once_swept
 from node_labeler_cli.plan.view import show_plan
 from node_labeler_cli.shared.account import Account, Stack
 from node_labeler_cli.shared.alarms import Alarm, firing_alarms
@@ -60,7 +60,7 @@ def run_plan(
     review = review_sources(snapshot, groups, judged, labeler.settings, copies=copies)
     told = {text for row in rows for text in (row.outcome.message, *row.outcome.warnings)}
     findings = Findings(
-        find_losses(labeler.api, rows),
+        find_losses(labeler.api, rows, nodes_once_swept(snapshot, everything)),
         stranded,
         _alarms(account, stack),
         [error for error in review.errors if error not in told],
