@@ -27,7 +27,14 @@ class Effect(Enum):
 
 
 NOT_CONFIG = frozenset(
-    {"description", "Description", "ConstraintDescription", "annotations", "error_message"}
+    {
+        "description",
+        "Description",
+        "ConstraintDescription",
+        "annotations",
+        "error_message",
+        "sensitive_values",
+    }
 )
 _CONTROLLERS = ("DaemonSet", "Deployment", "StatefulSet", "ReplicaSet", "Job", "CronJob")
 WORKLOADS = frozenset({*_CONTROLLERS, "Pod", "CustomResourceDefinition"})

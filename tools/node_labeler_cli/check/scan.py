@@ -17,6 +17,7 @@ from node_labeler_cli.check.read_shell import read_shell
 from node_labeler_cli.check.read_toml import read_toml
 from node_labeler_cli.check.read_yaml import documents, read_yaml
 from node_labeler_cli.check.scope import Scope, document_scope, terraform_scope
+from node_labeler_cli.check.terraform_plan import only_planned
 from node_labeler_cli.check.tree import Computed, Map, Text, Tree
 from node_labeler_cli.check.unpack import base64_blobs, decode, has_blob, mime_parts
 
@@ -37,6 +38,7 @@ def scan(content: bytes, allowed: Set[str] = frozenset()) -> tuple[Judge, str]:
             raise OverLimit(f"is over {MAX_BYTES // 2**20} MiB; split it")
         if (text := decode(content, scanner.judge.budget)) is None:
             raise Unreadable("it is not text")
+        text = only_planned(text)
         scanner.about_nodes = len(text) > 200_000 or bool(_ABOUT_NODES.search(text))
         scanner.whole(Text(text), Scope())
     except OverLimit as limit:
