@@ -76,3 +76,17 @@ def test_a_managed_node_groups_label_moves_to_its_own_tags(sandbox, launch, conf
     instance.register()
     launch(instance.event, ReadClusterTags="true")
     assert instance.node.labels == {finding.label: "yes"}
+
+
+def test_kubeadms_own_role_is_only_to_be_removed():
+    labels = "node-role.kubernetes.io/control-plane,node-role.kubernetes.io/etcd"
+    config = f"kind: InitConfiguration\nnodeRegistration: {{kubeletExtraArgs: {{node-labels: '{labels}'}}}}"
+    own, other = check_content(config.encode()).findings
+    assert (own.fix, "Value=etcd" in other.fix) == ("Remove it: kubeadm sets this role itself.", True)
+
+
+def test_each_kind_of_group_in_the_eks_module_is_sent_to_its_own_tags():
+    group = '{\n    a = { args = "--node-labels=node-role.kubernetes.io/a" }\n  }'
+    config = f'module "eks" {{\n  self_managed_node_groups = {group}\n  eks_managed_node_groups = {group}\n}}'
+    homes = [each.advice.split()[-1] for each in check_content(config.encode()).findings]
+    assert homes == ["autoscaling_group_tags:", "launch_template_tags:"]

@@ -125,10 +125,49 @@ def checked(text):
         "kubectl create secret generic join --from-literal=LABELS=@",
         "- path: /machine/nodeLabels\n  value: {@: ''}",
         'tags["a"] = 1; pool["labels"] = {"@": ""}',
+        'L="@="\nkubectl label node a $L\njoin --with "${L}"',
+        'L="@="\nkubectl get nodes; join $L',
+        'export L="@="\nkubectl label node a $L\n./join',
+        'L="@=" ./join\nkubectl label node a $L',
+        'L="@="\nexport L\nkubectl label node a $L',
+        "helm install a b --set tolerations[0].key=a --set 'extra'='@'",
     ],
 )
 def test_a_harmless_word_nearby_excuses_nothing(text):
     assert any(ROLE in why for why in checked(text).unchecked)
+
+
+@pytest.mark.parametrize("key", ["kubernetes.io/capacity", "app.kubernetes.io/part-of", "team.k8s.io/name"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'new Nodegroup(this, "a", {\n  labels: { "%": "x" },\n});',
+        'module "own" {\n  worker_labels = { a = "b", "%" = "x" }\n}',
+        "pools:\n- name: a\n  labels:\n    %: x",
+        '#!/bin/sh\nexport NODE_LABELS="a=b,%=x"',
+    ],
+)
+def test_any_refused_key_in_a_pools_labels_is_listed(text, key):
+    (why,) = checked(text.replace("%", key)).unchecked
+    assert f"refuse {key}," in why
+
+
+@pytest.mark.parametrize("ending", ["${each.key}", "a-{{ .Pool }}-b", "a-$POOL"])
+def test_a_listed_key_keeps_its_template(ending):
+    key = f"node-role.kubernetes.io/{ending}"
+    (why,) = checked(f'extra = {{ "{key}" = "" }}').unchecked
+    assert f"refuse {key}," in why
+
+
+def test_a_line_that_a_template_writes_among_bottlerockets_labels_is_listed():
+    text = '[settings.kubernetes.node-labels]\na = "b"\n{{ more }}\n\n[settings.kernel]\nc = "d"'
+    assert checked(text).unchecked == ["line 3: the label {{ more }} is filled in later"]
+
+
+def test_broken_yaml_is_searched_for_flags_but_not_in_its_descriptions():
+    result = checked("a:\n\tb: c\n  description: Once --node-labels=@\n  run: kubelet --node-labels=@")
+    assert [each.line for each in result.findings] == [4]
+    assert ["not valid YAML" in why for why in result.unchecked] == [True]
 
 
 def test_a_listed_key_is_given_with_its_line():
@@ -179,6 +218,15 @@ def test_a_listed_key_is_given_with_its_line():
         ),
         'resource "aws_instance" "bastion" {\n  user_data = file("init.sh")\n}',
         "labels: {app.kubernetes.io/name: [",
+        'helm install a b --set "tolerations[1]"."key"="@"',
+        'KEY=@\nkubectl label node a \\\n  "${KEY}=yes"\nkubectl get nodes -l $KEY',
+        'import a\nassert "--node-labels=@=yes" in script',
+        'import a\nif flag == "--node-labels=@":\n    pass',
+        "worker:\n  podLabels:\n    app.kubernetes.io/name: a",
+        "pool: a\ncommonLabels:\n  app.kubernetes.io/name: a",
+        "pool:\n  labels:\n    node.kubernetes.io/lifecycle: spot\n    kubernetes.io/os: linux",
+        "pool:\n  tags:\n    kubernetes.io/cluster/a: owned",
+        '[settings.kubernetes.node-labels]\na = "b"\n[settings.kernel]\n${more}',
     ],
 )
 def test_harmless_places_and_unrelated_files_pass_in_silence(text):

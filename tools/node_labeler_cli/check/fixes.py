@@ -28,6 +28,8 @@ _TERRAFORM_HOMES = {
     "aws_launch_template": "the instance tags in the launch template's tag_specifications",
     '"aws_instance"': "the instance's tags",
 }
+_MODULE_GROUP = re.compile(r"(self[_-])?managed[_-]node[_-]group")
+_KUBEADM_CONTROL_PLANE = re.compile(r"""kind["':\s]++(InitConfiguration|KubeadmControlPlane)""")
 _TAG_GROUP = "aws autoscaling create-or-update-tags"
 _CLOUDS = "azure|google_|gcloud|hcloud|hetzner|digitalocean|linode|scaleway|vsphere|proxmox|metal3|openstack"
 _NOT_AWS = re.compile(rf"(?i)kind\.x-k8s|\bk3d\b|minikube|vagrant|multipass|libvirt|DockerMachine|{_CLOUDS}")
@@ -41,6 +43,13 @@ class Fixer:
         self._has_group = bool(re.search(r'AWS::AutoScaling::AutoScalingGroup|"aws_autoscaling_group"', text))
         self._on_aws = bool(re.search(r"(?i)aws|amazon|\beks|\bec2", text))
         self._off_aws = not self._on_aws and _NOT_AWS.search(text)
+        self._by_kubeadm = bool(_KUBEADM_CONTROL_PLANE.search(text))
+        self._self_managed = {
+            number: bool(found[1])
+            for number, line in enumerate(text.split("\n"), 1)
+            if (found := _MODULE_GROUP.search(line))
+        }
+        """For each line that names a kind of the EKS module's node groups, whether that is self-managed."""
         self._text = text
         self._taken = set(taken)
         self._allowed = allowed
@@ -53,6 +62,8 @@ class Fixer:
             tag, caveats = (FACTS_TAG, fact), ["the value will be the one that EC2 records"]
         elif is_reserved(label.key):
             return "Remove it: this key is the labeler's own.", ""
+        elif self._by_kubeadm and label.key == f"{ROLE_PREFIX}control-plane":
+            return "Remove it: kubeadm sets this role itself.", ""
         else:
             tag, caveats = self._tag(label), self._caveats(label)
         start = "Remove"
@@ -65,7 +76,7 @@ class Fixer:
             home, snippet = "add this to the node group's own tags", self._map_entry(label.platform, *tag)
             caveats.append("they need ReadClusterTags=true on the stack")
         else:
-            home, snippet = self._snippet(label.platform, *tag)
+            home, snippet = self._snippet(label, *tag)
         return f"{start} it here and {home}{''.join(f' ({each})' for each in caveats)}:", snippet
 
     def _tag(self, label: Refused) -> tuple[str, str]:
@@ -94,9 +105,16 @@ class Fixer:
             return f'"{key}": {json.dumps({"Fn::Sub": value} if "${" in value else value)}'
         return f'"{key}"{":" if self._in_json else " ="} {json.dumps(value)}'
 
-    def _snippet(self, platform: Platform | None, key: str, value: str) -> tuple[str, str]:
+    def _terraform_tags(self, line: int) -> str | None:
+        # A file may have both kinds of node group, so the nearest one above the line decides.
+        above = [each for each in self._self_managed if each <= line]
+        if {self._self_managed[each] for each in above[-1:] or self._self_managed} == {True}:
+            return "the node group's autoscaling_group_tags"
+        return next((home for sign, home in _TERRAFORM_HOMES.items() if sign in self._text), None)
+
+    def _snippet(self, label: Refused, key: str, value: str) -> tuple[str, str]:
         """Say where the tag goes, and how it is written there."""
-        quoted = json.dumps(value)
+        platform, quoted = label.platform, json.dumps(value)
         if platform in _TAG_MAPS:
             return f"add this to {_TAG_MAPS[platform]}", f'"{key}": {quoted}'
         if platform is Platform.CLOUDFORMATION and (self._has_group or "::LaunchTemplate" in self._text):
@@ -111,9 +129,8 @@ class Fixer:
                 return "add this to the aws_autoscaling_group", f"tag {block}"
             if "worker_groups" in self._text and not self._in_json:
                 return "add this to the worker group's tags", block
-            for sign, home in _TERRAFORM_HOMES.items():
-                if sign in self._text:
-                    return f"add this to {home}", self._map_entry(platform, key, value)
+            if tags := self._terraform_tags(label.line):
+                return f"add this to {tags}", self._map_entry(platform, key, value)
         if re.search("create[- ]nodegroup", self._text):
             return "add this to --tags (the stack needs ReadClusterTags=true)", shlex.quote(f"{key}={value}")
         tag = shlex.quote(f",ResourceType=auto-scaling-group,PropagateAtLaunch=false,Key={key},Value={value}")

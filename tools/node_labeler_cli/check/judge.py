@@ -80,7 +80,8 @@ class Judge:
         """List a key that no reader traced to where it is used."""
         word = text.value[offset : offset + 9]
         line, why = text.line_of(word, offset), f"a kubelet would refuse {key[:200]}, and this may reach one"
-        if not any(at == line and key in traced for at, traced in self.refused):
+        fixed = re.split("[$%{]", key)[0]  # A reader may spell a template in another way.
+        if not any(at == line and fixed in traced for at, traced in self.refused):
             self.cannot_judge(text, why, offset, word)
 
     def command_line(self, code: Text) -> None:

@@ -16,6 +16,8 @@ _KEEPS_OUTPUT = frozenset({"pipeline", "redirected_statement", "command_substitu
 _ALSO_INERT = re.compile(
     r"(?m)^[ \t]*+[#;].*+"  # Unit files comment with ; too, and a stray quote can hide a # from the grammar.
     r"""|\bsed [^'"\n]{0,40}+['"]s([^\w\s])(?:\\.|(?!\1).)*+"""  # What sed looks for, as opposed to writes.
+    r"""|["']--[^"'\n]*+["'] (?:not )?in\s|[=!]= *+["']--[^"'\n]*+["']"""  # A program compares a flag.
+    r"|^[ \t]*+\w*[dD]escription: .*+"  # YAML that does not parse is searched as a script is.
 )
 _POWERSHELL_ONLY = re.compile(r"(?ms)^[ \t]*+<#.*?(#>|\Z)|</?powershell>")
 

@@ -1,6 +1,7 @@
 """TOML as a tree."""
 
 import tomllib
+from bisect import bisect
 from contextlib import suppress
 
 import tree_sitter_toml
@@ -17,7 +18,14 @@ def read_toml(text: Text, budget: Budget) -> tuple[Tree, Unreadable | None]:
     # A masked value reads as digits, which is a valid key and a valid number.
     source = "".join("1" if char >= "\ue000" else char for char in masked.value)
     parsed = Parsed(text, tree_sitter_toml.language(), budget, source)
-    return Map(_pairs(parsed, parsed.root, 0)), parsed.error("TOML")
+    pairs = _pairs(parsed, parsed.root, 0)
+    # A line that a template writes is a key, as yet unknown, of the table above it.
+    tables = [node for node in children(parsed.root) if node.type == "table"]
+    for start, end in masked.own_lines:
+        if above := bisect(tables, start, key=lambda table: table.start_byte):
+            name = children(tables[above - 1])[0]
+            pairs.append(_nested(_keys(parsed, name, 0), Map([(text.part(start, end), Seq([]))])))
+    return Map(pairs), parsed.error("TOML")
 
 
 def _pairs(parsed: Parsed, parent: Node, depth: int) -> list[tuple[Text, Tree]]:
@@ -32,11 +40,14 @@ def _pairs(parsed: Parsed, parent: Node, depth: int) -> list[tuple[Text, Tree]]:
         else:
             pairs += _pairs(parsed, node, depth + 1) if node.is_error else []
             continue
-        first, *rest = _keys(parsed, parts[0], depth)
-        for key in reversed(rest):
-            value = Map([(key, value)])
-        pairs.append((first, value))
+        pairs.append(_nested(_keys(parsed, parts[0], depth), value))
     return pairs
+
+
+def _nested(keys: list[Text], value: Tree) -> tuple[Text, Tree]:
+    for key in reversed(keys[1:]):
+        value = Map([(key, value)])
+    return keys[0], value
 
 
 def _keys(parsed: Parsed, node: Node, depth: int) -> list[Text]:

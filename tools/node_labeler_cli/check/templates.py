@@ -23,6 +23,8 @@ class Masked:
     includes: dict[int, tuple[int, int]] = field(default_factory=dict)
     """By the offset of a YAML key, an expression that writes whole lines under it."""
     originals: list[str] = field(default_factory=list)
+    own_lines: list[tuple[int, int]] = field(default_factory=list)
+    """Where each expression stands that has a line to itself."""
 
     def restore(self, text: str) -> str:
         def original(hole: re.Match[str]) -> str:
@@ -56,8 +58,9 @@ def _drop_included_lines(hidden: str, masked: Masked) -> str:
         content, indent = line.strip(), len(line) - len(line.lstrip())
         if content and not _HOLE.sub("", content).strip():
             lines[index] = " " * len(line)
+            masked.own_lines.append((offset + indent, offset + indent + len(content)))
             if open_keys:
-                masked.includes[open_keys[-1][1]] = offset + indent, offset + indent + len(content)
+                masked.includes[open_keys[-1][1]] = masked.own_lines[-1]
         elif content and not content.startswith("#"):
             open_keys = [key for key in open_keys if key[0] < indent + content.startswith("- ")]
             if key := _OPEN_KEY.fullmatch(line):
