@@ -8,4 +8,5 @@ ROOT = _HERE if (_HERE / "manifests").is_dir() else _HERE.parents[1]
 FUNCTIONS = ROOT / "functions"
 LAYER_BUILD = ROOT / "layers" / "labeler" / "build.py"
 MANIFESTS = ROOT / "manifests"
+POLICIES = ROOT / "policies"
 TEMPLATE = ROOT / "template.yaml"

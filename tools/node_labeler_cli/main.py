@@ -170,6 +170,14 @@ def manifests(
         ),
     ] = opt.PolicyVersion.V1,
     output: opt.Output = Format.TEXT,
+    reader: Annotated[
+        bool,
+        Option(
+            "--reader",
+            help="Print the RBAC that plan and doctor need, for the group node-labeler-readers, "
+            "in place of the functions' RBAC.",
+        ),
+    ] = False,
 ) -> None:
     """Print the Kubernetes manifests that the labeler needs.
 
@@ -178,12 +186,13 @@ def manifests(
     \b
     Examples:
       node-labeler manifests | kubectl apply -f -
+      node-labeler manifests --reader | kubectl apply -f -
       node-labeler manifests --gate 'eks.amazonaws.com/nodegroup in (gpu,batch)'
     """
     from node_labeler_cli.manifests.run import run_manifests
 
     with plain_errors():
-        run_manifests(gate, api_version, output)
+        run_manifests(gate, api_version, output, reader=reader)
 
 
 @app.command()
@@ -221,7 +230,8 @@ def doctor(
 ) -> None:
     """Find what is wrong with an installation, and say how to fix it.
 
-    This command changes nothing. It invokes the launch function once, to check what that function can reach.
+    This command changes nothing. If you may invoke the launch function, it does so once, to check what that
+    function can reach.
 
     \b
     Examples:

@@ -152,6 +152,13 @@ def test_with_no_network_it_says_so_and_writes_nothing(monkeypatch, tmp_path, ca
     assert "Check the network" in capfd.readouterr().err
 
 
+def test_the_wheel_has_every_policy_and_manifest(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    files = [*ROOT.glob("policies/*"), *ROOT.glob("manifests/*")]
+    with zipfile.ZipFile(wheel) as archive:
+        assert {f"node_labeler_assets/{each.relative_to(ROOT)}" for each in files} < set(archive.namelist())
+
+
 def test_the_wheel_alone_uses_the_users_index_and_refuses_a_file_with_another_hash(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
+from node_labeler.aws.calls import AwsFailure
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler_cli.doctor.checks import Problem, Skip
 from node_labeler_cli.doctor.probe import invoke_probe
-from node_labeler_cli.shared.account import Account, Stack
+from node_labeler_cli.shared.account import Account, Stack, is_denial
 from node_labeler_cli.shared.connect import connect
 from node_labeler_cli.shared.errors import CannotRun
 from node_labeler_cli.shared.inventory import Inventory, Row
@@ -55,7 +56,12 @@ class Patient:
     @cached_property
     def probed(self) -> tuple[bool, Any]:
         """Return whether the launch function crashed on the probe, and its answer."""
-        return invoke_probe(self.account, self.working_stack)
+        try:
+            return invoke_probe(self.account, self.working_stack)
+        except AwsFailure as failure:
+            if is_denial(failure):  # A reader lacks this right on purpose, since an event can release a hook.
+                raise Skip("only an operator may invoke the function") from None
+            raise
 
     @cached_property
     def _inventory(self) -> Inventory | Exception:

@@ -19,8 +19,8 @@ _TERM = re.compile(
 )
 
 
-def run_manifests(gate: str | None, version: PolicyVersion, output: Format) -> None:
-    documents = _load("rbac.yaml")
+def run_manifests(gate: str | None, version: PolicyVersion, output: Format, *, reader: bool = False) -> None:
+    documents = _load("reader.yaml" if reader else "rbac.yaml")
     if gate is not None:
         policy, binding = _load(f"gate-{version}.yaml")
         binding["spec"]["matchResources"]["objectSelector"] = {"matchExpressions": parse_selector(gate)}

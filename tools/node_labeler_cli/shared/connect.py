@@ -9,7 +9,9 @@ from typing import Any
 from kubernetes.client.configuration import Configuration
 from kubernetes.config.kube_config import load_kube_config
 
+from node_labeler.aws.calls import AwsFailure
 from node_labeler.aws.fleet import FILTER_VALUES
+from node_labeler.aws.secret import SecretAccess
 from node_labeler.decide.identity import addresses_to_try
 from node_labeler.flow.labeler import Labeler
 from node_labeler.kube.api import Api
@@ -17,7 +19,7 @@ from node_labeler.kube.nodes import Nodes
 from node_labeler.model import Access
 from node_labeler.settings import Settings
 from node_labeler.timing import Deadline, system_clock
-from node_labeler_cli.shared.account import NO_DEADLINE, Account
+from node_labeler_cli.shared.account import NO_DEADLINE, Account, is_denial
 from node_labeler_cli.shared.errors import CannotRun
 from node_labeler_cli.shared.output import note
 
@@ -70,6 +72,22 @@ class LocalAccess:
         )
 
 
+class _StoredAccess(SecretAccess):
+    """The functions' kubeconfig. It can patch Nodes, so a reader should not be told to ask for it."""
+
+    def get(self, deadline: Deadline) -> Access:
+        try:
+            return super().get(deadline)
+        except AwsFailure as failure:
+            if not is_denial(failure):
+                raise
+            raise AwsFailure(
+                "You may not read the functions' kubeconfig. Pass your own with --kubeconfig or --context. "
+                "Only an operator should be allowed secretsmanager:GetSecretValue on that secret.",
+                failure.code,
+            ) from None
+
+
 def connect(account: Account, settings: Settings) -> Labeler:
     where, name = account.where, settings.cluster_name
     local = LocalAccess(where.kubeconfig, where.context) if where.kubeconfig or where.context else None
@@ -91,7 +109,9 @@ def connect(account: Account, settings: Settings) -> Labeler:
             )
         else:
             raise account.no_such_cluster(name, " For a cluster off EKS, pass --context or --kubeconfig.")
-    return Labeler(settings, account.session, system_clock, local)
+    secret = settings.kubeconfig_secret
+    access = local or (_StoredAccess(account.session, secret, system_clock) if secret else None)
+    return Labeler(settings, account.session, system_clock, access)
 
 
 def _only_vpc(account: Account, access: LocalAccess) -> str:

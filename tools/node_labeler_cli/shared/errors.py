@@ -16,8 +16,8 @@ _FIXES = {
         "pass that kubeconfig's context with --context."
     ),
     Cause.CLUSTER_RIGHTS: (
-        "Your own Kubernetes user needs the rights in manifests/rbac.yaml. To connect as another user, "
-        "pass --context."
+        "Your own Kubernetes user needs the rights that node-labeler manifests --reader prints, and for "
+        "apply those in manifests/rbac.yaml too. To connect as another user, pass --context."
     ),
     Cause.OUT_OF_TIME: "Run the command again.",
 }
