@@ -52,3 +52,11 @@ def test_a_planned_mistake_is_reported_once_at_its_line(mistake):
 @pytest.mark.parametrize("spoil", [lambda text: text[:-1], lambda text: text.replace("format_version", "v")])
 def test_what_is_not_a_whole_plan_is_read_in_full(spoil):
     assert results(spoil(plan(MISTAKES[1], RIGHT)))
+
+
+def test_a_finding_quotes_nothing_else_from_a_plan():
+    findings = [
+        each for mistake in MISTAKES for each in check_content(plan(RIGHT, mistake, None).encode()).findings
+    ]
+    assert findings
+    assert [each.source for each in findings] == [each.label for each in findings]

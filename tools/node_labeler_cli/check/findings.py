@@ -1,7 +1,7 @@
 """Check one file's content, and give its findings."""
 
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.check.fixes import Fixer
@@ -43,4 +43,6 @@ def check_content(content: bytes, allowed: Set[str] = frozenset()) -> Checked:
         if key == TAINTS_FLAG:
             why = "This flag replaces the earlier one, so the Node would register without those taints."
         findings.append(Finding(line, key, why, message, source=lines[line - 1]))
+    if judge.holds_secrets:
+        findings = [replace(each, source=each.label) for each in findings]
     return Checked(sorted(findings, key=lambda each: each.line), list(judge.unchecked), judge.has_gate)

@@ -38,6 +38,8 @@ class Judge:
     unchecked: dict[str, None] = field(default_factory=dict)
     has_gate: bool = False
     _results: int = 0
+    holds_secrets: bool = False
+    """Whether the file is a Terraform plan, whose lines must not be quoted."""
 
     def labels(self, tree: Tree, effect: Effect, scope: Scope, depth: int = 0) -> None:
         """Judge labels in any shape: a map, a list, or a string with commas."""

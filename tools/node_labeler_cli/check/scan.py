@@ -38,7 +38,8 @@ def scan(content: bytes, allowed: Set[str] = frozenset()) -> tuple[Judge, str]:
             raise OverLimit(f"is over {MAX_BYTES // 2**20} MiB; split it")
         if (text := decode(content, scanner.judge.budget)) is None:
             raise Unreadable("it is not text")
-        text = only_planned(text)
+        planned = only_planned(text)
+        scanner.judge.holds_secrets, text = planned is not text, planned
         scanner.about_nodes = len(text) > 200_000 or bool(_ABOUT_NODES.search(text))
         scanner.whole(Text(text), Scope())
     except OverLimit as limit:
