@@ -512,7 +512,8 @@ Resources:
       AlarmDescription: !Sub >-
         A node-labeler function of ${ClusterName} crashed or timed out. To see why, run aws logs tail ${Logs}
         --since 1h --filter-pattern '?Traceback ?timeout ?"timed out" ?OutOfMemory'. If it ran out of memory,
-        raise MemorySize; otherwise report it as a bug.
+        raise MemorySize in template.yaml or, with Terraform, the variable launch_memory_size or
+        sweep_memory_size. Otherwise report it as a bug.
       Metrics:
         - {Id: errors, Expression: "SUM([launch, sweep])"}
         - Id: launch

@@ -33,12 +33,12 @@ locals {
     launch = {
       description = "Labels a starting instance's Node, then completes its lifecycle hook."
       timeout     = 900
-      memory_size = 256
+      memory_size = var.launch_memory_size
     }
     sweep = {
       description = "Each minute, answers waiting hooks, repairs drift and follows tag changes."
       timeout     = 55
-      memory_size = 1024
+      memory_size = var.sweep_memory_size
     }
   }
 }

@@ -97,7 +97,8 @@ resource "aws_cloudwatch_metric_alarm" "errors" {
   alarm_description = join(" ", [
     "A node-labeler function of ${var.cluster_name} crashed or timed out.",
     "To see why, run ${local.tail_logs} --since 1h --filter-pattern '?Traceback ?timeout ?\"timed out\" ?OutOfMemory'.",
-    "If it ran out of memory, raise MemorySize; otherwise report it as a bug.",
+    "If it ran out of memory, raise MemorySize in template.yaml or, with Terraform, the variable",
+    "launch_memory_size or sweep_memory_size. Otherwise report it as a bug.",
   ])
   evaluation_periods  = 1
   comparison_operator = "GreaterThanOrEqualToThreshold"

@@ -48,6 +48,20 @@ variable "tags" {
   nullable    = false
 }
 
+variable "launch_memory_size" {
+  description = "The launch function's memory, in MB."
+  type        = number
+  default     = 256
+  nullable    = false
+}
+
+variable "sweep_memory_size" {
+  description = "The sweep function's memory, in MB."
+  type        = number
+  default     = 1024
+  nullable    = false
+}
+
 variable "hook_name" {
   description = "The lifecycle hook to answer. Empty means node-labeler-<cluster_name>."
   type        = string

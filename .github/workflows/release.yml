@@ -10,10 +10,10 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
       - name: Install the pinned tools
@@ -34,7 +34,7 @@ jobs:
       - name: Write the checksums
         working-directory: dist
         run: sha256sum -- *.whl *.zip template.yaml | tee SHA256SUMS
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: node-labeler-${{ github.ref_name }}
           path: dist/

@@ -17,7 +17,7 @@ PARAMETERS = source()["Parameters"]
 
 OTHER_DEFAULTS = {"MaxRemovals": "1", "ReadClusterTags": "true"}
 """These differ on purpose: an upgrade must not change a released stack's behaviour, but the module is new."""
-OWN_VARIABLES = {"package_dir", "package_s3", "tags"}
+OWN_VARIABLES = {"package_dir", "package_s3", "tags", "launch_memory_size", "sweep_memory_size"}
 LISTS = {"AllowProtected", "SubnetIds", "SecurityGroupIds"}
 
 LOGICAL_IDS = {
@@ -191,6 +191,13 @@ def test_the_module_makes_the_templates_resources_and_outputs(scene):
     for name in wanted:
         assert made[name] == wanted[name], name
     assert {camel(name): value for name, value in ours.outputs.items()} == stack.outputs
+
+
+@pytest.mark.parametrize("function", ["launch", "sweep"])
+def test_the_errors_alarm_names_a_variable_that_raises_the_memory(function):
+    resources = module(**{camel(f"{function}_memory_size"): 3000}).resources
+    assert f"{function}_memory_size" in resources["aws_cloudwatch_metric_alarm.errors"]["alarm_description"]
+    assert resources[f"aws_lambda_function.this[{function}]"]["memory_size"] == 3000
 
 
 def test_the_scenes_change_every_parameter():

@@ -167,11 +167,22 @@ def test_enrolling_again_keeps_a_longer_timeout_and_other_kinds_and_says_what_it
     web.hook(timeout=3600, default="CONTINUE")
     web.tag({f"{CA}label/team": "ml", "kubernetes.io/cluster/sandbox": "owned"}, taints="t:NoSchedule")
     assert '"node-labeler:taints"' in cli("enroll", "web", "--role", "a", "--format", "terraform").out
-    run = cli("enroll", "web", "--label", "team=shop", "--apply")
+    run = cli("enroll", "web", "--label", "team=shop", "--default-result", "ABANDON", "--apply")
     assert hooks_of(web) == {HOOK: (3600, "ABANDON")}
     assert all(
         told in run.err for told in ("from 3600 s and CONTINUE", f"replaces the tag {CA}label/team=ml")
     )
+
+
+@pytest.mark.parametrize("hook", [(900, "CONTINUE"), (60, "ABANDON")])
+def test_a_hook_stays_as_it_is_unless_a_default_result_is_given(sandbox, cli, web, hooks_of, hook):
+    web.tag({"kubernetes.io/cluster/sandbox": "owned"})
+    web.hook(timeout=hook[0], default=hook[1])
+    assert "put-lifecycle-hook" not in cli("enroll", "web", "--label", "a=b").out
+    assert cli("enroll", "web", "--label", "a=b", "--apply").code == 0
+    assert (hooks_of(web), sandbox.aws.count("autoscaling:PutLifecycleHook")) == ({HOOK: hook}, 0)
+    cli("enroll", "web", "--default-result", "ABANDON", "--apply")
+    assert hooks_of(web) == {HOOK: (900, "ABANDON")}
 
 
 def test_another_clusters_group_is_refused_even_by_a_stack_off_eks(sandbox, cli, hooks_of):

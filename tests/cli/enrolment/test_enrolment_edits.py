@@ -1,5 +1,7 @@
 """What enrolling and unenrolling do to a group's tags, with no server."""
 
+from unittest.mock import ANY
+
 import pytest
 import yaml
 from hypothesis import given
@@ -113,7 +115,8 @@ def test_a_role_keeps_its_equals_sign_in_an_order_that_reads_back():
         (None, "ABANDON", False, True, "ABANDON", True),
         ("CONTINUE", None, True, False, "CONTINUE", True),
         ("ABANDON", None, True, False, "ABANDON", True),
-        ("ABANDON", None, False, False, "CONTINUE", True),
+        ("ABANDON", None, False, False, "ABANDON", True),
+        ("CONTINUE", None, True, True, "CONTINUE", False),
     ],
 )
 def test_abandon_needs_a_stack_and_a_sign_or_a_request(old, asked, answered, in_cluster, result, warned):
@@ -139,13 +142,15 @@ def test_several_groups_get_their_own_resources_and_documents():
     assert len(list(yaml.safe_load_all(capa))) == 2
 
 
-def test_references_and_conditions_stay_as_typed_and_only_plain_items_are_copied():
+def test_references_and_conditions_stay_as_typed_and_only_what_every_node_gets_is_copied():
     spot, spaced = "if:capacity-type=spot spot:PreferNoSchedule", '{"cost": "@tag:Cost Center"}'
     note = {"node-labeler:annotations": "owner=ml"}
     tags = enrolled(
         note, roles=["@pool", "a="], labels=["t=@tag:Team", spaced], taints=[spot, "b:NoSchedule"]
     )
     assert tags == note | {
+        "node-labeler.kept": ANY,
+        f"{CA}label/node-role.kubernetes.io/web": "",
         "node-labeler:roles": "@pool a=",
         "node-labeler:labels": "t=@tag:Team",
         "node-labeler:labels:2": spaced,

@@ -47,6 +47,13 @@ def test_terraform_shows_the_eks_modules_input_and_output_for_a_self_managed_gro
     assert all(f'"{key}"' in given for key in ("node-labeler:roles", MIRROR))
 
 
+def test_terraform_shows_the_autoscaling_modules_input_and_warns_of_its_trigger():
+    text = printed(Snippet.TERRAFORM)
+    listed = text.partition("autoscaling_group_tags_not_propagate_at_launch = [")[2].partition("]")[0]
+    assert all(f'"{key}",' in listed for key in ("node-labeler:roles", MIRROR))
+    assert 'triggers = ["tag"]' in text
+
+
 def test_terraform_shows_the_eks_modules_output_for_a_managed_group_which_needs_no_ignore_changes():
     text = printed(Snippet.TERRAFORM, MANAGED)
     assert 'module.eks.eks_managed_node_groups["KEY"].node_group_autoscaling_group_names[0]' in text

@@ -13,9 +13,19 @@ _EKS_TAG_VALUE = re.compile(r"[\w +=.:/@-]*")
 
 def apply_command(where: Where, cluster: str, group: str) -> str:
     """Return the command that approves a group's losses, connecting as this one did."""
+    return " ".join(["node-labeler apply", *_connection(where, cluster=cluster, group=group)])
+
+
+def enroll_command(where: Where, cluster: str, group: str, *flags: str) -> str:
+    """Return the command that enrols a group, connecting as this one did."""
+    name, options = shell_word(group), [*_connection(where, cluster=cluster), *flags]
+    words = [*options, "--", name] if group.startswith("-") else [name, *options]
+    return " ".join(["node-labeler enroll", *words])
+
+
+def _connection(where: Where, **first: str) -> list[str]:
     flags = {
-        "cluster": cluster,
-        "group": group,
+        **first,
         "stack": where.stack,
         "profile": where.profile,
         "region": where.region,
@@ -24,7 +34,7 @@ def apply_command(where: Where, cluster: str, group: str) -> str:
         "vpc-id": where.vpc_id,
     }
     words = [f"--{flag} {shell_word(value)}" for flag, value in flags.items() if value]
-    return " ".join(["node-labeler apply", *words])
+    return [*words, "--read-cluster-tags"] if where.read_cluster_tags else words
 
 
 def new_hook_notice(edit: Edit) -> str | None:
@@ -42,7 +52,7 @@ def node_group_advice(edit: Edit, settings: Settings) -> str | None:
     """Suggest a managed node group's own tags, unless the Auto Scaling group has ours, which would win."""
     group = edit.group
     ours = {key: value for key, value in edit.tags.items() if is_ours(key)}
-    if not group.node_group or any(map(is_ours, group.tags)):
+    if not (group.node_group and ours) or any(map(is_ours, group.tags)):
         return None
     if not all(map(_EKS_TAG_VALUE.fullmatch, ours.values())):
         return None

@@ -57,7 +57,7 @@ def enroll(
         Option(
             case_sensitive=False,
             help="What happens when the hook times out. ABANDON terminates the instance, "
-            "and CONTINUE lets it into service.",
+            "and CONTINUE lets it into service. Without this option, a hook that exists stays as it is.",
         ),
     ] = None,
     yes: Annotated[
@@ -66,6 +66,7 @@ def enroll(
     kubeconfig: opt.Kubeconfig = None,
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
+    read_cluster_tags: opt.ReadClusterTags = False,
 ) -> None:
     """Give groups their tags and lifecycle hook.
 
@@ -73,7 +74,8 @@ def enroll(
 
     The roles, labels or taints that you give replace those of the same kind on the group. Each option may
     contain references, such as @pool-name, and the conditions if: and unless:. A condition applies only to
-    the option that contains it.
+    the option that contains it. Give none if other tags, such as the cluster's, already give the group its
+    keys.
 
     \b
     Examples:
@@ -91,7 +93,7 @@ def enroll(
     }
     with plain_errors():
         code = run_enroll(
-            Where(cluster, stack, profile, region, kubeconfig, context, vpc_id),
+            Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags),
             group,
             asked,
             output,

@@ -2,28 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence, Set
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from node_labeler.model import Hook
-from node_labeler.tags.autoscaler import template_tag
 from node_labeler.tags.clusters import CAPA_PREFIX
-from node_labeler.tags.resource import ANNOTATIONS_TAG, Resource, Wish, canonical, is_ours
+from node_labeler.tags.resource import canonical, is_ours
 from node_labeler_cli._compat import names_that_left
-from node_labeler_cli.enrolment.kept import (
-    TemplateTags,
-    can_record,
-    read_record,
-    record_keys,
-    spell_record,
-)
+from node_labeler_cli.enrolment.copies import evident_copies, plan_copies, template_tags
+from node_labeler_cli.enrolment.foresight import Source
+from node_labeler_cli.enrolment.kept import TemplateTags, record_keys, spell_record
 from node_labeler_cli.enrolment.spelling import read_tags, spell_tags, still_said
 from node_labeler_cli.shared.errors import CannotRun
 from node_labeler_cli.shared.groups import GroupRecord
 from node_labeler_cli.shared.options import Snippet
-from node_labeler_cli.shared.tag_limits import MAX_KEY, MAX_TAGS
-
-"""This is the longest tag key that AWS accepts, so some labels cannot have a node-template tag."""
+from node_labeler_cli.shared.tag_limits import MAX_TAGS
 
 _CONTROL_PLANE = re.compile(r"(^|[^a-z])(control-?plane|masters?|etcd)([^a-z]|$)")
 
@@ -43,6 +35,10 @@ class Edit:
     """The hook that the group has before the edit."""
 
     @property
+    def hook_to_write(self) -> Hook | None:
+        return None if self.hook == self.old_hook else self.hook
+
+    @property
     def tag_count(self) -> int:
         """Say how many tags count towards the limit while the edit is made."""
         return sum(not key.startswith("aws:") for key in {**self.group.tags, **self.tags})
@@ -55,6 +51,7 @@ def plan_enrolment(
     allowed: Set[str],
     *,
     autoscaler_tags: bool = True,
+    inherited: Sequence[Source] = (),
 ) -> Edit:
     """Plan the edit. The roles, labels or taints in `asked` replace the group's of the same kind."""
     tags: dict[str, str] = {}
@@ -64,22 +61,18 @@ def plan_enrolment(
     # The tags that stay are given too: pasted over an earlier snippet, a shorter one would delete them.
     tags |= {key: value for key, value in group.tags.items() if is_ours(key) and key not in replaced}
     resource = read_tags(group.name, tags, allowed)
-    if not tags:
-        raise CannotRun("Give at least one --role, --label or --taint.")
+    others = {key: value for key, value in group.tags.items() if not is_ours(key)}
+    before = template_tags(group, allowed)
+    copies = plan_copies(group, others | tags, inherited, allowed, add=autoscaler_tags)
+    written, warnings = copies.written, copies.warnings
+    if not (tags or before.written or copies.seen.wishes or copies.seen.varying):
+        nothing = f"No tag gives {group.name} anything yet. Give at least one --role, --label or --taint."
+        raise CannotRun(" ".join([nothing, *warnings]))
 
-    before = _template_tags(group, allowed)
-    mirrors, warnings = _mirrors(resource, before)
-    if autoscaler_tags:
-        written = {key: value for key, value in mirrors.items() if before.theirs.get(key) != value}
-    else:
-        # Node-template tags that were copied earlier stay for as long as they are correct.
-        written = {
-            key: group.tags[key] for key in sorted(before.written) if mirrors.get(key) == group.tags[key]
-        }
-        warnings = []
     restored = {key: value for key, value in _overwritten(before).items() if key not in written}
     # The record is written first, so that no value is overwritten before it has been saved.
-    tags = spell_record(before.theirs, written) | tags | written | restored
+    evident = {key for key, _ in evident_copies(tags, allowed).items() & written.items()}
+    tags = spell_record(before.theirs, written, evident) | tags | written | restored
     removed = sorted({*replaced, *before.written, *record_keys(group.tags)} - tags.keys())
     warnings += resource.warnings
     warnings += [
@@ -102,7 +95,7 @@ def plan_enrolment(
 
 def plan_unenrolment(group: GroupRecord, allowed: Set[str]) -> Edit:
     """Remove our tags and the node-template tags that `enroll` added, and put back what it overwrote."""
-    found = _template_tags(group, allowed)
+    found = template_tags(group, allowed)
     ours = {*filter(is_ours, group.tags), *(key for key in found.written if key not in found.theirs)}
     # The record goes last. Without it, a second attempt would take the group's own tags for ours.
     removed = [*sorted(ours), *record_keys(group.tags)]
@@ -130,51 +123,6 @@ def owning_tool(group: GroupRecord) -> Snippet:
 def is_control_plane(name: str, tags: Mapping[str, str]) -> bool:
     roles = [f"{key} {value}" for key, value in tags.items() if "role" in key.lower()]
     return any(_CONTROL_PLANE.search(text.lower()) for text in (name, *roles))
-
-
-def _copyable(resource: Resource) -> list[Wish]:
-    """List the labels and taints that every Node of the group gets.
-
-    A node-template tag can describe only those.
-    """
-    return [wish for wish in resource.wishes.values() if wish.entry.kind != "annotation"]
-
-
-def _mirrors(resource: Resource, found: TemplateTags) -> tuple[dict[str, str], list[str]]:
-    """Return the node-template tags that describe our tags, and a warning for what they cannot describe."""
-    mirrors: dict[str, str] = {}
-    warnings = []
-    if varying := [
-        item.text for rule in resource.rules if rule.kind != ANNOTATIONS_TAG for item in rule.items
-    ]:
-        warnings.append(
-            "No node-template tag can hold a reference or a condition, so Cluster Autoscaler will not "
-            f"foresee {', '.join(varying)}."
-        )
-    for wish in _copyable(resource):
-        key, value = template_tag(wish.entry)
-        if len(key) > MAX_KEY or key in mirrors:
-            warnings.append(
-                f"No node-template tag can hold {wish.entry}, so Cluster Autoscaler will not foresee it."
-            )
-        elif not can_record(key, found.theirs.get(key, "")):
-            warnings.append(
-                f"The value of the tag {key} is too long to save, so it stays, and Cluster Autoscaler will "
-                f"not foresee {wish.entry}. Delete that tag, and enrol again."
-            )
-        else:
-            mirrors[key] = value
-    return mirrors, warnings
-
-
-def _template_tags(group: GroupRecord, allowed: Set[str]) -> TemplateTags:
-    tags = group.tags
-    copies: list[tuple[str, str]] = []
-    for key in filter(is_ours, tags):
-        with suppress(CannotRun):  # A wrong tag never had a mirror.
-            resource = read_tags(group.name, {key: tags[key]}, allowed)
-            copies += [template_tag(wish.entry) for wish in _copyable(resource)]
-    return read_record(tags, {key for key, value in copies if tags.get(key) == value})
 
 
 def _overwritten(found: TemplateTags) -> dict[str, str]:

@@ -10,6 +10,7 @@ from node_labeler_cli.enrolment.advice import apply_command, new_hook_notice, no
 from node_labeler_cli.enrolment.consent import confirm, count_losses
 from node_labeler_cli.enrolment.edit import Edit, is_control_plane, owning_tool, plan_enrolment
 from node_labeler_cli.enrolment.hook_choice import choose_hook
+from node_labeler_cli.enrolment.inherited import Inheritance
 from node_labeler_cli.enrolment.membership import groups_in_cluster
 from node_labeler_cli.enrolment.snippets import render, render_all
 from node_labeler_cli.enrolment.target import Target, find_targets
@@ -40,9 +41,15 @@ def run_enroll(
     names = [name] if isinstance(name, str) else name
     targets, several = find_targets(where, names), len(names) > 1
     first = targets[0]
+    inheritance = Inheritance(first.account, first.settings)
     edits = [
         plan_enrolment(
-            each.group, None, asked, each.settings.allow_protected, autoscaler_tags=autoscaler_tags
+            each.group,
+            None,
+            asked,
+            each.settings.allow_protected,
+            autoscaler_tags=autoscaler_tags,
+            inherited=inheritance.of(each.group),
         )
         for each in targets
     ]
@@ -142,7 +149,7 @@ def _write_all(account: Account, edits: Sequence[Edit], *, quiet: bool) -> None:
 def _hook_after(edit: Edit) -> str:
     if hook := edit.hook or edit.old_hook:
         return f"the hook {hook.name} ({hook.default_result})" + (
-            "" if edit.hook else ", which it already had"
+            "" if edit.hook_to_write else ", which it already had"
         )
     return "no hook"
 
@@ -154,8 +161,8 @@ def _write(account: Account, edit: Edit) -> None:
         for step in [*steps.write_tags(edit), *steps.delete_tags(group.name, edit.removed)]:
             step.run(account)
             written = True
-        if edit.hook:
-            steps.put_hook(group.name, edit.hook).run(account)
+        if edit.hook_to_write:
+            steps.put_hook(group.name, edit.hook_to_write).run(account)
     except Failure as failure:
         outcome = _restore(account, edit) if written else "Nothing was changed."
         raise CannotRun(f"{for_operator(failure)} {outcome}") from None

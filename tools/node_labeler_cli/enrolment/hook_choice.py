@@ -1,12 +1,12 @@
 """Decide which hook a group gets. No I/O."""
 
-from dataclasses import replace
-
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.model import Hook
 from node_labeler.settings import Settings
 
 HOOK_TIMEOUT = 900
+SHORTEST_TIMEOUT = 300
+"""A slow boot or a missed sweep can outlast a shorter one."""
 
 
 def choose_hook(
@@ -15,36 +15,38 @@ def choose_hook(
     """Return the hook, and the warnings about it.
 
     `asked` is the default result that the operator gave, and `answered` says that a working stack exists.
+    Unless one is asked for, a hook that exists stays as it is.
     """
     cluster = settings.cluster_name
-    # A longer timeout was somebody's choice: under a shorter one, slow boots would be abandoned.
-    timeout = max(HOOK_TIMEOUT, old.timeout if old else 0)
-    hook = Hook(settings.hook_name, LAUNCHING, timeout, asked or "ABANDON")
+    if old and not asked:
+        hook = old
+    else:
+        timeout = old.timeout if old and old.timeout >= SHORTEST_TIMEOUT else HOOK_TIMEOUT
+        result = asked or ("ABANDON" if answered and in_cluster else "CONTINUE")
+        hook = Hook(settings.hook_name, LAUNCHING, timeout, result)
+    abandons = hook.default_result == "ABANDON"
     stranger = (
         f"The group shows no sign of {cluster}: no tag names that cluster, and no Node was found in it."
     )
     warnings = []
-    if not answered and asked == "ABANDON":
+    if not answered and abandons:
         warnings.append(
-            f"No working stack serves {cluster}. Until one does, ABANDON terminates each new instance."
+            f"No working installation was found for {cluster}. Without one, ABANDON terminates each new "
+            "instance. Pass --default-result CONTINUE to avoid that."
         )
     elif not answered:
-        hook = replace(hook, default_result="CONTINUE")
         warnings.append(
-            f"No working stack serves {cluster}, so the hook's default result is "
+            f"No working installation was found for {cluster}, so the hook's default result is "
             "CONTINUE. With nothing to answer the hook, ABANDON would terminate each new instance. "
-            f"Until you deploy and enrol again, each launch waits {timeout} s."
+            f"Until you deploy, each launch waits {hook.timeout} s."
         )
-    # A group that has scaled to zero keeps the ABANDON that it already has.
-    if not in_cluster and not asked and not (old and old.default_result == "ABANDON"):
-        hook = replace(hook, default_result="CONTINUE")
-    if not in_cluster and hook.default_result == "ABANDON":
+    if not in_cluster and abandons:
         warnings.append(f"{stranger} Its hook will terminate each new instance that does not join {cluster}.")
     elif not in_cluster:
         warnings.append(
             f"{stranger} The hook's default result is CONTINUE, so an instance that never joins is delayed "
-            f"by {timeout} s but not terminated. Pass --no-hook for no delay, or --default-result ABANDON "
-            "if this is the right group."
+            f"by {hook.timeout} s but not terminated. Pass --no-hook for no delay, or --default-result "
+            "ABANDON if this is the right group."
         )
     if old and old != hook:
         was, now = (f"{each.timeout} s and {each.default_result}" for each in (old, hook))

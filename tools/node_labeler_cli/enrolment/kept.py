@@ -57,9 +57,12 @@ def read_record(tags: Mapping[str, str], mirrors: Set[str]) -> TemplateTags:
     return TemplateTags(theirs, written)
 
 
-def spell_record(theirs: Mapping[str, str], written: Mapping[str, str]) -> dict[str, str]:
-    """Return the record as tags. A group with no node-template tags of its own needs none."""
-    if not theirs:
+def spell_record(theirs: Mapping[str, str], written: Mapping[str, str], evident: Set[str]) -> dict[str, str]:
+    """Return the record as tags.
+
+    None is needed if every node-template tag is `evident`, as an exact copy of the group's own tags.
+    """
+    if not theirs and written.keys() <= evident:
         return {}
     items = [_item(key, theirs[key] if key in written else None) for key in sorted(theirs)]
     items += sorted(_digest(key, value) for key, value in written.items())

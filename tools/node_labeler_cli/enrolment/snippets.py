@@ -52,7 +52,7 @@ def all_steps(edit: Edit) -> list[steps.Step]:
     name = edit.group.name
     return [
         *steps.write_tags(edit),
-        *([steps.put_hook(name, edit.hook)] if edit.hook else []),
+        *([steps.put_hook(name, edit.hook_to_write)] if edit.hook_to_write else []),
         *steps.delete_tags(name, edit.removed),
     ]
 
@@ -90,16 +90,24 @@ def _terraform_advice(edit: Edit) -> str:
             "launch template a new version, which replaces its nodes. The resources below replace none.",
         )
     rest = [
-        "Then drop the hook's depends_on, and take the group's generated name from this output:",
+        "With either module, drop the hook's depends_on, and take the group's name from its output:",
         '  autoscaling_group_name = module.eks.self_managed_node_groups["KEY"].autoscaling_group_name',
+        "  autoscaling_group_name = module.NAME.autoscaling_group_name",
     ]
     return commented(
         "If your own aws_autoscaling_group manages this group, give it lifecycle { ignore_changes = [tag] }.",
-        "terraform-aws-modules/eks cannot take that. There, leave out the aws_autoscaling_group_tag below,",
-        'and add this input to self_managed_node_groups["KEY"], where KEY is the group\'s key:',
+        "terraform-aws-modules/eks and terraform-aws-modules/autoscaling cannot take that. There, leave out",
+        "the aws_autoscaling_group_tag below, and add this input. In the eks module, it goes in",
+        'self_managed_node_groups["KEY"], where KEY is the group\'s key.',
         "  autoscaling_group_tags = {",
         *(f"    {row}" for row in _hcl_pairs(edit.tags)),
         "  }",
+        "The autoscaling module would copy those to each instance, so give it this input too:",
+        "  autoscaling_group_tags_not_propagate_at_launch = [",
+        *(f"    {hcl(key)}," for key in edit.tags if key not in edit.propagated),
+        "  ]",
+        'If its instance_refresh has triggers = ["tag"], a change to these tags replaces every instance.',
+        "Remove that trigger first.",
         *(rest if edit.hook else []),
     )
 

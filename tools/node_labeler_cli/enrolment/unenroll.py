@@ -75,8 +75,8 @@ def _cautions(target: Target, tags: list[str]) -> None:
         warn(f"No stack was found, so the hook is taken to be {hook_name}. If there is one, pass --stack.")
     if tags:
         warn(
-            "Once the tags are gone, a sweep removes the labeler's labels and taints from the group's "
-            "Nodes, unless MaxRemovals makes that wait for approval. To keep them, pass --keep-tags."
+            "If the labeler still has its RBAC, a sweep then removes its labels and taints from the group's "
+            "Nodes, unless MaxRemovals makes that wait for approval. To prevent that, pass --keep-tags."
         )
     if own := sorted(filter(is_ours, target.group.node_group_tags)):
         warn(f"The managed node group's own tags stay: {', '.join(own)}. Remove them where you set them.")

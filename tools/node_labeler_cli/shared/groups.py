@@ -76,16 +76,31 @@ def _by_node_group(account: Account, name: str, cluster: str | None) -> Mapping[
 
 def user_data(account: Account, group: GroupRecord) -> Iterator[tuple[str, bytes]]:
     """Yield the location and the content of each piece of user data that the group launches with."""
+    for version in _launch_templates(account, group):
+        place = f"launch template {version['LaunchTemplateName']}, version {version['VersionNumber']}"
+        yield place, base64.b64decode(version["LaunchTemplateData"].get("UserData", ""))
+    if name := group.raw.get("LaunchConfigurationName"):
+        action = "autoscaling:DescribeLaunchConfigurations"
+        for each in account.collect(action, "LaunchConfigurations", LaunchConfigurationNames=[name]):
+            yield f"launch configuration {name}", base64.b64decode(each.get("UserData", ""))
+
+
+def launch_tags(account: Account, group: GroupRecord) -> dict[str, str]:
+    """Return the tags that the group's main launch template gives to each instance."""
+    main = next(_launch_templates(account, group), {})
+    return {
+        tag["Key"]: tag.get("Value", "")
+        for each in main.get("LaunchTemplateData", {}).get("TagSpecifications", [])
+        if each.get("ResourceType") == "instance"
+        for tag in each.get("Tags", [])
+    }
+
+
+def _launch_templates(account: Account, group: GroupRecord) -> Iterator[dict[str, Any]]:
     mixed = group.raw.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
     specs = [each.get("LaunchTemplateSpecification") for each in (mixed, *mixed.get("Overrides", []))]
     for spec in filter(None, [group.raw.get("LaunchTemplate"), *specs]):
         key = "LaunchTemplateId" if "LaunchTemplateId" in spec else "LaunchTemplateName"
         versions = [spec.get("Version") or "$Default"]
         reply = account.find("ec2:DescribeLaunchTemplateVersions", Versions=versions, **{key: spec[key]})
-        for version in reply["LaunchTemplateVersions"] if reply else []:
-            place = f"launch template {version['LaunchTemplateName']}, version {version['VersionNumber']}"
-            yield place, base64.b64decode(version["LaunchTemplateData"].get("UserData", ""))
-    if name := group.raw.get("LaunchConfigurationName"):
-        action = "autoscaling:DescribeLaunchConfigurations"
-        for each in account.collect(action, "LaunchConfigurations", LaunchConfigurationNames=[name]):
-            yield f"launch configuration {name}", base64.b64decode(each.get("UserData", ""))
+        yield from reply["LaunchTemplateVersions"] if reply else []
