@@ -255,7 +255,8 @@ def test_the_eks_example_labels_nodes_and_is_destroyed_hooks_first(sandbox, modu
     doctor = command("doctor", "--cluster", CLUSTER, "--format", "json")
     checks = {each["check"]: each["status"] for each in json.loads(doctor.stdout)["checks"]}
     assert doctor.exit_code == 0, doctor.output
-    assert {checks[each] for each in ("stack", "access-entry", "probe", "hooks", "brake", "alarms")} == {"ok"}
+    passing = ("stack", "access-entry", "probe", "schedule", "hooks", "brake", "alarms")
+    assert {checks[each] for each in passing} == {"ok"}
 
     sandbox.aws.calls.clear()
     terraform.run("destroy", "-auto-approve")

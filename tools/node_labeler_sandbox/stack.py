@@ -17,6 +17,8 @@ from node_labeler_sandbox.functions import Function
 from node_labeler_sandbox.server import Reply, json_reply
 
 OUTPUTS = {"RoleArn": FUNCTION_ROLE, "LogGroup": "node-labeler-logs", "LaunchFunction": "launch"}
+SUFFIX = "1A2b3C4d5E6f"
+"""CloudFormation ends the names that it makes with something like this."""
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Deployment:
     access_entry_groups: list[str] | None = field(default_factory=lambda: ["node-labeler"])
     version: str | None = __version__
     """None leaves out the Version output, as the first release did."""
+    schedule_state: str = "ENABLED"
 
 
 class Stacks:
@@ -43,6 +46,8 @@ class Stacks:
         self.concurrency_quota = 1000
         cloud.stand_ins |= {
             "cloudformation:DescribeStacks": self._describe_stacks,
+            "cloudformation:DescribeStackResource": self._describe_resource,
+            "events:DescribeRule": self._describe_rule,
             "eks:DescribeAccessEntry": self._describe_access_entry,
             "iam:SimulatePrincipalPolicy": self._simulate,
             "lambda:GetAccountSettings": self._account_settings,
@@ -51,7 +56,7 @@ class Stacks:
 
     def set_alarm(self, logical_id: str, state: str, description: str = "", stack: str = HOOK) -> None:
         """Put one of a stack's alarms into this state, under the name that CloudFormation would give it."""
-        cloudwatch, name = self._cloud.client("cloudwatch"), f"{stack}-{logical_id}-1A2b3C4d5E6f"
+        cloudwatch, name = self._cloud.client("cloudwatch"), f"{stack}-{logical_id}-{SUFFIX}"
         cloudwatch.put_metric_alarm(
             AlarmName=name,
             AlarmDescription=description,
@@ -71,6 +76,19 @@ class Stacks:
         if name and not found:
             return aws_error_reply(call, "ValidationError", f"Stack with id {name} does not exist")
         return query_reply(call, f"<Stacks>{''.join(map(_stack_xml, found))}</Stacks>")
+
+    def _describe_resource(self, call: Call) -> Reply:
+        name = f"{call.params['StackName']}-{call.params['LogicalResourceId']}-{SUFFIX}"
+        return query_reply(
+            call,
+            f"<StackResourceDetail><PhysicalResourceId>{name}</PhysicalResourceId></StackResourceDetail>",
+        )
+
+    def _describe_rule(self, call: Call) -> Reply:
+        stack, name = self.deployed, json.loads(call.request.body)["Name"]
+        if stack and name == f"{stack.name}-SweepFunctionEachMinute-{SUFFIX}":
+            return json_reply({"Name": name, "State": stack.schedule_state})
+        return self._cloud.ask_moto(call)
 
     def _describe_access_entry(self, call: Call) -> Reply:
         installed = self.deployed or self.terraform

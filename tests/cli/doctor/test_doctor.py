@@ -1,6 +1,9 @@
 import json
+import shlex
 import time
+from base64 import urlsafe_b64decode
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
@@ -10,6 +13,7 @@ from node_labeler_cli.doctor.run import CHECKS
 from node_labeler_sandbox import faults
 from node_labeler_sandbox.account import FUNCTION_KEY
 from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_sandbox.control_plane import kubeconfig
 from node_labeler_sandbox.functions import ProcessFunction
 
 
@@ -135,12 +139,56 @@ def test_a_wrong_hook(gpu, diagnose, hook, cause):
     assert cause in only(diagnose(), "hooks")
 
 
-def test_a_tagged_group_without_a_hook_unless_it_should_have_none(sandbox, diagnose):
+@pytest.mark.parametrize("hook", [{"timeout": 60}, {"default": "CONTINUE"}])
+def test_the_command_for_a_wrong_hook_mends_it(gpu, cli, diagnose, hook):
+    gpu.hook(**hook)
+    (problem,) = json.loads(only(diagnose(), "hooks"))["problems"]
+    cli(*shlex.split(problem["fix"].partition("node-labeler ")[2]), "--apply")
+    assert diagnose() == {}
+
+
+def test_tags_without_a_hook_pass_with_a_word_on_what_a_hook_would_add(sandbox, cli, diagnose):
     sandbox.group("theirs", hooked=False, roles="!").hook("node-labeler-other")
     sandbox.group("control-plane", hooked=False, labels="a=b")
-    assert diagnose() == {}
     sandbox.group("web", hooked=False, roles="web")
-    assert "enroll web --cluster sandbox" in only(diagnose(), "unhooked")
+    assert diagnose() == {}
+    told = cli("doctor").text
+    assert all(each in told for each in ("web has no hook", "out of service", "enroll web --cluster sandbox"))
+
+
+@pytest.mark.parametrize("columns", [40, 70])
+def test_a_command_is_never_wrapped(sandbox, cli, stack, columns):
+    name = "it's a group.  With spaces, and more"
+    sandbox.group(name, roles="web").hook(timeout=60)
+    command = f"node-labeler enroll {shlex.quote(name)} --cluster sandbox --default-result ABANDON"
+    assert any(row.endswith(command) for row in cli("doctor", columns=columns).out.splitlines())
+
+
+def test_a_disabled_schedule_is_named(stack, diagnose):
+    stack.schedule_state = "DISABLED"
+    assert "enable-rule --name node-labeler-sandbox-SweepFunctionEachMinute-" in only(diagnose(), "schedule")
+
+
+@pytest.mark.parametrize("right", ["cloudformation:DescribeStackResource", "events:DescribeRule"])
+def test_without_its_rights_the_schedule_is_skipped(sandbox, cli, stack, right):
+    stack.schedule_state = "DISABLED"
+    sandbox.aws.intercept(right, faults.aws_error("AccessDenied", status=403))
+    run = cli("doctor")
+    assert (run.code, f"Allow {right}" in run.text.partition("skip The sweep's schedule")[2]) == (0, True)
+
+
+@pytest.mark.parametrize(("days", "warned"), [(13, True), (15, False)])
+def test_credentials_that_expire_within_two_weeks_are_a_warning(sandbox, cluster, cli, stack, days, warned):
+    cluster.kubectl("create", "serviceaccount", f"for-{days}")
+    token = cluster.kubectl("create", "token", f"for-{days}", f"--duration={days * 24}h").strip()
+    plane = sandbox.plane
+    parameters = sandbox.off_eks(kubeconfig(plane.url, plane.authority.certificate, {"token": token}))
+    stack.parameters |= parameters
+    stack.launch_function = lambda: sandbox.function("launch", **parameters)
+    (probe,) = (each for each in cli("doctor", "--format", "json").json["checks"] if each["check"] == "probe")
+    end = datetime.fromtimestamp(json.loads(urlsafe_b64decode(token.split(".")[1] + "=="))["exp"], UTC)
+    warnings = [each["cause"] for each in probe["problems"] if not each["serious"]]
+    assert [f"expire on {end:%Y-%m-%d}" in each for each in warnings] == [True] * warned
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from node_labeler_sandbox import faults
 from node_labeler_sandbox.stack import Deployment
 
 GET_FUNCTION = "lambda:G[Ee][Tt]*[Ff]unction*"
+SCHEDULE = "node-labeler-sandbox-sweep"
 DENIED = faults.aws_error("AccessDeniedException", status=403)
 
 
@@ -34,6 +35,7 @@ def install(sandbox, launch):
             Environment={"Variables": {"CLUSTER_NAME": "sandbox", "MAX_REMOVALS": "0", **variables}},
             Tags={"node-labeler.version": __version__, **(tags or {})},
         )
+        sandbox.aws.client("events").put_rule(Name=SCHEDULE, ScheduleExpression="rate(1 minute)")
         sandbox.stacks.terraform = Deployment({}, lambda: sandbox.function("launch"))
 
     return install
@@ -54,6 +56,17 @@ def test_a_long_name_is_shortened_to_fit_lambda_and_stays_unique():
 def test_doctor_makes_every_check_on_it(cli, install):
     install()
     assert findings(cli) == {}
+
+
+def test_doctor_names_a_disabled_or_deleted_schedule(sandbox, cli, install, shell):
+    install()
+    events = sandbox.aws.client("events")
+    events.disable_rule(Name=SCHEDULE)
+    (problem,) = json.loads(findings(cli)["schedule"])["problems"]
+    shell(problem["fix"].removeprefix("Run "))
+    assert findings(cli) == {}
+    events.delete_rule(Name=SCHEDULE)
+    assert f"{SCHEDULE} has been deleted" in findings(cli)["schedule"]
 
 
 def test_enroll_takes_the_hook_name_from_it(sandbox, cli, install, hooks_of):
@@ -96,6 +109,8 @@ def test_a_denied_search_for_it_warns_and_names_the_right(sandbox, cli):
     sandbox.aws.intercept(GET_FUNCTION, DENIED)
     run = cli("plan")
     assert (run.code, "Allow lambda:GetFunction" in run.err) == (0, True)
+    assert ("No stack is deployed" in run.err, "default settings are assumed" in run.err) == (False, True)
+    assert "was denied" in findings(cli)["stack"]
 
 
 def test_it_is_found_without_the_right_to_read_stacks(sandbox, cli, install):

@@ -11,6 +11,7 @@ from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.sweep import run_work
 from node_labeler.flow.threads import Workers
 from node_labeler.reasons import HookState, Reason
+from node_labeler_cli.apply.author import kubernetes_user
 from node_labeler_cli.apply.evictions import Eviction
 from node_labeler_cli.apply.recheck import Proposal, left_out
 from node_labeler_cli.plan.findings import Findings
@@ -77,6 +78,7 @@ def _carry_out(inventory: Inventory, rows: list[Row], out: Console) -> list[Row]
     if not pending:
         return rows
     note(f"Applying to {count_rows(pending)}...")
+    inventory.labeler.nodes.user = kubernetes_user(inventory.labeler.api)
     work, budget = [row.work for row in pending], SweepBudget.until(NO_DEADLINE)
     with Workers() as workers:
         results = run_work(inventory.labeler, workers, inventory.snapshot, work, budget)

@@ -1,8 +1,12 @@
 """What a check gives back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from node_labeler.aws.calls import AwsFailure
 from node_labeler_cli._compat import names_that_left
+from node_labeler_cli.shared.account import is_denial
 
 __getattr__ = names_that_left(__name__)
 
@@ -15,5 +19,23 @@ class Problem:
     serious: bool = True
 
 
+@dataclass(frozen=True)
+class Remark(Problem):
+    """Something worth knowing about a check that passes."""
+
+    serious: bool = False
+
+
 class Skip(Exception):
     """The check does not apply here, for the reason given."""
+
+
+@contextmanager
+def skip_if_denied() -> Iterator[None]:
+    """Skip a check whose rights are optional. The failure's message names the right."""
+    try:
+        yield
+    except AwsFailure as failure:
+        if is_denial(failure):
+            raise Skip(failure.message) from None
+        raise

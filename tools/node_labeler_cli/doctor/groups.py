@@ -1,55 +1,68 @@
 """Checks of the cluster's groups: their hooks, their tags, and who can write those."""
 
-import shlex
 from collections.abc import Iterator
 
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.model import Hook
 from node_labeler.reasons import Reason
-from node_labeler_cli.doctor.checks import Problem
+from node_labeler_cli.doctor.checks import Problem, Remark
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.enrolment.edit import is_control_plane
+from node_labeler_cli.enrolment.hook_choice import SHORTEST_TIMEOUT
 from node_labeler_cli.shared.account import how_to_set
 from node_labeler_cli.shared.tag_review import review_sources
-
-SHORTEST_TIMEOUT = 300
 
 
 def hooks(patient: Patient) -> Iterator[Problem]:
     inventory, ours = patient.inventory, patient.settings.hook_name
     answered = patient.stack is not None and patient.stack.works
     for group, on_group in inventory.hooks.items():
-        again = f"Run {_enroll(patient, group)}"
         for hook in on_group:
             if hook.name != ours and "labeler" in hook.name.lower():
                 cause = f"{group} has the hook {hook.name}, but the installation answers only {ours}."
-                yield Problem(cause, f"{again}, release the old hook's instances, and delete it.")
+                fix = f"Run {patient.enroll_command(group)}, release the old hook's instances, and delete it."
+                yield Problem(cause, fix)
             elif hook.name == ours:
-                for cause, serious in _hook_faults(hook, answered=answered):
-                    yield Problem(f"The hook on {group} {cause}.", f"{again} to see the change.", serious)
+                for cause, result, serious in _hook_faults(hook, answered=answered):
+                    command = patient.enroll_command(group, "--default-result", result)
+                    yield Problem(
+                        f"The hook on {group} {cause}.", f"To see the change, run {command}", serious
+                    )
 
 
-def _hook_faults(hook: Hook, *, answered: bool) -> Iterator[tuple[str, bool]]:
+def _hook_faults(hook: Hook, *, answered: bool) -> Iterator[tuple[str, str, bool]]:
+    """Give each fault, the default result to enrol with in order to mend it, and whether it is serious."""
+    result = hook.default_result
     if hook.transition != LAUNCHING:
-        yield "waits on termination, not on launch", True
+        yield "waits on termination, not on launch", result, True
     if hook.timeout < SHORTEST_TIMEOUT:
-        yield f"times out after {hook.timeout} s, which a slow boot or a missed sweep can outlast", True
-    if hook.default_result == "ABANDON" and not answered:
-        yield "defaults to ABANDON and nothing answers it, so each new instance is terminated", True
-    if hook.default_result == "CONTINUE" and answered:
-        yield "defaults to CONTINUE, so an instance can enter service unlabelled", False
+        yield (
+            f"times out after {hook.timeout} s, which a slow boot or a missed sweep can outlast",
+            result,
+            True,
+        )
+    if result == "ABANDON" and not answered:
+        fate = "Without one, each new instance is terminated"
+        yield f"defaults to ABANDON, and no working installation was found. {fate}", "CONTINUE", True
+    if result == "CONTINUE" and answered:
+        yield "defaults to CONTINUE, so an instance can enter service unlabelled", "ABANDON", False
 
 
 def unhooked(patient: Patient) -> Iterator[Problem]:
     inventory = patient.inventory
-    for group in inventory.hooks:
-        must_not = is_control_plane(group, inventory.snapshot.groups[group].tags)
-        if inventory.is_tagged(group) and not inventory.our_hook(group) and not must_not:
-            cause = (
-                f"{group} is tagged but has no hook, so its instances enter service before they are labelled."
-            )
-            fix = f"Unless it is a control-plane group, run {_enroll(patient, group)}"
-            yield Problem(cause, f"{fix} to see the change, and add --apply to make it.")
+    served = {row.outcome.group for row in patient.rows if (wanted := row.decision.desired) and wanted.tagged}
+    bare = [
+        group
+        for group in sorted(inventory.hooks)
+        if (inventory.is_tagged(group) or group in served) and not inventory.our_hook(group)
+        if not is_control_plane(group, inventory.snapshot.groups[group].tags)
+    ]
+    if bare:
+        which = f"{bare[0]} and {len(bare) - 1:,} more have" if len(bare) > 1 else f"{bare[0]} has"
+        yield Remark(
+            f"{which} no hook, so a new instance can serve for a minute before it is labelled. A hook would "
+            f"keep it out of service until then. To see that change, run {patient.enroll_command(bare[0])}"
+        )
 
 
 def tags(patient: Patient) -> Iterator[Problem]:
@@ -91,7 +104,3 @@ def node_roles(patient: Patient) -> Iterator[Problem]:
                         "so a node can choose its own role."
                     )
                     yield Problem(cause, f"Remove those permissions from the role{other_way}.")
-
-
-def _enroll(patient: Patient, group: str) -> str:
-    return f"node-labeler enroll {shlex.quote(group)} --cluster {patient.settings.cluster_name}"

@@ -1,27 +1,35 @@
 """Checks of the installation, and of the cluster as its functions see it."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
 from node_labeler import __version__
 from node_labeler.reasons import Failure, Reason
 from node_labeler.settings import ENVIRONMENT, stack_name
-from node_labeler_cli.doctor.checks import Problem, Skip
+from node_labeler_cli.doctor.checks import Problem, Skip, skip_if_denied
 from node_labeler_cli.doctor.patient import Patient
-from node_labeler_cli.shared.account import Stack, how_to_set
+from node_labeler_cli.enrolment.steps import scope_flags
+from node_labeler_cli.shared import terraform
+from node_labeler_cli.shared.account import UNSEEN, Stack, how_to_set
 from node_labeler_cli.shared.alarms import firing_alarms
 from node_labeler_cli.shared.errors import CannotRun, explain, for_operator
 
 LOW_CONCURRENCY = 100
 GROUP = "node-labeler"
+SCHEDULE = "SweepFunctionEachMinute"
+"""The logical id that SAM gives to the sweep's rule."""
+EXPIRY_NOTICE = timedelta(weeks=2)
 
 
 def stack(patient: Patient) -> Iterator[Problem]:
     cluster = patient.settings.cluster_name
     deployed, name = patient.stack, stack_name(cluster)
     if deployed is None:
+        blind = patient.account.terraform_denied
         yield Problem(
-            f"There is no stack {name}, and no Terraform installation was found.",
-            f"Run sam deploy --stack-name {name} --parameter-overrides ClusterName={cluster}, "
+            UNSEEN if blind else f"There is no stack {name}, and no Terraform installation was found.",
+            f"{'Allow lambda:GetFunction. If nothing is installed, run' if blind else 'Run'} "
+            f"sam deploy --stack-name {name} --parameter-overrides ClusterName={cluster}, "
             "or apply the Terraform module, as docs/deploy.md describes. "
             "If the stack has another name, pass --stack.",
         )
@@ -154,6 +162,38 @@ def probe(patient: Patient) -> Iterator[Problem]:
             )
             on_eks = result["reason"] == Reason.UNAUTHORIZED and not patient.settings.off_eks
             yield Problem(f"{result['reason']}: {result['message']}", recreated if on_eks else "")
+    if "credentials_expire" in answer:
+        yield from _expiry(patient, datetime.fromisoformat(answer["credentials_expire"]).astimezone(UTC))
+
+
+def _expiry(patient: Patient, end: datetime) -> Iterator[Problem]:
+    if (left := end - datetime.now(UTC)) < EXPIRY_NOTICE:
+        yield Problem(
+            f"The credentials in the secret {patient.settings.kubeconfig_secret} "
+            f"{'expire' if left > timedelta() else 'expired'} on {end:%Y-%m-%d at %H:%M} UTC. "
+            "After that, no Node is labelled.",
+            "Store a kubeconfig with a new token or certificate in the secret.",
+            serious=False,
+        )
+
+
+def schedule(patient: Patient) -> Iterator[Problem]:
+    deployed, account = patient.working_stack, patient.account
+    with skip_if_denied():
+        if deployed.by_terraform:
+            name = terraform.schedule_name(patient.settings.cluster_name)
+        else:
+            reply = account.ask(
+                "cloudformation:DescribeStackResource", StackName=deployed.name, LogicalResourceId=SCHEDULE
+            )
+            name = reply["StackResourceDetail"]["PhysicalResourceId"]
+        rule = account.find("events:DescribeRule", Name=name)
+    if rule is None:
+        fix = "Run terraform apply." if deployed.by_terraform else "Create it again, as template.yaml has it."
+        yield Problem(f"The schedule {name} has been deleted, so no sweep runs.", fix)
+    elif rule["State"] == "DISABLED":
+        command = " ".join(["aws events enable-rule --name", name, *scope_flags(account.where)])
+        yield Problem(f"The schedule {name} is disabled, so no sweep runs.", f"Run {command}")
 
 
 def concurrency(patient: Patient) -> Iterator[Problem]:

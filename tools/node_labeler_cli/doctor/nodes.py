@@ -80,7 +80,7 @@ def _refused_labels(patient: Patient, name: str) -> Iterator[Problem]:
 
 def _fails_probe(patient: Patient) -> bool:
     try:
-        return any(probe(patient))
+        return any(each.serious for each in probe(patient))
     except (Skip, Failure):  # The probe's own check says so.
         return False
 

@@ -10,6 +10,7 @@ from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler_cli.doctor.checks import Problem, Skip
 from node_labeler_cli.doctor.probe import invoke_probe
+from node_labeler_cli.enrolment.advice import enroll_command
 from node_labeler_cli.shared.account import Account, Stack, is_denial
 from node_labeler_cli.shared.connect import connect
 from node_labeler_cli.shared.errors import CannotRun
@@ -25,6 +26,9 @@ class Patient:
         self.account = account
         self.settings = settings
         self.stack = stack
+
+    def enroll_command(self, group: str, *flags: str) -> str:
+        return enroll_command(self.account.where, self.settings.cluster_name, group, *flags)
 
     @property
     def working_stack(self) -> Stack:

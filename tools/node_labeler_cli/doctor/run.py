@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from rich.console import Console
 
 from node_labeler.reasons import Failure
-from node_labeler_cli.doctor import changes, groups, installation, nodes
-from node_labeler_cli.doctor.checks import Problem, Skip
+from node_labeler_cli.doctor import autoscaler, changes, groups, installation, nodes
+from node_labeler_cli.doctor.checks import Problem, Remark, Skip
 from node_labeler_cli.doctor.patient import Check, Patient
 from node_labeler_cli.shared.account import Account
 from node_labeler_cli.shared.errors import CannotRun, explain
@@ -19,11 +19,16 @@ CHECKS: dict[str, tuple[str, Check]] = {
     "one-stack": ("No other installation serves the cluster", installation.one_stack),
     "access-entry": ("The functions' role has an access entry", installation.access_entry),
     "probe": ("The function reaches AWS and the cluster, with the rights it needs", installation.probe),
+    "schedule": ("The sweep's schedule is on", installation.schedule),
     "concurrency": ("Lambda's concurrency quota allows a large scale-out", installation.concurrency),
     "brake": ("MaxRemovals limits what one mistaken tag can remove", changes.brake),
     "hooks": ("Hooks have the right name, timeout and default result", groups.hooks),
-    "unhooked": ("Every tagged group has the hook", groups.unhooked),
+    "unhooked": ("Tagged groups are labelled, by a hook or by the sweep", groups.unhooked),
     "tags": ("Tags are valid", groups.tags),
+    "autoscaler": (
+        "Cluster Autoscaler knows the roles and taints of groups that can be empty",
+        autoscaler.autoscaler,
+    ),
     "approvals": ("No node-labeler:approve tag has outlived its change", changes.approvals),
     "node-roles": ("Nodes cannot write tags", groups.node_roles),
     "gated": ("No Node is stuck behind the gate", nodes.gated),
@@ -44,7 +49,7 @@ class Result:
     status: str
     problems: list[Problem] = field(default_factory=list)
     why: str | None = None
-    """Why the check was skipped, or could not be made."""
+    """Why the check was skipped or could not be made, or a remark on one that passed."""
 
 
 def run_doctor(where: Where, output: Format) -> int:
@@ -69,13 +74,15 @@ def run_doctor(where: Where, output: Format) -> int:
 
 def _examine(name: str, check: Check, patient: Patient) -> Result:
     try:
-        problems = list(check(patient))
+        found = list(check(patient))
     except Skip as skip:
         return Result(name, "skip", why=str(skip))
     except (CannotRun, Failure) as error:
         return Result(name, "unknown", why=explain(error))
+    problems = [each for each in found if not isinstance(each, Remark)]
+    status = "fail" if any(each.serious for each in problems) else "warn" if problems else "ok"
     return Result(
-        name, "fail" if any(each.serious for each in problems) else "warn" if problems else "ok", problems
+        name, status, problems, next((each.cause for each in found if isinstance(each, Remark)), None)
     )
 
 
@@ -85,6 +92,8 @@ def _show(out: Console, results: list[Result]) -> None:
         out.print(line((f"{mark:6}", _STYLES[result.status]), CHECKS[result.check][0]))
         if result.status == "skip":
             prose(out, f"({result.why})", "dim", indent=6)
+        elif result.status == "ok" and result.why:
+            prose(out, result.why, "dim", indent=6)
         for problem in result.problems[:MOST_SHOWN]:
             prose(out, problem.cause, indent=6)
             prose(out, problem.fix and f"Fix: {problem.fix}", "cyan", indent=6)

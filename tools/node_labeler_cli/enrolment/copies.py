@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from node_labeler.model import Owner
+from node_labeler.model import Entry, Owner
 from node_labeler.reasons import Failure
 from node_labeler.tags.autoscaler import template_tag
 from node_labeler.tags.resource import AUTOSCALER_TAG, Wish, is_ours
@@ -25,12 +25,14 @@ WOULD_OUTLIVE = (
 class Copies:
     written: dict[str, str] = field(default_factory=dict)
     """The node-template tags that are `enroll`'s after the edit."""
-    lacking: dict[str, Wish] = field(default_factory=dict)
+    lacking: dict[str, Entry] = field(default_factory=dict)
     """What every Node gets, and the group's present tags do not describe, by the key of its copy."""
     withheld: dict[str, str] = field(default_factory=dict)
     """The copies that are not written, because the labeler would apply them."""
     warnings: list[str] = field(default_factory=list)
     seen: Foresight = field(default_factory=Foresight)
+    complete: bool = True
+    """Whether every source of tags could be used."""
 
 
 def plan_copies(
@@ -38,21 +40,21 @@ def plan_copies(
 ) -> Copies:
     """Plan the copies for a group that is about to have these tags. Without `add`, none is new."""
     present, before = group.tags, template_tags(group, allowed)
-    copies = Copies()
-    copies.seen, failure = _foresee([Source(Owner.GROUP, group.name, tags), *inherited], allowed)
+    seen, failure = _foresee([Source(Owner.GROUP, group.name, tags), *inherited], allowed)
+    copies = Copies(seen=seen, complete=failure is None)
     if failure:
         copies.warnings.append(f"The node-template tags may be incomplete. {for_operator(failure)}")
         # Nothing shows that these have become wrong.
         unchecked = before.written - evident_copies(present, allowed).keys()
         copies.written = {key: present[key] for key in sorted(unchecked)}
-    mirrors, warnings = _mirrors(copies.seen, before)
+    mirrors, warnings = _mirrors(seen, before)
     for key, wish in mirrors.items():
-        value, applied = template_tag(wish.entry)[1], copies.seen.would_apply_copy(wish.entry)
+        value, applied = template_tag(wish.entry)[1], seen.would_apply_copy(wish.entry)
         if present.get(key) == value:
             copies.written |= {key: value} if key in before.written else {}
             continue
         if key not in present or not (applied or wish.any_value):
-            copies.lacking[key] = wish
+            copies.lacking[key] = wish.entry
         if add and not applied and before.theirs.get(key) != value:
             copies.written[key] = value
         elif add and applied and key not in before.theirs:

@@ -1,6 +1,6 @@
 """Look for a sign that a group belongs to the cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Failure
@@ -39,5 +39,9 @@ def groups_in_cluster(targets: Sequence[Target]) -> set[str]:
 
 def _names_cluster(target: Target) -> bool:
     cluster, tags = target.settings.cluster_name, target.group.tags
-    discovery = stack_spelling(f"k8s.io/cluster-autoscaler/{cluster}")
-    return cluster in clusters_named_by(tags) or discovery in map(stack_spelling, tags)
+    return cluster in clusters_named_by(tags) or has_discovery_tag(tags, cluster)
+
+
+def has_discovery_tag(tags: Mapping[str, str], cluster: str) -> bool:
+    """Say whether a group has the tag by which this cluster's Cluster Autoscaler finds it."""
+    return stack_spelling(f"k8s.io/cluster-autoscaler/{cluster}") in map(stack_spelling, tags)

@@ -1,6 +1,7 @@
 """Changes to a group as Auto Scaling calls, which can be printed as AWS CLI commands or made."""
 
 import json
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -25,15 +26,21 @@ class Step:
         account.ask(f"autoscaling:{self.operation}", **self.arguments)
 
     def command(self, where: Where) -> str:
-        scope = {
-            name: value for name, value in {"Profile": where.profile, "Region": where.region}.items() if value
-        }
-        # With = between flag and value, a name that starts with a dash is still a value.
-        flags = [
-            f"--{xform_name(name, '-')}={shell_word(value)}"
-            for name, value in {**scope, **self.arguments}.items()
-        ]
+        flags = [*scope_flags(where), *_flags(self.arguments)]
         return " \\\n  ".join([f"aws autoscaling {xform_name(self.operation, '-')}", *flags]) + "\n"
+
+    def one_line(self, where: Where) -> str:
+        return re.sub(r"( \\)?\n *", " ", self.command(where)).strip()
+
+
+def scope_flags(where: Where) -> list[str]:
+    """Return the flags that point the AWS CLI at the account and region that this command uses."""
+    return _flags({k: v for k, v in {"Profile": where.profile, "Region": where.region}.items() if v})
+
+
+def _flags(arguments: Mapping[str, object]) -> list[str]:
+    # With = between flag and value, a name that starts with a dash is still a value.
+    return [f"--{xform_name(name, '-')}={shell_word(value)}" for name, value in arguments.items()]
 
 
 def set_tags(group: str, tags: Mapping[str, str], *, propagate: bool = False) -> list[Step]:

@@ -77,7 +77,7 @@ def open_cluster(where: Where) -> tuple[Account, Labeler, Stack | None]:
     account = Account(where)
     settings, stack = account.installation(where.cluster)
     labeler = connect(account, settings)
-    if stack is None:
+    if stack is None and not account.terraform_denied:
         note("No stack is deployed for this cluster, so the default settings apply.")
     return account, labeler, stack
 

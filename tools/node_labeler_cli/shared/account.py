@@ -20,6 +20,11 @@ from node_labeler_cli.shared.output import warn
 
 NO_DEADLINE = Deadline()
 """Commands have no deadline, since the operator can press Ctrl-C and each call has its own timeout."""
+UNSEEN = (
+    "No stack was found, and the search for a Terraform installation was denied. So the default settings are "
+    "assumed, which may not be the installation's: no brake, the usual hook name, and the cluster's tags "
+    "read only with --read-cluster-tags."
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ class Stack:
 
 
 def is_denial(failure: AwsFailure) -> bool:
-    return failure.code.startswith("AccessDenied")
+    return failure.code.startswith(("AccessDenied", "UnauthorizedOperation"))
 
 
 def how_to_set(stack: Stack | None, parameter: str, value: str) -> str:
@@ -88,6 +93,8 @@ class Account:
         if not self.session.region_name:
             raise CannotRun("No AWS region is set. Pass --region, or set AWS_REGION.")
         self.region = self.session.region_name
+        self.terraform_denied = False
+        """Whether a Terraform installation may exist that could not be looked for."""
         self._clients: dict[str, Any] = {}
         self._warned: set[str] = set()
 
@@ -205,7 +212,8 @@ class Account:
         except AwsFailure as failure:
             if denied or not is_denial(failure):
                 raise denied or failure from None
-            self._warn_once("The search for a Terraform installation was denied. Allow lambda:GetFunction.")
+            self.terraform_denied = True
+            self._warn_once(f"{UNSEEN} Allow lambda:GetFunction.")
             return None
         if denied and found is None:
             raise denied

@@ -44,15 +44,18 @@ def find_group(account: Account, name: str, cluster: str | None) -> GroupRecord:
     return record
 
 
+def all_groups(account: Account) -> list[GroupRecord]:
+    """List the region's groups, without their instances or their node groups' tags."""
+    return [*map(GroupRecord, account.collect(_DESCRIBE, "AutoScalingGroups", IncludeInstances=False))]
+
+
 def short_name(tags: Mapping[str, str]) -> str | None:
     """Return what EKS or eksctl calls the group."""
     return tags.get(NODE_GROUP_TAG) or tags.get("alpha.eksctl.io/nodegroup-name")
 
 
 def _by_node_group(account: Account, name: str, cluster: str | None) -> Mapping[str, Any]:
-    groups = [
-        GroupRecord(raw) for raw in account.collect(_DESCRIBE, "AutoScalingGroups", IncludeInstances=False)
-    ]
+    groups = all_groups(account)
     here = [each for each in groups if not cluster or cluster in clusters_named_by(each.tags)]
     names = [each.name for each in here if short_name(each.tags) == name]
     if not names and cluster and re.fullmatch(r"[\w-]+", name):

@@ -1,6 +1,7 @@
 """Print results on stdout and all else on stderr. Names from outside stay text, and are never broken."""
 
 import json
+import re
 import sys
 import textwrap
 
@@ -12,6 +13,13 @@ from node_labeler.reasons import printable
 PROSE_WIDTH = 110
 LONGEST_WORD = 1024
 """No real name is longer than this."""
+
+_OURS = "apply|check|doctor|enroll|manifests|package|plan|unenroll"
+_PROGRAM = rf"\b(node-labeler ({_OURS})|aws|kubectl|sam|terraform)"
+_COMMAND = re.compile(rf"""{_PROGRAM} ('[^']*'|"[^"]*"|.)*?(?=[.,;] |$)""")
+"""A command inside a message runs to the end of its clause."""
+_GLUE = "\0"
+"""This stands in for a space at which no line may break. Printable text never has it."""
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -26,8 +34,9 @@ def line(*parts: str | tuple[str, str]) -> Text:
 def prose(out: Console, text: str, style: str = "", indent: int = 0) -> None:
     width = min(out.width, PROSE_WIDTH) - indent
     text = " ".join(printable(word, LONGEST_WORD) for word in text.split(" "))
+    text = _COMMAND.sub(lambda command: command[0].replace(" ", _GLUE), text)
     for row in textwrap.wrap(text, max(width, 20), break_on_hyphens=False, break_long_words=False):
-        out.print(Text(" " * indent + row, style))
+        out.print(Text(" " * indent + row.replace(_GLUE, " "), style))
 
 
 def note(text: str, style: str = "dim") -> None:

@@ -12,11 +12,19 @@ TAGGED_PARAMETERS = ("WatchInstances", "BatchLaunches", "CreateAccessEntry")
 
 
 def launch_function_name(cluster: str) -> str:
+    return f"{_short_name(cluster)}-launch"
+
+
+def schedule_name(cluster: str) -> str:
+    return f"{_short_name(cluster)}-sweep"
+
+
+def _short_name(cluster: str) -> str:
     """The module shortens a long name in the same way, because Lambda allows 64 characters."""
     name = stack_name(cluster)
     if len(name) > 57:
         name = f"{name[:48]}-{sha256(name.encode()).hexdigest()[:8]}"
-    return f"{name}-launch"
+    return name
 
 
 def parameters_of(function: Mapping[str, Any]) -> dict[str, str]:
