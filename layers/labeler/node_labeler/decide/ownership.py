@@ -46,15 +46,15 @@ class Ownership:
             records |= {named.get(key, (key, MARKER)): markers[key] for key in others}
         return records
 
-    def marker_patch(self, records: Records, seal: Owner | None = None) -> dict[str, str | None]:
+    def marker_patch(self, records: Records, seal: str | None = None) -> dict[str, str | None]:
         """Return the labels that store these records. None removes a label.
 
         With `seal`, the Node is left with at least one marker, and a host with one that says so.
         """
         patch = {marker(slot): record for slot, record in records.items() if not self._is_for_ledger(slot)}
         left = set(filter(None, {**markers_on(self._node), **patch}.values()))
-        if seal and (seal not in left if seal is Owner.HOST else not left):
-            patch[marker(SEAL)] = seal.value
+        if seal and (seal not in left if seal == Owner.HOST else not left):
+            patch[marker(SEAL)] = str(seal)
         return patch
 
     def ledger_patch(self, records: Records) -> dict[str, str | None]:

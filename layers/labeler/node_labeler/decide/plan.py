@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from node_labeler.decide.ownership import Ownership, Records
-from node_labeler.model import ANNOTATION, Effect, Entry, Node, Owner, Slot
-from node_labeler.own_keys import GATE, belongs_in_ledger
+from node_labeler.model import ANNOTATION, Effect, Entry, Node, Slot
+from node_labeler.own_keys import FOUND, GATE, SEAL, belongs_in_ledger, marker, markers_on
 from node_labeler.reasons import printable
 
 LONGEST = 420
@@ -52,7 +52,7 @@ class Plan:
     may_evict: bool = False
     records: Records = field(default_factory=dict)
     """The records of ownership that change, whether markers or the ledger store them."""
-    seal: Owner | None = None
+    seal: str | None = None
     """The source to name in a marker, if a write would otherwise leave the Node with none."""
 
     def making(self, changes: Iterable[Change], records: Records) -> "Plan":
@@ -80,9 +80,14 @@ class Plan:
         return self._values(ANNOTATION) | Ownership(self.node).ledger_patch(self.records)
 
     def only(self, slots: Collection[Slot]) -> "Plan":
-        """Return the part of the plan that concerns these keys."""
+        """Return the part of the plan that concerns these keys.
+
+        A Node that has a marker keeps one. Otherwise it could pass for new, and lose the rest unasked.
+        """
         changes = (change for change in self.changes if change.entry.slot in slots)
-        return self.making(changes, {slot: new for slot, new in self.records.items() if slot in slots})
+        records = {s: new for s, new in self.records.items() if s in slots and marker(s) != marker(SEAL)}
+        source = min(markers_on(self.node).values(), key=lambda each: each == FOUND, default=None)
+        return replace(self, seal=self.seal or source).making(changes, records)
 
     def without(self, slots: Collection[Slot]) -> "Plan":
         return self.only({*(change.entry.slot for change in self.changes), *self.records}.difference(slots))
