@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, consumes, initialize, invariant, multiple, precondition, rule
 
 from node_labeler_sandbox import faults
+from node_labeler_sandbox.cluster import GATE_TAINT
 from spellings import ROLE
 from state_machines import Machine, explore
 
@@ -45,7 +46,8 @@ class Launches(Machine):
         self.sandbox, self.cluster, self.proxy = sandbox, sandbox.cluster, sandbox.proxy()
         self.launch = sandbox.function("launch", WaitSeconds=0)
         self.sweeper = sandbox.function("sweep")
-        self.held = sandbox.group("held", taints="oops").launch_many(held)
+        self.held_group = sandbox.group("held", taints="oops")
+        self.held = self.held_group.launch_many(held)
         self.groups = {name: sandbox.group(name) for name in GROUPS}
         self.wanted, self.mistyped = {}, set()
         self.group_of, self.old_instances = {}, set()
@@ -53,7 +55,7 @@ class Launches(Machine):
         """For each instance that has a Node, the keys that rivals wrote on it."""
         self.impostors, self.rival_keys = [], (f"rival-{number}" for number in count())
         self.violations, self.completions = [], 0
-        self.waits, self.time_has_passed = 0, False
+        self.waits, self.time_has_passed, self.long_after = 0, False, False
         self.heal()
 
     @initialize(targets=(instances, registered), one=tags, two=tags, gated=st.booleans())
@@ -93,6 +95,14 @@ class Launches(Machine):
         self.time_has_passed = True
         self.sandbox.clock.advance(minutes=3)
 
+    @precondition(lambda self: not self.long_after)
+    @rule()
+    def twenty_minutes_pass(self):
+        self.long_after = True
+        for group in (*self.groups.values(), self.held_group):
+            group.hook(timeout=3600)
+        self.sandbox.clock.advance(minutes=20)
+
     # Tags
 
     @rule(group=groups, tags=tags)
@@ -120,6 +130,11 @@ class Launches(Machine):
     def rival_erases(self, instance, taint):
         self.cluster.taint(instance.node_name, remove=taint)
 
+    @rule(instance=registered)
+    def rival_puts_the_gate_on(self, instance):
+        if not instance.node.gated:
+            self.cluster.taint(instance.node_name, add=GATE_TAINT)
+
     @rule(victim=instances)
     def impostor_registers(self, victim):
         name = f"impostor-{len(self.impostors)}"
@@ -141,6 +156,7 @@ class Launches(Machine):
         for instance in self.foreign:
             if self.group_of[instance] not in {*self.mistyped, broken}:
                 assert (self.is_right(instance), instance.state) == (True, "InService")
+                assert not instance.node.gated
 
     @rule(instance=instances)
     def sweep_and_launch_at_once(self, instance):
@@ -186,9 +202,10 @@ class Launches(Machine):
         self.edit_tags(group, after)
         self.sandbox.clock.advance(seconds=11)
         born = self.join(instance, gated)
+        may_evict = self.is_empty(instance, born, on_hook=True)
         run.result()
         self.heal()
-        self.check_change(instance, born, may_evict=self.is_new(instance, born, slack=timedelta(seconds=30)))
+        self.check_change(instance, born, may_evict)
         assert (self.is_right(instance), instance.state) == (True, "InService")
         return instance
 
@@ -248,32 +265,31 @@ class Launches(Machine):
         stand_ins = {taint.replace("NoExecute", "NoSchedule") for taint in taints}
         return node.roles == roles and ours in (taints, stand_ins)
 
-    def is_new(self, instance, node, slack=timedelta()):
-        """Whether no pod can be serving on the Node, provided that it has never been labelled."""
+    def is_empty(self, instance, node, on_hook):
+        """Whether no pod can be serving on the Node, so that a NoExecute taint needs no consent."""
         age = self.sandbox.clock() - datetime.fromisoformat(node.raw["metadata"]["creationTimestamp"])
-        return instance not in self.old_instances and (node.gated or age < timedelta(minutes=2) + slack)
+        new = not node.markers and (node.gated or age < timedelta(minutes=2))
+        return new and instance not in self.old_instances and (on_hook or age < timedelta(minutes=15))
 
     def labeler_runs(self, run):
         before = {instance: instance.node for instance in self.foreign}
-        frozen = [i for i in before if self.is_right(i) or self.group_of[i] in self.mistyped]
-        marked = {i for i in frozen if len(before[i].markers) == sum(map(len, self.wanted[self.group_of[i]]))}
-        # A correction before the hook is answered is part of the first labelling.
-        first = {i for i, old in before.items() if not old.markers or i.state == "Pending:Wait"}
-        may_evict = {i for i in first if self.is_new(i, before[i])}
+        right = [i for i, old in before.items() if self.is_right(i) and not old.gated]
+        marked = {i for i in right if len(before[i].markers) == sum(map(len, self.wanted[self.group_of[i]]))}
+        empty = {i for i, old in before.items() if self.is_empty(i, old, i.state == "Pending:Wait")}
         run()
         self.heal()
         for instance, old in before.items():
             if instance in marked or self.group_of[instance] in self.mistyped:
                 assert instance.node == old
-            self.check_change(instance, old, may_evict=instance in may_evict)
+            self.check_change(instance, old, may_evict=instance in empty)
 
-    def check_change(self, instance, old, *, may_evict):
+    def check_change(self, instance, old, may_evict):
         revisions = self.cluster.revisions(old)
         if EVICTING not in old.taints and not may_evict:
             assert not any(EVICTING in each.taints for each in revisions)
         if old.gated:
             assert all(each.gated or self.is_right(instance, each) for each in revisions)
-        if not old.markers and self.is_new(instance, old) and self.is_right(instance):
+        if may_evict and self.is_right(instance):
             assert self.wanted[self.group_of[instance]][1] <= revisions[-1].taints
 
     @invariant()
@@ -317,6 +333,14 @@ def test_the_promises_hold_through_every_move_with_more_instances_held_than_aws_
     state.rival_erases(second, TAINTS[0])
     state.sweep_with_a_rival_in_between(second)
     assert state.foreign[second]
+
+    state.edit_tags("two", ("yz", [EVICTING]))
+    state.rival_puts_the_gate_on(second)
+    state.register_again(first, gated=True)
+    waiting = state.register(state.launch_instance("one"), gated=True)
+    state.twenty_minutes_pass()
+    state.sweep()
+    assert [EVICTING in each.node.taints for each in (second, first, waiting)] == [False, False, True]
 
     state.mistype("two")
     state.webhook_drops_a_key("one", which=0, old=False, gated=True)

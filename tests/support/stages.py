@@ -2,29 +2,35 @@
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from node_labeler_sandbox.cluster import GATE_TAINT
 from simulation import Simulation
 from spellings import PAUSE
 
+CLUSTER = "the cluster"
+"""This stands in for a group's name, to tag the cluster."""
+
 
 @dataclass(frozen=True)
 class Seen:
-    """A Node, and whether its instance is in service."""
+    """A Node, and whether its instance still waits on our hook."""
 
     keys: dict
     gated: bool
-    in_service: bool
+    marked: bool
+    age: timedelta
+    on_hook: bool
     version: str
 
     @classmethod
-    def of(cls, labels, taints, state, version):
+    def of(cls, labels, taints, *rest):
         keys = {("label", key): value for key, value in labels.items() if key != PAUSE}
         for taint in taints - {GATE_TAINT}:
             key, value = taint.removesuffix(":NoSchedule").split("=")
             keys["taint", key] = value
-        return cls(keys, GATE_TAINT in taints, state == "InService", version)
+        return cls(keys, GATE_TAINT in taints, *rest)
 
 
 def _registration(keys):
@@ -34,14 +40,70 @@ def _registration(keys):
     }
 
 
+class _WithOtherHooks(Simulation):
+    """In the `shared` groups, another tool's hook keeps an instance waiting after ours is complete."""
+
+    def __init__(self):
+        super().__init__()
+        self.shared, self.on_hook = set(), set()
+
+    def proceed(self, action, deadline):
+        waited = self.hold(action, deadline)
+        self.on_hook.discard(action.instance_id)
+        if action.group not in self.shared:
+            super().proceed(action, deadline)
+        return waited
+
+    def hold(self, action, deadline):
+        return super().hold(action, deadline) and action.instance_id in self.on_hook
+
+
 class SimulatedStage:
     def __init__(self, limit):
-        self._world, self.limit, self._warnings = Simulation(), limit, defaultdict(set)
-        self.group, self.tag = self._world.group, self._world.tag
+        self._world, self.limit, self._warnings = _WithOtherHooks(), limit, defaultdict(set)
+        self._settings = {"max_removals": limit, "read_cluster_tags": True}
         self._instances = self._world.machines
 
+    @property
+    def today(self):
+        return self._world.clock().date()
+
+    def age_nodes(self):
+        self._world.timer.sleep(180)
+
+    def skip_a_day(self):
+        self._world.timer.sleep(24 * 3600)
+
+    def group(self, name, other_hook):
+        self._world.group(name)
+        if other_hook:
+            self._world.shared.add(name)
+
+    def tag(self, name, tags):
+        if name == CLUSTER:
+            self._world.tag_cluster(**{key.partition(":")[2]: value for key, value in tags.items()})
+            self._world.timer.sleep(11)  # A warm function may use the old tags for ten seconds.
+        else:
+            self._world.tag(name, tags)
+
     def join(self, group, keys, gated):
-        return self._world.register(self._world.start(group, age=180), gated, **_registration(keys))
+        instance = self._world.register(self._world.start(group, age=180), gated, **_registration(keys))
+        self._world.on_hook.add(instance.id)
+        return instance.id
+
+    def detach(self, instance):
+        self._leave(instance, tags={})
+
+    def terminate(self, instance):
+        self._leave(instance, state="terminated")
+
+    def _leave(self, instance, **fields):
+        self._instances[instance] = replace(self._instances[instance], **fields)
+        self._world.states.pop(instance, None)
+        self._world.on_hook.discard(instance)
+
+    def delete_node(self, instance):
+        del self._world.cluster[self._instances[instance].dns_name]
 
     def label(self, instance, labels):
         self._world.edit(self._instances[instance], labels)
@@ -53,49 +115,96 @@ class SimulatedStage:
         self._world.edit(self._instances[instance], labels, annotations)
 
     def launch(self, instance):
-        self._world.launch(self._instances[instance], max_removals=self.limit)
+        self._world.launch(self._instances[instance], **self._settings)
 
     def sweep(self):
-        self._world.timer.sleep(60)
-        self.blocked = self._world.sweep(max_removals=self.limit).blocked
+        self.blocked = self._world.sweep(**self._settings).blocked
         self.reasons = self._world.reasons
         for notice in self._world.called("warn"):
             self._warnings[notice.node.provider_id].add(notice.reason)
+        self._world.timer.sleep(60)
 
     def warnings(self, instance):
         return self._warnings[instance]
 
     def look(self):
-        world = self._world
-        return {
-            key: Seen.of(world.labels(each), world.taints(each), world.states[key], world.node(each).version)
-            for key, each in self._instances.items()
-        }
+        world, seen = self._world, {}
+        for node in world.cluster.values():
+            instance = self._instances[node.provider_id]
+            labels, age = world.labels(instance), world.clock() - node.created
+            facts = labels != node.labels, age, instance.id in world.on_hook, node.version
+            seen[instance.id] = Seen.of(labels, world.taints(instance), *facts)
+        return seen
 
 
 class RealStage:
     def __init__(self, sandbox, capsys, limit):
         sandbox.reset()
         self._sandbox, self._cluster, self._capsys, self.limit = sandbox, sandbox.cluster, capsys, limit
-        self._launch = sandbox.function("launch", WaitSeconds=0, MaxRemovals=limit)
-        self._sweep = sandbox.function("sweep", MaxRemovals=limit)
-        self._groups, self._instances = {}, {}
+        self._parameters = {"MaxRemovals": limit, "ReadClusterTags": "true"}
+        self._sweep = sandbox.function("sweep", **self._parameters)
+        self._groups, self._instances, self._on_hook = {}, {}, {}
+        self._aged = False
+        sandbox.aws.intercept("autoscaling:CompleteLifecycleAction", self._note_completion)
 
-    def group(self, name):
+    def _note_completion(self, call, forward):
+        named = {call.params.get("InstanceId"), call.params.get("LifecycleActionToken")}
+        for instance, token in list(self._on_hook.items()):
+            if {instance, token} & named:
+                del self._on_hook[instance]
+        return forward()
+
+    @property
+    def today(self):
+        return self._sandbox.clock().date()
+
+    def age_nodes(self):
+        """The clock moves once, since that also ages every Node to come."""
+        if not self._aged:
+            self._aged = True
+            self._sandbox.clock.advance(minutes=3)
+
+    def skip_a_day(self):
+        """The hooks would time out, so `today` stays, and the caller must move its dates instead."""
+        self.age_nodes()
+
+    def group(self, name, other_hook):
         self._groups[name] = self._sandbox.group(name)
+        if other_hook:
+            self._groups[name].hook("another-tool")
 
     def tag(self, name, tags):
-        group = self._groups[name]
-        group.tag({key: value for key, value in tags.items() if value is not None})
-        if gone := [key for key, value in tags.items() if value is None and key in group.tags]:
-            group.untag(*gone)
+        written = {key: value for key, value in tags.items() if value is not None}
+        gone = [key for key in tags if key not in written]
+        if name == CLUSTER:
+            if written:
+                self._sandbox.tag_cluster(written)
+            if gone:
+                self._sandbox.untag_cluster(*gone)
+        else:
+            group = self._groups[name]
+            group.tag(written)
+            if gone := group.tags.keys() & gone:
+                group.untag(*gone)
 
     def join(self, group, keys, gated):
         instance = self._groups[group].launch()
         instance.age(minutes=3)
         instance.register(gated=gated, **_registration(keys))
         self._instances[instance.id] = instance
-        return instance
+        self._on_hook[instance.id] = instance.event["detail"]["LifecycleActionToken"]
+        return instance.id
+
+    def detach(self, instance):
+        self._instances[instance].detach()
+        self._on_hook.pop(instance, None)
+
+    def terminate(self, instance):
+        self._instances[instance].terminate()
+        self._on_hook.pop(instance, None)
+
+    def delete_node(self, instance):
+        self._cluster.delete(self._instances.pop(instance).node_name)
 
     def label(self, instance, labels):
         self._cluster.label(self._instances[instance].node_name, labels)
@@ -108,7 +217,8 @@ class RealStage:
         self._cluster.patch(self._instances[instance].node_name, patch, as_node=True)
 
     def launch(self, instance):
-        self._launch(self._instances[instance].event)
+        """Each starts cold, since a warm function may use the cluster's tags for ten seconds."""
+        self._sandbox.function("launch", WaitSeconds=0, **self._parameters)(self._instances[instance].event)
 
     def sweep(self):
         self.reasons = self._sweep().reasons
@@ -118,9 +228,10 @@ class RealStage:
         return {event["reason"] for event in self._cluster.warnings(self._instances[instance].node_name)}
 
     def look(self):
-        nodes = {node.name: node for node in self._cluster.nodes()}
-        return {
-            key: Seen.of(node.labels, node.taints, each.state, node.version)
-            for key, each in self._instances.items()
-            for node in [nodes[each.node_name]]
-        }
+        nodes, seen = {node.name: node for node in self._cluster.nodes()}, {}
+        for key, instance in self._instances.items():
+            node = nodes[instance.node_name]
+            age = self._sandbox.clock() - datetime.fromisoformat(node.raw["metadata"]["creationTimestamp"])
+            facts = bool(node.markers), age, key in self._on_hook, node.version
+            seen[key] = Seen.of(node.labels, node.taints, *facts)
+        return seen
