@@ -1,10 +1,18 @@
-"""How release 0.1.0 read a tag's value. This copy is frozen: it is what the current code is held to."""
+"""How each release read a tag's value. These copies are frozen: they are what the current code is held to.
 
+Release 0.1.0 comes first. Release 0.2.0 kept all of it, and added what follows `read`.
+"""
+
+import ast
+import hashlib
 import json
 import re
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from node_labeler.model import ROLE_PREFIX, Effect, Entry, key_problem, value_problem
+from node_labeler.model import ROLE_PREFIX, Effect, Entry, key_problem, kubelet_may_set, value_problem
 
 _QUOTES = {'"': '"', "'": "'", "`": "`", "\u201c": "\u201d", "\u2018": "\u2019"}
 
@@ -151,3 +159,187 @@ def read(kind, value):
     if len({entry.slot for entry in entries}) < len(entries):
         raise BadItem(value, "two items disagree")
     return entries
+
+
+# Release 0.2.0
+
+_LABEL_FACTS = ("instance-profile", "group", "capacity-type")
+_INSTANCE_FACTS = (
+    "pool",
+    *_LABEL_FACTS,
+    "instance-id",
+    "instance-type",
+    "instance-family",
+    "image-id",
+    "zone",
+)
+_HOST_FACTS = ("host", "host-prefix")
+_CAPACITY_TYPES = ("on-demand", "spot", "capacity-block", "scheduled", "interruptible-capacity-reservation")
+_POOL_TAGS = ("eks:nodegroup-name", "alpha.eksctl.io/nodegroup-name", "kops.k8s.io/instancegroup")
+
+
+@dataclass
+class Meaning:
+    """What a tag asks for one machine."""
+
+    entries: dict[Entry, bool] = field(default_factory=dict)
+    """For each entry, whether any value will do."""
+    approved: set[str] = field(default_factory=set)
+    wait_ready: bool = False
+
+
+def instance_facts(instance, group, cluster_tags):
+    """The facts by name. Those of tags come strongest first."""
+    name, pool_tags = (group.name, group.tags) if group else ("", instance.tags)
+    pool_keys = _POOL_TAGS if group else ("karpenter.sh/nodepool", *_POOL_TAGS)
+    return {
+        "pool": next(filter(None, map(pool_tags.get, pool_keys)), name),
+        "group": name,
+        "capacity-type": instance.capacity_type,
+        "instance-profile": instance.profile,
+        "instance-id": instance.id,
+        "instance-type": instance.instance_type,
+        "instance-family": instance.instance_type.partition(".")[0],
+        "image-id": instance.image_id,
+        "zone": instance.zone,
+        "tags": [group.tags if group else {}, instance.tags, cluster_tags],
+    }
+
+
+def host_facts(name, cluster_tags):
+    return {"host": name, "host-prefix": name, "tags": [cluster_tags]}
+
+
+def fact_of(facts, name, *, loosely=False):
+    if not name.startswith("tag:"):
+        return facts.get(name, "")
+    key = name.removeprefix("tag:")
+    for tags in facts["tags"]:
+        if key in tags:
+            return tags[key]
+        if loosely and (alike := [each for each in tags if "".join(each.split()).lower() == key.lower()]):
+            return tags[min(alike)]
+    return ""
+
+
+def cleaned(text):
+    if not value_problem(text):
+        return text
+    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-_.")[:63].rstrip("-_.")
+
+
+def _label_value(text):
+    if not value_problem(text) and not re.fullmatch(r".*--[0-9a-f]{16}", text):
+        return text
+    stem = re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-_.") or "x"
+    return f"{stem[:45]}--{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+
+
+def _fact_name(name, known):
+    if name[:4].lower() == "tag:" and name[4:]:
+        return "tag:" + name[4:]
+    if (fact := name.lower().replace("_", "-")) not in known:
+        raise BadItem(name, "it is not a fact")
+    return fact
+
+
+def split_conditions(kind, value):
+    """The values that each fact may have, and the other items."""
+    if value.startswith(("[", "('", "{")) and "'" in value:
+        with suppress(ValueError, SyntaxError):  # It also read lists and dictionaries as Python prints them.
+            value = json.dumps(ast.literal_eval(value))
+    choices, others = defaultdict(set), []
+    for item in split_items(value, bare_keys=kind not in {"labels", "taints", "annotations"}):
+        if item[:3].lower() != "if:" or parse_effect(item[3:]):
+            others.append(item)
+            continue
+        name, _, wanted = item[3:].partition("=")
+        fact, wanted = _fact_name(name, (*_INSTANCE_FACTS, *_HOST_FACTS)), unquote(wanted)
+        if fact == "capacity-type" and (wanted := wanted.lower().replace("_", "-")) not in _CAPACITY_TYPES:
+            raise BadItem(item, "it is not a capacity type")
+        if not re.fullmatch(r"[^=*?!]+", wanted):
+            raise BadItem(item, "it is not a condition")
+        choices[fact].add(wanted)
+    return choices, others
+
+
+def _holds(fact, value, wanted):
+    return (
+        value.startswith(tuple(wanted)) if fact == "host-prefix" else bool({value, cleaned(value)} & wanted)
+    )
+
+
+def _parse_annotation(item, verbatim):
+    key, equals, value = item.partition("=")
+    if not equals or key_problem(unquote(key)):
+        raise BadItem(item, "it is not an annotation")
+    return Entry(unquote(key), value if verbatim else unquote(value), annotation=True)
+
+
+def _parse_item(kind, item, verbatim):
+    """The entry, with an x for each reference, and the facts that give its name and its value."""
+    pair, colon, effect = item.rpartition(":")
+    if not (kind != "annotations" and colon and parse_effect(effect)):
+        pair, colon, effect = item, "", ""
+    key, equals, value = pair.partition("=")
+    role, name_fact, value_fact = unquote(key).removeprefix(ROLE_PREFIX), "", ""
+    if role.startswith("@") and kind != "annotations" and (kind == "roles" or role != unquote(key)):
+        name_fact, key = _fact_name(role[1:], _INSTANCE_FACTS), ROLE_PREFIX + "x"
+    if unquote(value).startswith("@"):
+        value_fact, value = _fact_name(unquote(value)[1:], _INSTANCE_FACTS), "x"
+    text = key + equals + value + colon + effect
+    parse = {"roles": parse_role, "labels": parse_label, "taints": parse_taint}.get(kind)
+    return parse(text) if parse else _parse_annotation(text, verbatim), name_fact, value_fact
+
+
+def _resolve(entry, name_fact, value_fact, facts):
+    sensitive = entry.kind == "taint" or (entry.kind == "label" and not kubelet_may_set(entry.key))
+    name, value = fact_of(facts, name_fact), fact_of(facts, value_fact, loosely=not sensitive)
+    if value and not entry.annotation:
+        value = _label_value(value) if sensitive else cleaned(value)
+    if (name_fact and not name) or (value_fact and not value):
+        if entry.effect:
+            raise BadItem(entry.key, "its reference has no value")
+        return None
+    key = ROLE_PREFIX + _label_value(name) if name_fact else entry.key
+    return replace(entry, key=key, value=value if value_fact else entry.value)
+
+
+def _parse_items(kind, items, verbatim):
+    """The meaning of a tag that names no entry, and the items of one that does."""
+    if kind == "wait":
+        if (word := " ".join(items).lower()) not in {"", "ready"}:
+            raise BadItem(word, "it is not something to wait for")
+        return Meaning(wait_ready=word == "ready"), []
+    if kind == "approve":
+        keys = {unquote(re.split("[=:]", item)[0]) for item in items}
+        if any(map(key_problem, keys)):
+            raise BadItem(" ".join(items), "it approves nothing")
+        return Meaning(approved=keys), []
+    if kind == "facts":
+        facts = [item.lower().replace("_", "-") for item in items]
+        if not set(facts) <= set(_LABEL_FACTS):
+            raise BadItem(" ".join(items), "it is not a fact")
+        return Meaning(), [
+            (Entry(f"node-restriction.kubernetes.io/{each}"), "", each, False) for each in facts
+        ]
+    return Meaning(), [(*_parse_item(kind, x, verbatim), kind == "roles" and "=" not in x) for x in items]
+
+
+def read_for(facts, kind, value, *, on_cluster):
+    """What 0.2.0 made of one tag, leaving protected keys aside. Raises `BadItem` if it refused the tag."""
+    choices, items = split_conditions(kind, value)
+    meaning, parsed = _parse_items(kind, items, verbatim=unquote(value).startswith("{"))
+    names_hosts = not choices.keys().isdisjoint(_HOST_FACTS)
+    if names_hosts and not on_cluster:
+        raise BadItem(value, "a host condition works only in the cluster's tags")
+    reaches = "host" not in facts or names_hosts or kind == "approve"
+    if not (reaches and all(_holds(fact, fact_of(facts, fact), wanted) for fact, wanted in choices.items())):
+        return Meaning()
+
+    for *item, any_value in parsed:
+        if entry := _resolve(*item, facts):
+            meaning.entries[entry] = any_value and meaning.entries.get(entry, True)
+    if len({entry.slot for entry in meaning.entries}) < len(meaning.entries):
+        raise BadItem(value, "two items disagree")
+    return meaning
