@@ -153,7 +153,7 @@ def assess(
     subject: Subject, rule: IdentityRule, settings: Settings, now: datetime, *, evict: bool = False
 ) -> Outcome:
     """Say how the work on this one instance would end, without doing it."""
-    decision = decide(subject, rule, settings, now, evict=evict)
+    decision = decide(subject, rule, settings, now, evict=evict, trust_hook=False)
     return limit(decision, Consent.uncounted(settings), settings, now).outcome(dry_run=settings.dry_run)
 
 
