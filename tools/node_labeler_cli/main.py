@@ -66,7 +66,10 @@ def plan(
     instance: opt.Instances = None,
     evict: opt.Evict = False,
     unfold: opt.Unfold = False,
-    output: opt.Output = Format.TEXT,
+    output: Annotated[
+        opt.PlanFormat,
+        Option("--format", help="How to print the result. markdown is a comment for a pull request."),
+    ] = opt.PlanFormat.TEXT,
     stack: opt.Stack = None,
     profile: opt.Profile = None,
     region: opt.Region = None,
@@ -90,10 +93,25 @@ def plan(
         ),
     ] = None,
     read_cluster_tags: opt.ReadClusterTags = False,
+    terraform_plan: Annotated[
+        str | None,
+        Option(
+            metavar="FILE",
+            help="Preview a Terraform plan, as terraform show -json prints it. Use - for standard input.",
+        ),
+    ] = None,
+    fail_on: Annotated[
+        opt.FailOn,
+        Option(
+            help="When to exit with 1. invalid: a tag would be wrong. unapproved: also if something is "
+            "unknown, or a loss, an eviction or a stranded workload has no approval. change: on any change "
+            "or problem."
+        ),
+    ] = opt.FailOn.CHANGE,
 ) -> None:
     """Show each instance, its Node, and what would change.
 
-    This command changes nothing. It exits with 1 if there are pending changes or problems.
+    This command changes nothing. By default, it exits with 1 if there are pending changes or problems.
 
     \b
     Examples:
@@ -101,6 +119,7 @@ def plan(
       node-labeler plan --cluster prod --group gpu --format json
       node-labeler plan --cluster prod --group gpu --untag node-labeler:taints
       node-labeler plan --cluster prod --read-cluster-tags --tag node-labeler:roles=@pool-name
+      node-labeler plan --cluster prod --terraform-plan plan.json --fail-on unapproved
     """
     from node_labeler_cli.plan.edits import parse_edit
     from node_labeler_cli.plan.run import Selection, run_plan
@@ -108,7 +127,9 @@ def plan(
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
         selection, edit = Selection(group or [], instance or [], evict), parse_edit(tag or [], untag or [])
-        code = run_plan(where, selection, output, unfold=unfold, edit=edit)
+        code = run_plan(
+            where, selection, output, unfold=unfold, edit=edit, terraform_plan=terraform_plan, fail_on=fail_on
+        )
     raise typer.Exit(code)
 
 

@@ -200,6 +200,19 @@ class Cluster:
         pod = {"metadata": {"name": name}, "spec": {"containers": [{"name": "app", "image": "app"}], **spec}}
         self.request("POST", PODS, pod)
 
+    def place_deployment(self, name: str, nodes: Sequence[str], **spec: object) -> None:
+        """Put one pod of a Deployment on each of these Nodes, as its controllers and the scheduler would."""
+        digest = "5d8f7c9b6"
+        owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{name}-{digest}", "uid": digest}
+        metadata = {
+            "generateName": f"{name}-{digest}-",
+            "labels": {"pod-template-hash": digest},
+            "ownerReferences": [{**owner, "controller": True}],
+        }
+        for node in nodes:
+            pod = {"containers": [{"name": "app", "image": "app"}], "nodeName": node, **spec}
+            self.request("POST", PODS, {"metadata": metadata, "spec": pod})
+
     def placements(self) -> dict[str, str | None]:
         """Each pod's Node."""
         return {p["metadata"]["name"]: p["spec"].get("nodeName") for p in self.request("GET", PODS)["items"]}

@@ -22,15 +22,15 @@ from node_labeler_sandbox.server import Reply, json_reply
 
 
 class Terraform:
-    """Runs Terraform in one folder.
+    """Runs Terraform, or the program `tofu`, in one folder.
 
     Open the sandbox first, so that the AWS provider can reach nothing else.
     """
 
-    def __init__(self, sandbox: Sandbox, folder: Path) -> None:
+    def __init__(self, sandbox: Sandbox, folder: Path, program: str = "terraform") -> None:
         self._folder = folder
-        self._program = binaries.find("terraform")
-        mirror = json.dumps(str(self._program.parents[1] / "plugins"))
+        self._program = binaries.find(program)
+        mirror = json.dumps(str(binaries.find("terraform").parents[1] / "plugins"))
         settings = sandbox.folder / "terraformrc"
         settings.write_text(f"provider_installation {{\n  filesystem_mirror {{ path = {mirror} }}\n}}\n")
         self._environment = {

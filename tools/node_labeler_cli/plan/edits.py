@@ -1,11 +1,14 @@
-"""Edits to tags that exist only in memory, so that their effect can be shown before they are made."""
+"""The edits that --tag, --untag and the enrolment commands propose."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from node_labeler.decide.snapshot import Snapshot
+from node_labeler.model import Owner
+from node_labeler_cli.plan.overlay import CLUSTER, Edit, Proposal, Source, lay_over, refused
+from node_labeler_cli.shared.account import Stack
 from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.shared.sources import how_to_read
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,8 @@ class TagEdit:
     def __bool__(self) -> bool:
         return bool(self.set or self.remove)
 
-    def applied_to(self, tags: Mapping[str, str]) -> dict[str, str]:
-        return {key: value for key, value in tags.items() if key not in self.remove} | dict(self.set)
+    def on(self, source: Source) -> list[Edit]:
+        return [Edit(source, *tag) for tag in (dict.fromkeys(self.remove) | dict(self.set)).items()]
 
 
 def parse_edit(tags: Sequence[str], untags: Sequence[str]) -> TagEdit:
@@ -36,22 +39,32 @@ def parse_edit(tags: Sequence[str], untags: Sequence[str]) -> TagEdit:
     return TagEdit(values, tuple(untags))
 
 
-def check_cluster_edit(edit: TagEdit) -> None:
-    """Refuse to preview a tag that could never be set."""
-    for key, value in edit.set.items():
-        if bad := re.search(r"[^\w\s+=.:/@-]", key + value):
-            raise CannotRun(
-                f"The tag {key!a} holds {bad[0]!a}, which EKS and Secrets Manager refuse. "
-                "Use letters, digits, spaces and + - = . _ : / @, and separate items with spaces."
-            )
+def propose(
+    edit: TagEdit, groups: Sequence[str], snapshot: Snapshot, cluster: str, stack: Stack | None
+) -> Proposal:
+    """Aim the edit at these groups or else at the cluster, and refuse one that could never be made."""
+    if not groups and CLUSTER.tags(snapshot) is None:
+        raise CannotRun(
+            "With no --group, this previews an edit to the cluster's tags, which are not read. "
+            f"{how_to_read(stack)} Did you mean a group's tags? Name the group with --group."
+        )
+    targets = [[Source(Owner.GROUP, name), Source(Owner.NODEGROUP, name)] for name in groups] or [[CLUSTER]]
+    edits = [Edit(sources[0], *tag) for sources in targets for tag in edit.set.items()]
+    for key in edit.remove:
+        holders = [[each for each in sources if key in (each.tags(snapshot) or {})] for sources in targets]
+        # A mistyped key would otherwise give a preview that says all is well.
+        if not any(holders):
+            keys = {key for sources in targets for each in sources for key in each.tags(snapshot) or {}}
+            known = ", ".join(sorted(keys)) or "none"
+            raise CannotRun(f"There is no tag {key!a} to remove. The tags are: {known}.")
+        edits += [Edit(sources[0], key, None) for sources in holders if sources]
+    if reason := next(refused(snapshot, edits, cluster), None):
+        raise CannotRun(reason)
+    return Proposal(edits)
 
 
 def with_group_edits(snapshot: Snapshot, edits: Mapping[str, TagEdit]) -> Snapshot:
     """Return the snapshot as it would be after these edits, which are keyed by Auto Scaling group."""
     if missing := sorted(edits.keys() - snapshot.groups.keys()):
         raise CannotRun(f"Auto Scaling does not list the group {missing[0]}. Check its name and --region.")
-    edited = {
-        name: replace(snapshot.groups[name], tags=edit.applied_to(snapshot.groups[name].tags))
-        for name, edit in edits.items()
-    }
-    return replace(snapshot, groups={**snapshot.groups, **edited})
+    return lay_over(snapshot, (x for name, edit in edits.items() for x in edit.on(Source(Owner.GROUP, name))))

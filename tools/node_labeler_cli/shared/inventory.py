@@ -17,7 +17,7 @@ from node_labeler.flow.threads import Workers
 from node_labeler.model import Action, Group, Hook
 from node_labeler.own_keys import is_paused
 from node_labeler.reasons import Reason
-from node_labeler.settings import default_name
+from node_labeler.settings import Settings, default_name
 from node_labeler.tags.clusters import clusters_named_by
 from node_labeler.tags.resource import is_ours
 from node_labeler_cli.shared.account import NO_DEADLINE
@@ -129,12 +129,19 @@ class Inventory:
         self.instance_ids += self._checked(sorted(missing & {*snapshot.instances, *snapshot.unread}))
 
     def rows(
-        self, *, evict: bool = False, approve: bool = False, snapshot: Snapshot | None = None
+        self,
+        *,
+        evict: bool = False,
+        approve: bool = False,
+        snapshot: Snapshot | None = None,
+        settings: Settings | None = None,
     ) -> list[Row]:
-        """Decide about the whole cluster, as a sweep does. `snapshot` stands in for what was read."""
+        """Decide about the whole cluster, as a sweep does. A preview brings its own snapshot or settings."""
         snapshot, labeler = snapshot or self.snapshot, self.labeler
         keys = [*self.instance_ids, *snapshot.hosts]
-        work = plan_work(snapshot, keys, labeler.settings, labeler.clock(), evict=evict, approve=approve)
+        work = plan_work(
+            snapshot, keys, settings or labeler.settings, labeler.clock(), evict=evict, approve=approve
+        )
         rows = [Row(each, each.decision.outcome(), snapshot.states.get(each.key)) for each in work]
         # Most Nodes without an instance, such as Fargate's, ask nothing of us.
         rows = [

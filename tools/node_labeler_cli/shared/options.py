@@ -12,6 +12,18 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class PlanFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+
+
+class FailOn(StrEnum):
+    INVALID = "invalid"
+    UNAPPROVED = "unapproved"
+    CHANGE = "change"
+
+
 class CheckFormat(StrEnum):
     TEXT = "text"
     JSON = "json"

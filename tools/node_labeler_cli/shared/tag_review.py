@@ -83,6 +83,15 @@ def review_sources(
     return Review(judge.errors, list(dict.fromkeys(judge.warnings)))
 
 
+def review_tags(
+    owner: Owner, name: str, tags: Mapping[str, str], snapshot: Snapshot, settings: Settings
+) -> Review:
+    """Judge the tags of a source that does not exist yet."""
+    judge = _Judge(settings, known_pools(snapshot, settings), snapshot.read_at.date())
+    judge.read(owner, name, tags)
+    return Review(judge.errors, judge.warnings)
+
+
 def instance_tags(subject: Subject, settings: Settings, today: date) -> dict[str, str]:
     """Return the tags of ours that are read from the instance itself, since no stronger source hides them."""
     if not settings.trust_instance_tags:

@@ -1,0 +1,100 @@
+"""What a proposal causes: whatever the sweep would do after it, and would not have done anyway."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import partial
+
+from node_labeler.decide.brake import approves
+from node_labeler.decide.plan import Change
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.model import Effect, Entry, Owner
+from node_labeler.reasons import Reason
+from node_labeler.tags.policy import Policy
+from node_labeler_cli.shared.inventory import Inventory, Row
+
+
+class Harm(Enum):
+    LOSS = auto()
+    BLANKET_TAINT = auto()
+    EVICTION = auto()
+
+
+@dataclass(frozen=True)
+class Step:
+    """One change to one Node, whether or not it has to wait."""
+
+    row: Row
+    node: str
+    change: Change
+    harm: Harm | None
+    approved: bool
+    from_cluster: bool
+    """Whether the cluster's tags gave the key that is lost, or ask for the one that is set."""
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.harm is not None and not self.approved
+
+    @property
+    def identity(self) -> tuple[str, Entry | None, Entry | None, bool]:
+        """A step is the same whichever tag asks for it, but not once its approval is given or withdrawn."""
+        return self.node, self.change.before, self.change.after, self.approved
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What one set of tags asks of the Nodes, and what is wrong with it."""
+
+    steps: Sequence[Step] = ()
+    errors: Sequence[str] = ()
+    rows: Sequence[Row] = ()
+
+    @classmethod
+    def of(
+        cls, inventory: Inventory, snapshot: Snapshot, chosen: Callable[[Row], bool], errors: Sequence[str]
+    ) -> "Outlook":
+        """Decide as if MaxRemovals were 0, so that the answer does not depend on the brake."""
+        strict = replace(inventory.labeler.settings, max_removals=0)
+        decide = partial(inventory.rows, snapshot=snapshot, settings=strict)
+        rows = list(filter(chosen, decide()))
+        steps = [step for row in rows for step in _steps(row)]
+        # A sweep only stands in for a NoExecute taint, so it takes a second look to see what would evict.
+        if any(map(_asks_to_evict, rows)):
+            later = (step for row in filter(chosen, decide(evict=True)) for step in _steps(row))
+            steps += [step for step in later if step.harm is Harm.EVICTION]
+        invalid = (row.decision.why for row in rows if row.decision.reason is Reason.INVALID_TAGS)
+        return cls(steps, list(dict.fromkeys([*errors, *invalid])), rows)
+
+    def split(self, before: "Outlook") -> tuple["Outlook", "Outlook"]:
+        """Return what is new since `before`, and what was already there."""
+        steps, errors = {step.identity for step in before.steps}, set(before.errors)
+
+        def part(*, old: bool) -> Outlook:
+            return Outlook(
+                [each for each in self.steps if (each.identity in steps) is old],
+                [each for each in self.errors if (each in errors) is old],
+            )
+
+        return part(old=False), part(old=True)
+
+
+def _asks_to_evict(row: Row) -> bool:
+    desired = row.decision.desired
+    return desired is not None and any(effect == Effect.NO_EXECUTE for _, effect in desired.wishes)
+
+
+def _steps(row: Row) -> Iterator[Step]:
+    desired = row.decision.desired or Policy()
+    losses = {loss.change: loss for loss in row.losses}
+    for plan in row.approved_plans:
+        for change in plan.changes:
+            harm = None
+            if change.verb == "set" and change.entry.effect == Effect.NO_EXECUTE and not plan.first_labelling:
+                harm = Harm.EVICTION
+            elif change in losses:
+                harm = Harm.LOSS if change.before else Harm.BLANKET_TAINT
+            loss, wish = losses.get(change), desired.wishes.get(change.entry.slot)
+            from_cluster = wish.owner is Owner.CLUSTER if wish else bool(loss and loss.from_cluster)
+            approved = approves(desired.approved, change.entry)
+            yield Step(row, plan.node.name, change, harm, approved, from_cluster)
