@@ -36,7 +36,7 @@ invoke: build  ## Run both built functions in Lambda's runtime, on the sandbox; 
 	@$(BIN)/python -m node_labeler_bench.invoke $(SAM) $(BUILD)
 
 terraform: .venv/ready  ## Validate, apply and destroy the Terraform module on the sandbox; fetches 1.5 GB once
-	$(BIN)/pytest tests/terraform/with_terraform.py
+	$(BIN)/pytest tests/terraform/with_terraform.py tests/terraform/with_terraform_plans.py
 
 bench: build  ## Measure the built functions against their targets; ONLY=fleet runs one part
 	@$(BIN)/python -m node_labeler_bench $(BUILD) $(ONLY)
