@@ -15,6 +15,7 @@ CONTROL_PLANE = ("kubernetes-server==1.34.3", "kubernetes-client==1.34.3", "etcd
 _PACKAGES = {
     "python3.13": ("python=3.13", "pip"),
     "tofu": ("opentofu==1.11.5",),
+    "actionlint": ("actionlint==1.7.12",),
     "aws": ("awscli==2.36.47",),
     "terraform": (
         "terraform==1.15.5",

@@ -1,5 +1,7 @@
 """The demo, which shows the labeler's main job on the sandbox."""
 
+import subprocess
+import sys
 import textwrap
 from collections.abc import Sequence
 from itertools import groupby
@@ -8,6 +10,7 @@ from rich.console import Console
 
 from node_labeler_sandbox.account import CLUSTER, terraform_name
 from node_labeler_sandbox.cluster import NOT_READY, Refused
+from node_labeler_sandbox.errors import SandboxError
 from node_labeler_sandbox.fleet import Instance
 from node_labeler_sandbox.sandbox import Sandbox
 
@@ -59,6 +62,15 @@ class Story:
         sweep()
         self._kubectl("get", "nodes", "--no-headers")
 
+        self._step("Before a role is taken away, a preview names the workload that needs it")
+        selector, tolerations = (
+            {"node-role.kubernetes.io/inference": ""},
+            [{"key": "dedicated", "operator": "Exists"}],
+        )
+        nodes = [instance.node_name for instance in instances]
+        sandbox.cluster.place_deployment("recommender", nodes, nodeSelector=selector, tolerations=tolerations)
+        self._preview("--group", "gpu", "--tag", "node-labeler:roles=gpu")
+
         self._step("Someone deletes the group's tags by mistake, and the brake stops the loss")
         tags = group.tags
         group.untag(*tags)
@@ -107,6 +119,20 @@ class Story:
         if grep:
             lines = [f"{len(list(same)):7} {line}" for line, same in groupby(x for x in lines if grep in x)]
         self._print(textwrap.indent("\n".join(lines), "   "))
+
+    def _preview(self, *edit: str) -> None:
+        self._sandbox.deploy(MaxRemovals=0, ReadClusterTags="true")
+        arguments = ["plan", "--cluster", CLUSTER, *edit, "--format", "markdown"]
+        self._say(f"$ node-labeler {' '.join(arguments)}", "dim")
+        done = subprocess.run([sys.argv[0], *arguments], capture_output=True, text=True)
+        if not done.stdout:
+            raise SandboxError(done.stderr.strip())
+        verdict, *lines = (line for line in done.stdout.splitlines() if line and not line.startswith("```"))
+        self._say(verdict.strip("*"), "bold red")
+        for line in lines:
+            self._print(
+                f"   {line.removeprefix('#### ')}", {"#": "bold", "-": "red", "+": "green"}.get(line[0])
+            )
 
     def _say(self, text: str, style: str) -> None:
         lines = textwrap.wrap(

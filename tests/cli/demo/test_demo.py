@@ -33,6 +33,8 @@ def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path):
         "InService",
         "use NoSchedule",
         "Ready gpu,inference",
+        "Deployment default/recommender: 3 pods",
+        "No Node would still fit it.",
         "NeedsApproval: 3 Nodes would lose",
         "MaxRemovals is 0",
         f"managed node group {terraform_name('system')}.",
