@@ -23,6 +23,13 @@ def altered(**fields):
     return json.dumps(json.loads(PLAN) | fields)
 
 
+def with_change(name, kind, edit):
+    plan = json.loads((PLANS / f"{name}.json").read_text())
+    plan["resource_changes"] = [each for each in plan["resource_changes"] if each["type"] == kind]
+    edit(plan["resource_changes"][0]["change"])
+    return json.dumps(plan)
+
+
 def refusal(*arguments, stdin=None):
     run = CliRunner().invoke(
         app, ["plan", "--terraform-plan", *arguments], input=stdin, catch_exceptions=False
@@ -42,6 +49,17 @@ BAD = {
     "deep": "[" * 200_000,
     "version 2": altered(format_version="2.0"),
     "no changes in its changes": altered(resource_changes=[PASSWORD]),
+    "resources with no changes": altered(
+        resource_changes=None, planned_values={"root_module": {"resources": [{}]}}
+    ),
+    "no before": with_change("typo", "aws_autoscaling_group", lambda x: x.update(before=None)),
+    "no after": with_change(
+        "typo", "aws_autoscaling_group", lambda x: x.update(after=None, after_unknown={})
+    ),
+    "no tags": with_change("typo", "aws_autoscaling_group", lambda x: x["before"].pop("tag")),
+    "no cluster": with_change(
+        "other_sources", "aws_eks_node_group", lambda x: x["after"].pop("cluster_name")
+    ),
 }
 
 
@@ -77,3 +95,29 @@ def test_a_path_that_cannot_be_read_is_named(tmp_path):
 @pytest.mark.parametrize("flags", ["--group web", "--instance i-1234", "--tag a=b", "--untag a"])
 def test_a_plan_is_judged_whole_and_alone(flags):
     assert "Leave out" in refusal("-", *flags.split(), stdin=PLAN)
+
+
+def read(tmp_path, content):
+    (tmp_path / "plan.json").write_text(content)
+    return read_plan(str(tmp_path / "plan.json"))
+
+
+def test_a_plan_with_no_resource_changes_nothing(tmp_path):
+    assert read(tmp_path, json.dumps({"format_version": "1.2", "planned_values": {"root_module": {}}})) == []
+
+
+def test_a_tag_that_is_set_to_null_is_absent(tmp_path):
+    def unset(change):
+        change["after"].update(tags={"node-labeler:roles": None}, tags_all={})
+
+    (change,) = read(tmp_path, with_change("other_sources", "aws_eks_node_group", unset))
+    assert change.after.tags == {}
+
+
+def test_a_groups_tags_are_also_read_from_the_list_that_older_providers_had(tmp_path):
+    def move(change):
+        change["after"].update(tags=change["after"]["tag"], tag=[])
+        change["after_unknown"] = {}
+
+    (change,) = read(tmp_path, with_change("typo", "aws_autoscaling_group", move))
+    assert change.after.tags["node-labeler:taints"] == "batch:NoShedule"

@@ -21,9 +21,12 @@ def read_plan(path: str) -> list[ResourceChange]:
         raise CannotRun(f"{name} is not JSON. It may be a binary plan, empty or cut short. {HOW}") from None
     _check(plan, name)
     try:
-        return list(read_changes(plan.get("resource_changes") or []))
+        # Terraform leaves the list out only if there is no resource at all.
+        if not plan.get("resource_changes") and not plan["planned_values"].get("root_module"):
+            return []
+        return list(read_changes(plan["resource_changes"]))
     except (AttributeError, LookupError, TypeError, ValueError):
-        raise CannotRun(f"{name} has resource_changes that Terraform did not write. {HOW}") from None
+        raise CannotRun(f"{name} does not have the resource_changes that Terraform wrote. {HOW}") from None
 
 
 def _read(path: str, name: str) -> bytes:

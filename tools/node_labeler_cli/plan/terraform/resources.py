@@ -69,8 +69,9 @@ def read_changes(raw_changes: Iterable[Any]) -> Iterator[ResourceChange]:
         # A `moved` block gives a no-op, and a `removed` block forgets a resource and leaves it as it is.
         if not (actions := tuple(each for each in change["actions"] if each not in {"no-op", "forget"})):
             continue
-        before = None if actions == ("create",) else change["before"]
-        after = None if actions == ("delete",) else _marked(change["after"], change.get("after_unknown"))
+        # Any other side must be there. If one that was cut out were taken for empty, it could hide a loss.
+        before = None if actions == ("create",) else {**change["before"]}
+        after = None if actions == ("delete",) else _marked({**change["after"]}, change.get("after_unknown"))
         old, new = (None if values is None else read(values) for values in (before, after))
         # A resource that moves to another region leaves this one, so each side is a change of its own.
         regions = [_region(values) for values in (before, after) if values is not None]
@@ -104,7 +105,10 @@ def _region(values: _Values) -> str | None:
 
 
 def _from_map(tags: Any) -> _Tags:
-    return ({}, False) if tags is _LATER else ({key: _text(v) for key, v in (tags or {}).items()}, True)
+    """A tag that is set to null is absent. An empty one would hide a weaker source's."""
+    if tags is _LATER:
+        return {}, False
+    return {key: _text(value) for key, value in (tags or {}).items() if value is not None}, True
 
 
 def _from_blocks(blocks: Any, read: Callable[[_Values], _Tags]) -> _Tags:
@@ -119,19 +123,21 @@ def _from_pair(pair: _Values) -> _Tags:
     return ({}, False) if key is None else ({key: _text(pair["value"])}, True)
 
 
-def _with_default_tags(name: str) -> Callable[[_Values], State]:
+def _with_default_tags(name: str, parent: str | None = None) -> Callable[[_Values], State]:
     def read(values: _Values) -> State:
         # One unknown value makes all of `tags_all` unknown, but `tags` still shows the resource's own.
         own, _ = _from_map(values.get("tags"))
         every, complete = _from_map(values["tags_all"])
-        parent, arn = _text(values.get("cluster_name")), _text(values.get("arn"))
-        return State(_text(values[name]), own | every, complete, parent, arn or "")
+        arn = _text(values.get("arn")) or ""
+        return State(_text(values[name]), own | every, complete, parent and _text(values[parent]), arn)
 
     return read
 
 
 def _group(values: _Values) -> State:
-    return State(_text(values["name"]), *_from_blocks(values.get("tag"), _from_pair))
+    # Before version 5, the provider also took a group's tags as a list called `tags`.
+    lists = [values["tag"], values.get("tags")]
+    return State(_text(values["name"]), *_from_blocks(lists, lambda pairs: _from_blocks(pairs, _from_pair)))
 
 
 def _group_tag(values: _Values) -> State:
@@ -167,7 +173,7 @@ def _stack(values: _Values) -> State:
 _TYPES: dict[str, tuple[Kind, Callable[[_Values], State]]] = {
     "aws_eks_cluster": (Kind.CLUSTER, _with_default_tags("name")),
     "aws_secretsmanager_secret": (Kind.SECRET, _with_default_tags("name")),
-    "aws_eks_node_group": (Kind.NODE_GROUP, _with_default_tags("node_group_name")),
+    "aws_eks_node_group": (Kind.NODE_GROUP, _with_default_tags("node_group_name", "cluster_name")),
     "aws_instance": (Kind.INSTANCE, _with_default_tags("id")),
     "aws_ec2_tag": (Kind.INSTANCE, _ec2_tag),
     "aws_autoscaling_group": (Kind.GROUP, _group),
