@@ -1,10 +1,12 @@
 """`plan --terraform-plan`, on plans that real Terraform wrote. record_plans.py says what each one does."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
 from estate import SETTINGS
+from node_labeler_cli.shared import inventory
 from node_labeler_sandbox import faults
 
 ROLE = "node-role.kubernetes.io/"
@@ -238,3 +240,10 @@ def test_if_the_installations_settings_may_not_be_read_it_never_says_safe(sandbo
     sandbox.aws.intercept("lambda:*", faults.aws_error("AccessDeniedException", status=403))
     run = review("delete_cluster_tag")
     assert (run.code, "lambda:GetFunction" in run.json["unknown"][0]["why"]) == (1, True)
+
+
+@pytest.mark.parametrize(("plan", "passes"), [("elsewhere", 1), ("rename_role", 2)])
+def test_a_review_decides_about_each_set_of_tags_once(monkeypatch, review, plan, passes):
+    monkeypatch.setattr(inventory, "plan_work", spy := Mock(wraps=inventory.plan_work))
+    review(plan)
+    assert spy.call_count == passes

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import partial
+from functools import cache, partial
 
 from node_labeler.decide.brake import approves
 from node_labeler.decide.plan import Change
@@ -42,6 +42,21 @@ class Step:
         return self.node, self.change.before, self.change.after, self.approved
 
 
+class Sweeps:
+    """What a sweep would decide about one snapshot. Each way of asking is worked out only once."""
+
+    def __init__(self, inventory: Inventory, snapshot: Snapshot) -> None:
+        self._settings = inventory.labeler.settings
+        self._rows = cache(partial(inventory.rows, snapshot=snapshot))
+
+    def as_set(self, *, evict: bool = False) -> list[Row]:
+        return self._rows(evict=evict, settings=self._settings)
+
+    def strict(self, *, evict: bool = False) -> list[Row]:
+        """Decide as if MaxRemovals were 0, so that the answer does not depend on the brake."""
+        return self._rows(evict=evict, settings=replace(self._settings, max_removals=0))
+
+
 @dataclass(frozen=True)
 class Outlook:
     """What one set of tags asks of the Nodes, and what is wrong with it."""
@@ -51,17 +66,12 @@ class Outlook:
     rows: Sequence[Row] = ()
 
     @classmethod
-    def of(
-        cls, inventory: Inventory, snapshot: Snapshot, chosen: Callable[[Row], bool], errors: Sequence[str]
-    ) -> "Outlook":
-        """Decide as if MaxRemovals were 0, so that the answer does not depend on the brake."""
-        strict = replace(inventory.labeler.settings, max_removals=0)
-        decide = partial(inventory.rows, snapshot=snapshot, settings=strict)
-        rows = list(filter(chosen, decide()))
+    def of(cls, sweeps: Sweeps, chosen: Callable[[Row], bool], errors: Sequence[str]) -> "Outlook":
+        rows = list(filter(chosen, sweeps.strict()))
         steps = [step for row in rows for step in _steps(row)]
         # A sweep only stands in for a NoExecute taint, so it takes a second look to see what would evict.
         if any(map(_asks_to_evict, rows)):
-            later = (step for row in filter(chosen, decide(evict=True)) for step in _steps(row))
+            later = (step for row in filter(chosen, sweeps.strict(evict=True)) for step in _steps(row))
             steps += [step for step in later if step.harm is Harm.EVICTION]
         invalid = (row.decision.why for row in rows if row.decision.reason is Reason.INVALID_TAGS)
         return cls(steps, list(dict.fromkeys([*errors, *invalid])), rows)

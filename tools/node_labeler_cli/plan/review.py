@@ -8,7 +8,7 @@ from node_labeler.model import Owner
 from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
 from node_labeler_cli.plan.advice import advice
 from node_labeler_cli.plan.approvals import Approval, approvals_for
-from node_labeler_cli.plan.effect import Outlook
+from node_labeler_cli.plan.effect import Outlook, Sweeps
 from node_labeler_cli.plan.losses import Losses, find_losses, nodes_once_swept
 from node_labeler_cli.plan.new_nodes import NewNodes, new_nodes
 from node_labeler_cli.plan.origins import Origins
@@ -41,12 +41,15 @@ class Review:
             name for name in dict.fromkeys([*groups, *sorted(edited_groups)]) if name not in going
         ]
         self.snapshot = lay_over(live, self.proposal.edits) if self.proposal.edits else live
-        self.everything = inventory.rows(evict=selection.evict, snapshot=self.snapshot)
+        self._now = Sweeps(inventory, live)
+        self._then = Sweeps(inventory, self.snapshot) if self.proposal.edits else self._now
+        self.everything = self._then.as_set(evict=selection.evict)
         self._going = [row for row in self.everything if self._is_deleted(row)]
         if self._going:
             # The brake counts Nodes, so the rest are decided again as they will be once these have gone.
             self.snapshot = without(self.snapshot, self._going)
-            remaining = inventory.rows(evict=selection.evict, snapshot=self.snapshot)
+            self._then = Sweeps(inventory, self.snapshot)
+            remaining = self._then.as_set(evict=selection.evict)
             self.everything = [row for row in remaining if not self._is_deleted(row)]
         self.rows = list(filter(self._is_chosen, self.everything))
 
@@ -108,15 +111,15 @@ class Review:
 
     @cached_property
     def _split(self) -> tuple[Outlook, Outlook]:
-        return Outlook.of(self._inventory, self.snapshot, self._is_chosen, self.errors).split(self._before)
+        return Outlook.of(self._then, self._is_chosen, self.errors).split(self._before)
 
     @cached_property
     def _before(self) -> Outlook:
         if not self.previews:
             return Outlook()
-        errors = self._judge(self._live, self._inventory.rows(snapshot=self._live)).errors
+        errors = self._judge(self._live, self._now.strict()).errors
         errors += [error for faults in self._newcomers(earlier=True) for error in faults.errors]
-        return Outlook.of(self._inventory, self._live, self._is_chosen, errors)
+        return Outlook.of(self._now, self._is_chosen, errors)
 
     @cached_property
     def _faults(self) -> tag_review.Review:
