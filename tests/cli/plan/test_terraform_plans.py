@@ -247,3 +247,11 @@ def test_a_review_decides_about_each_set_of_tags_once(monkeypatch, review, plan,
     monkeypatch.setattr(inventory, "plan_work", spy := Mock(wraps=inventory.plan_work))
     review(plan)
     assert spy.call_count == passes
+
+
+def test_a_plan_answers_for_a_waiting_loss_that_it_brings_under_the_brake(sandbox, estate, review):
+    sandbox.deploy(**SETTINGS | {"MaxRemovals": 4})
+    sandbox.tag_cluster({"node-labeler:roles:all": ""})  # Five Nodes would lose the role, so it waits.
+    assert review("add_role").code == 0
+    run = review("delete_group")
+    assert (run.code, "4 Nodes would lose" in run.json["verdict"]["summary"]) == (1, True)

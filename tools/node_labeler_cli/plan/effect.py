@@ -89,6 +89,11 @@ class Outlook:
         return part(old=False), part(old=True)
 
 
+def waiting_in(rows: Sequence[Row]) -> set[tuple[str, Change]]:
+    """Return each change that waits for approval, with the key of its row."""
+    return {(row.key, change) for row in rows for change in row.waiting}
+
+
 def _asks_to_evict(row: Row) -> bool:
     desired = row.decision.desired
     return desired is not None and any(effect == Effect.NO_EXECUTE for _, effect in desired.wishes)

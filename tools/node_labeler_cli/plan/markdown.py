@@ -12,7 +12,7 @@ from node_labeler.decide.plan import Change
 from node_labeler.reasons import printable
 from node_labeler.tags.facts import pool_facts
 from node_labeler_cli.plan import review_view as words
-from node_labeler_cli.plan.effect import Harm, Step
+from node_labeler_cli.plan.effect import Harm, Step, waiting_in
 from node_labeler_cli.plan.findings import Findings
 from node_labeler_cli.plan.losses import describe
 from node_labeler_cli.plan.review import Review
@@ -67,7 +67,7 @@ def _wrapped(paragraphs: Iterable[str]) -> Iterator[str]:
 
 def _pools(review: Review, steps: Sequence[Step]) -> Iterator[str]:
     """List each pool's changes as a diff, with how many Nodes each reaches and what it waits for."""
-    waiting = {(row.key, change) for row in review.rows for change in row.waiting}
+    waiting = waiting_in(review.rows)
     pools: dict[str, dict[tuple[Change, str], list[Step]]] = defaultdict(lambda: defaultdict(list))
     for step in steps:
         waits = (step.row.key, step.change) in waiting

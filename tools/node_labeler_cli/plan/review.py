@@ -1,14 +1,16 @@
 """Judge a proposal against the live cluster. With no proposal, the live tags themselves are judged."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
+from node_labeler.decide.plan import Change
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Owner
 from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
 from node_labeler_cli.plan.advice import advice
 from node_labeler_cli.plan.approvals import Approval, approvals_for
-from node_labeler_cli.plan.effect import Outlook, Sweeps
+from node_labeler_cli.plan.effect import Outlook, Sweeps, waiting_in
 from node_labeler_cli.plan.losses import Losses, find_losses, nodes_once_swept
 from node_labeler_cli.plan.new_nodes import NewNodes, new_nodes
 from node_labeler_cli.plan.origins import Origins
@@ -119,7 +121,14 @@ class Review:
             return Outlook()
         errors = self._judge(self._live, self._now.strict()).errors
         errors += [error for faults in self._newcomers(earlier=True) for error in faults.errors]
-        return Outlook.of(self._now, self._is_chosen, errors)
+        before, freed = Outlook.of(self._now, self._is_chosen, errors), self._let_through()
+        return replace(before, steps=[x for x in before.steps if (x.row.key, x.change) not in freed])
+
+    def _let_through(self) -> set[tuple[str, Change]]:
+        """Return what the brake holds now and then would not. The proposal answers for that."""
+        if not self._settings.max_removals:
+            return set()  # Only a brake that counts Nodes lets go without an approval.
+        return waiting_in(self._now.as_set(evict=self.selection.evict)) - waiting_in(self.rows)
 
     @cached_property
     def _faults(self) -> tag_review.Review:
