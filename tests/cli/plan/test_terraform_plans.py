@@ -255,3 +255,8 @@ def test_a_plan_answers_for_a_waiting_loss_that_it_brings_under_the_brake(sandbo
     assert review("add_role").code == 0
     run = review("delete_group")
     assert (run.code, "4 Nodes would lose" in run.json["verdict"]["summary"]) == (1, True)
+
+
+def test_the_first_line_says_that_nodes_go_even_if_every_workload_can_move(review):
+    run = review("delete_group")
+    assert (run.code, run.json["verdict"]["summary"]) == (0, "Safe to merge as to tags, but 1 Node would go.")

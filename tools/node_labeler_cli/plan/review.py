@@ -75,7 +75,8 @@ class Review:
 
     @cached_property
     def verdict(self) -> Verdict:
-        return Verdict(self._split[0], self.proposal.unknown, self.losses.workloads, bool(self._deleted))
+        going = sum(len(row.decision.nodes) for row in self._going)
+        return Verdict(self._split[0], self.proposal.unknown, self.losses.workloads, going)
 
     @property
     def already(self) -> Outlook:

@@ -23,7 +23,8 @@ class Verdict:
     unknown: Sequence[Unknown]
     workloads: Sequence[Workload] | None
     """None if they could not be read."""
-    deletes_nodes: bool = False
+    going: int = 0
+    """How many Nodes go with what the proposal deletes or replaces."""
 
     @property
     def safe(self) -> bool:
@@ -47,7 +48,7 @@ class Verdict:
             (len(self.unknown), "change", "would have an unknown effect"),
         ]
         clauses = [f"{count(number, noun)} {fate}" for number, noun, fate in totals if number]
-        if self.workloads is None and (self.caused.steps or self.deletes_nodes):
+        if self.workloads is None and (self.caused.steps or self.going):
             clauses.append("the workloads could not be read")
         return clauses
 
@@ -76,6 +77,8 @@ class Verdict:
             return (
                 f"Safe to {action} as to tags, but {count(stranded, 'workload')} would fit no present Node."
             )
+        if self.going:
+            return f"Safe to {action} as to tags, but {count(self.going, 'Node')} would go."
         return f"Safe to {action}: {said}."
 
     def _is_caused(self, workload: Workload) -> bool:
