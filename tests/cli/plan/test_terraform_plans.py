@@ -260,3 +260,19 @@ def test_a_plan_answers_for_a_waiting_loss_that_it_brings_under_the_brake(sandbo
 def test_the_first_line_says_that_nodes_go_even_if_every_workload_can_move(review):
     run = review("delete_group")
     assert (run.code, run.json["verdict"]["summary"]) == (0, "Safe to merge as to tags, but 1 Node would go.")
+
+
+def test_a_group_that_is_made_again_without_its_separate_tags_is_a_warning(estate, review):
+    estate.batch.tag(taints="batch:NoSchedule")
+    plan = json.loads(estate.recorded("replace_group").replace("batch-2", "batch"))
+    (warning,) = review(plan).json["warnings"]
+    assert "makes the group batch again, without node-labeler:taints." in warning
+
+
+def test_an_unknown_tag_that_is_not_ours_on_something_new_is_only_a_warning(estate, review):
+    plan = json.loads(estate.recorded("replace_group"))
+    change = plan["resource_changes"][0]["change"]
+    change["after"]["tag"].append({"key": "Team"})
+    change["after_unknown"]["tag"].append({"value": True})
+    run = review(plan)
+    assert (run.code, "not all known" in run.json["warnings"][0]) == (0, True)

@@ -28,6 +28,8 @@ def propose_plan(changes: Sequence[ResourceChange], scope: Scope) -> Proposal:
         elif change.kind is not Kind.HOOK:
             draft.note_tags(change)
     draft.note_hooks([each for each in here if each.kind is Kind.HOOK])
+    for change in here:
+        draft.note_tags_left_behind(change)
     return draft.finish()
 
 
@@ -99,6 +101,21 @@ class _Draft:
                     "instances go into service without waiting for their labels and taints."
                 )
 
+    def note_tags_left_behind(self, change: ResourceChange) -> None:
+        """Terraform sees no change in a tag resource if its group is replaced under the same name."""
+        name = change.after.name if change.after else None
+        source = Source(Owner.GROUP, name or "")
+        if change.kind is not Kind.GROUP or change.one_tag or source not in self._deletions:
+            return
+        new = self._newcomers.get(source)
+        live = filter(is_ours, source.tags(self._scope.snapshot) or {})
+        if lacking := sorted(set(live).difference(new.tags if new else ())):
+            self._warnings.append(
+                f"{change.address} makes the group {name} again, without {', '.join(lacking)}. A tag or a "
+                "hook in a resource of its own comes back only with the next apply, so new Nodes may join "
+                "without their labels and taints. Replace those resources too, with -replace."
+            )
+
     def finish(self) -> Proposal:
         edits = []
         for (_, key), rivals in self._edits.items():
@@ -110,7 +127,7 @@ class _Draft:
         return Proposal(edits, [*self._deletions.values()], newcomers, self._unknown, self._warnings)
 
     def _update(self, change: ResourceChange, source: Source, before: State, after: State) -> None:
-        known = self._known(change, after)
+        known = self._known(change, after.tags)
         gone = [key for key in before.tags if key not in after.tags] if after.complete else []
         self._edit(change, source, {k: v for k, v in known.items() if before.tags.get(k) != v})
         self._edit(change, source, dict.fromkeys(gone))
@@ -144,11 +161,13 @@ class _Draft:
         return is_new and self._scope.may_join(change.kind, after)
 
     def _welcome(self, change: ResourceChange, before: State, after: State) -> None:
-        if not after.complete:
+        # No Node depends on it yet, so only an unknown value of ours is worth more than a warning.
+        later = {key for key, value in after.tags.items() if value is None and not is_ours(key)}
+        if not after.complete or any(map(self._matters, later)):
             self._warnings.append(
                 f"The tags of {change.address} are not all known until apply, so they were not all checked."
             )
-        tags = self._known(change, after)
+        tags = self._known(change, {key: value for key, value in after.tags.items() if key not in later})
         if not any(is_ours(key) or mistyped_as(key) for key in tags) and change.kind not in _OWNERS:
             return
         owner = _OWNERS.get(change.kind, Owner.INSTANCE)
@@ -159,9 +178,9 @@ class _Draft:
             same, tags={**same.tags, **tags}, earlier_tags={**same.earlier_tags, **earlier}
         )
 
-    def _known(self, change: ResourceChange, after: State) -> dict[str, str]:
+    def _known(self, change: ResourceChange, planned: Mapping[str, str | None]) -> dict[str, str]:
         """Return the tags that matter and are known, and report those that matter and are not."""
-        tags = {key: value for key, value in after.tags.items() if self._matters(key)}
+        tags = {key: value for key, value in planned.items() if self._matters(key)}
         for key in (key for key, value in tags.items() if value is None):
             self._doubt(change, f"The value of its tag {key!a} is not known until apply.")
         return {key: value for key, value in tags.items() if value is not None}
