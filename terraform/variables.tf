@@ -31,7 +31,7 @@ variable "package_dir" {
 }
 
 variable "package_s3" {
-  description = "A bucket in this region, and the prefix under which it holds the package's three zips. Give each release its own prefix."
+  description = "A bucket in this region, and the prefix under which it holds the package's three zips. Give each release its own prefix, because Terraform does not notice when an object's content changes."
   type        = object({ bucket = string, prefix = string })
   default     = null
 
@@ -217,7 +217,7 @@ variable "security_group_ids" {
 }
 
 variable "create_access_entry" {
-  description = "Give the functions' role an EKS access entry. Set false if the authentication mode is CONFIG_MAP."
+  description = "Give the functions' role an EKS access entry. Set false if the authentication mode is CONFIG_MAP, or if kubeconfig_secret is not known until apply."
   type        = bool
   default     = true
   nullable    = false

@@ -43,7 +43,9 @@ def pytest_collection_modifyitems(items):
         if "running_sandbox" in item.fixturenames:
             item.add_marker(pytest.mark.server)
     # The longest tests start first, so that no worker is left running one alone at the end.
-    items.sort(key=lambda item: not item.path.name.endswith(("_promises.py", "test_docs.py", "test_demo.py")))
+    items.sort(
+        key=lambda item: not item.path.name.endswith(("_promises.py", "test_playground.py", "test_demo.py"))
+    )
 
 
 @pytest.fixture(scope="session")

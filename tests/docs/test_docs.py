@@ -1,31 +1,25 @@
 import os
 import re
-import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from builders import wished
-from doc_examples import examples
+from doc_examples import examples, marked, script
 from node_labeler.reasons import Reason
 from node_labeler.settings import ENVIRONMENT, Settings
 from node_labeler.tags.resource import TAGS
 from node_labeler_assets import ROOT
 from node_labeler_cli.check import limits
 from node_labeler_sandbox import binaries
-from node_labeler_sandbox.account import without_accounts
+from node_labeler_sandbox.playground import PARAMETERS
 from stack_template import source
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("terraform/**/*.md")])
 BIN = Path(sys.executable).parent
-
-
-def marked(page, name):
-    found = examples((ROOT / page).read_text(), name)
-    assert found, f"{page} has nothing marked {name}"
-    return found
 
 
 def table(page, name):
@@ -37,11 +31,7 @@ def code(cell):
     return re.findall("`([^`]*)`", cell)
 
 
-def script(page, name):
-    return "".join(marked(page, name)).replace("prod", "sandbox")
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/tags.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/tags.md"])
 def test_each_example_tag_gives_the_result_beside_it(page):
     rows = {code(tag)[0]: (code(value)[0], set(code(result))) for tag, value, result in table(page, "tags")}
     assert list(rows) == list(TAGS[:3] if page == "README.md" else TAGS)
@@ -56,7 +46,7 @@ def test_the_parameter_table_agrees_with_the_template_and_the_code():
     parameters = source()["Parameters"]
     documented = {
         code(name)[0]: (variable, default)
-        for name, variable, default, _ in table("docs/deploy.md", "parameters")
+        for name, variable, default, _ in table("docs/reference/parameters.md", "parameters")
     }
     spelled = {None: "required", "": "empty"}
     assert documented == {
@@ -75,18 +65,18 @@ def test_the_reason_and_alarm_tables_agree_with_the_code_and_the_template():
         unanswered = "left alone" if reason in {Reason.NODE_NOT_FOUND, Reason.NODE_NOT_READY} else "nothing"
         return "continued" if reason.continues else "held" if reason.holds else unanswered
 
-    page = "docs/troubleshooting.md"
+    page = "docs/guides/troubleshoot.md"
     assert {code(row[0])[0]: row[1] for row in table(page, "reasons")} == {
         reason: hook(reason) for reason in Reason
     }
     alarms = [
         name for name, each in source()["Resources"].items() if each["Type"] == "AWS::CloudWatch::Alarm"
     ]
-    assert [code(row[0])[0] for row in table(page, "alarms")] == alarms
+    assert [code(row[0])[0] for row in table("docs/reference/monitoring.md", "alarms")] == alarms
 
 
 def test_the_checkers_limits_are_the_documented_ones():
-    numbers = [int(row[1].split()[0].replace(",", "")) for row in table("docs/check.md", "limits")]
+    numbers = [int(row[1].split()[0].replace(",", "")) for row in table("docs/guides/check.md", "limits")]
     assert numbers == [
         limits.MAX_BYTES >> 20,
         limits.MAX_DEPTH,
@@ -96,28 +86,65 @@ def test_the_checkers_limits_are_the_documented_ones():
     ]
 
 
+def leads_somewhere(path, anchor):
+    headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if path.is_file() else []
+    anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return path.exists() and (not anchor or anchor in anchors)
+
+
 def test_every_link_leads_somewhere():
-    broken = []
+    assert [
+        (page.name, target, anchor)
+        for page in PAGES
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+        if not leads_somewhere(page.parent / target if target else page, anchor)
+    ] == []
+
+
+def test_every_page_that_shipped_code_names_exists():
+    code = [f"{folder}/**/*.py" for folder in ("functions", "layers", "tools")]
+    config = ["template.yaml", "terraform/**/*.tf", "manifests/*", "policies/*", "Makefile", "pyproject.toml"]
+    named = {
+        (str(path.relative_to(ROOT)), page, anchor)
+        for pattern in code + config
+        for path in ROOT.glob(pattern)
+        if ".terraform" not in path.parts
+        for page, anchor in re.findall(r"([\w/-]+\.md)\b#?([\w-]*)", path.read_text())
+    }
+    assert named
+    assert [each for each in named if not leads_somewhere(ROOT / each[1], each[2])] == []
+
+
+def test_every_marker_has_an_example_and_a_test_that_names_both_it_and_its_page():
+    tests = [path.read_text() for path in ROOT.glob("tests/**/test_*.py")]
+    platform_reader = (ROOT / "tests/support/platform_pages.py").read_text()
+    unused = []
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            path = page.parent / target if target else page
-            headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if path.is_file() else []
-            anchors = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-            if not path.exists() or (anchor and anchor not in anchors):
-                broken.append((page.name, target, anchor))
-    assert broken == []
+        text, path = page.read_text(), str(page.relative_to(ROOT))
+        readers = [test for test in tests if path in test]
+        readers += [test + platform_reader for test in tests if f'Page("{page.stem}")' in test]
+        for name, count in Counter(re.findall(r"(?m)^ *<!-- test: (\S+) -->$", text)).items():
+            read = any(re.search(rf"""["']{name}["']|test: {name} """, test) for test in readers)
+            if not read or len(examples(text, name)) != count:
+                unused.append((path, name))
+    assert unused == []
+
+
+def test_the_readme_installs_with_the_playgrounds_settings():
+    overrides = script("README.md", "install").partition("--parameter-overrides")[2].split()
+    assert overrides == ["ClusterName=sandbox", *(f"{name}={value}" for name, value in PARAMETERS.items())]
 
 
 def test_the_checkers_example_prints_what_the_page_shows():
-    command, _, shown = script("docs/check.md", "example").removeprefix("$ ").partition("\n")
+    command, _, shown = script("docs/guides/check.md", "example").removeprefix("$ ").partition("\n")
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "COLUMNS": "80"}
     done = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
     assert done.stdout.strip() == shown.strip()
 
 
-def test_the_readmes_aws_commands_enrol_a_group(sandbox, shell, launch):
+def test_the_hook_guides_aws_commands_enrol_a_group(sandbox, shell, launch):
     group = sandbox.group("web", hooked=False)
-    shell(script("README.md", "enrol"))
+    shell(script("docs/guides/hook.md", "enrol"))
     instance = group.launch()
     instance.register()
     assert (launch(instance.event).reason, instance.node.roles) == ("Labeled", {"web"})
@@ -144,8 +171,7 @@ def test_two_tags_rename_one_pools_role(sandbox, shell, sweep):
     burst, other = (sandbox.instance({"karpenter.sh/nodepool": pool}) for pool in ("burst", "other"))
     burst.register()
     other.register()
-    page = (ROOT / "docs" / "changing-tags.md").read_text()
-    add, leave_out = re.findall(r"aws eks tag-resource .*\n", page)
+    add, leave_out = script("docs/guides/change-tags.md", "rename-pool").splitlines(keepends=True)
     roles = []
     for step in ("", add, leave_out):
         shell(script("README.md", "one-tag") + step)
@@ -157,15 +183,15 @@ def test_two_tags_rename_one_pools_role(sandbox, shell, sweep):
 def test_the_removal_page_lists_the_groups_that_have_our_hook(sandbox, shell, tmp_path):
     sandbox.group("web")
     sandbox.group("other", hooked=False).hook("theirs")
-    shell(f"{{\n{script('docs/removal.md', 'find-hooks')}}} >found")
+    shell(f"{{\n{script('docs/guides/remove.md', 'find-hooks')}}} >found")
     assert (tmp_path / "found").read_text().split() == ["web"]
 
 
 def test_the_removal_page_finds_the_tags_of_a_group_with_no_hook_and_of_the_cluster(sandbox, shell, tmp_path):
     sandbox.group("trial", roles="web", hooked=False)
     sandbox.group("other", {"Team": "ml"}, hooked=False)
-    shell(script("README.md", "one-tag") + script("docs/removal.md", "untag-cluster"))
-    shell(f"{{\n{script('docs/removal.md', 'find-tags')}}} >found")
+    shell(script("README.md", "one-tag") + script("docs/guides/remove.md", "untag-cluster"))
+    shell(f"{{\n{script('docs/guides/remove.md', 'find-tags')}}} >found")
     assert (tmp_path / "found").read_text().split() == ["trial"]
     assert not sandbox.aws.client("eks").describe_cluster(name="sandbox")["cluster"].get("tags")
 
@@ -179,35 +205,7 @@ def test_the_plain_way_out_releases_every_instance_and_lifts_every_gate(sandbox,
     waiting.register(gated=True)
 
     kubectl = f'kubectl() {{ "{binaries.find("kubectl")}" --cache-dir=. "$@"; }}\n'
-    shell(kubectl + script("docs/removal.md", "plain-way-out"))
+    shell(kubectl + script("docs/guides/remove.md", "plain-way-out"))
 
     assert (waiting.state, pooled.state, waiting.node.gated) == ("InService", "Warmed:Stopped", False)
     assert (serving.node.roles, serving.node.markers) == ({"web"}, {})
-
-
-@pytest.mark.server
-def test_the_playground_walk_through_works_as_written(tmp_path):
-    clean = without_accounts(os.environ) | {"HOME": str(tmp_path)}
-    with subprocess.Popen(
-        [BIN / "node-labeler", "demo", "--keep"], stdout=subprocess.PIPE, text=True
-    ) as demo:
-        try:
-            pasted = ""
-            for line in demo.stdout:
-                pasted += line if line.startswith(("unset ", "export ")) else ""
-                if line.startswith("export PATH="):
-                    break
-            assert "AWS_ENDPOINT_URL=http://127.0.0.1" in pasted
-            steps = script("docs/commands.md", "playground")
-            steps += "aws eks describe-cluster --name sandbox --query '{cluster_tags: cluster.tags}'\n"
-            done = subprocess.run(["sh"], input=pasted + steps, env=clean, capture_output=True, text=True)
-        finally:
-            demo.send_signal(signal.SIGTERM)
-    told = " ".join(done.stdout.split())
-    assert all(
-        beat in told for beat in ["Enrolled web", "FAIL Tags are valid", "Ready web", "Unenrolled web"]
-    ), told
-    # The doctor finds both the walk-through's typo and the one that the playground starts with.
-    assert all(beat in told for beat in ["NoShedule", "team:finance", '"cluster_tags": {}']), told
-    assert ("Ready system" in told, "NeedsApproval" in told) == (False, False), told
-    assert "Error" not in done.stderr

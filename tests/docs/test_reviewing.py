@@ -12,7 +12,7 @@ from node_labeler_assets import ROOT
 from node_labeler_cli.main import app
 from node_labeler_sandbox import binaries
 
-PAGE = (ROOT / "docs/reviewing.md").read_text()
+PAGE = (ROOT / "docs/guides/review.md").read_text()
 (JOB,) = examples(PAGE, "job")
 
 

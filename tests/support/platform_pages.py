@@ -1,11 +1,14 @@
-"""Read the marked examples in docs/platforms, so that the tests run what the pages show."""
+"""Read the marked examples in docs/platforms, so that the tests run what the pages show.
+
+A page holds only what differs on its platform. The rest comes from the README and the hook's guide.
+"""
 
 import re
 import shlex
 
 import yaml
 
-from doc_examples import examples
+from doc_examples import examples, marked
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.settings import default_name
 from node_labeler_assets import ROOT
@@ -32,7 +35,7 @@ class Page:
     @property
     def source_tags(self):
         """What its tag-resource command sets on a cluster, a node group or a secret."""
-        (words,) = map(shlex.split, re.findall(r"tag-resource .* --tags (.*)", self._commands))
+        (words,) = map(shlex.split, re.findall(r"tag-resource .* --tags (.*)", self._tagging))
         if words[0].startswith("Key="):
             return dict(word.removeprefix("Key=").split(",Value=") for word in words)
         return dict(pair.split("=", 1) for pair in words[0].split(","))
@@ -41,15 +44,17 @@ class Page:
     def tagging_script(self):
         """Its tag-resource command and the look-up before it, with the sandbox's names for things."""
         lines = re.findall(
-            r"^(?:(?:CLUSTER|NODE_GROUP)=|aws \w+ tag-resource ).*\n", self._commands, re.MULTILINE
+            r"^(?:(?:ARN|CLUSTER|NODE_GROUP)=|aws \w+ tag-resource ).*\n", self._tagging, re.MULTILINE
         )
         return "".join(lines).replace("node-labeler-prod", SECRET).replace(" prod ", f" {CLUSTER} ")
 
     @property
     def parameters(self):
         """What its sam deploy command sets, less the cluster's name."""
-        (overrides,) = re.findall(r"--parameter-overrides ClusterName=prod (.*)", self._commands)
-        return dict(pair.split("=") for pair in overrides.split())
+        deploy = self._own_or("sam deploy", "README.md", "install")
+        (overrides,) = re.findall(r"--parameter-overrides ClusterName=prod (.*)", deploy)
+        # The brake is the same on every platform, and would only make these tests approve each loss.
+        return dict(pair.split("=") for pair in overrides.split() if pair != "MaxRemovals=0")
 
     @property
     def settings(self):
@@ -58,7 +63,8 @@ class Page:
 
     def hook(self, group):
         """Do as its put-lifecycle-hook command does."""
-        (command,) = re.findall(r"put-lifecycle-hook (.*)", self._commands)
+        commands = self._own_or("put-lifecycle-hook", "docs/guides/hook.md", "enrol")
+        (command,) = re.findall(r"put-lifecycle-hook (.*)", commands)
         flags = dict(re.findall(r"--(\S+) +(\S+)", command))
         add_hook(
             group,
@@ -67,6 +73,14 @@ class Page:
             int(flags["heartbeat-timeout"]),
             flags["default-result"],
         )
+
+    @property
+    def _tagging(self):
+        return self._own_or("tag-resource", "README.md", "one-tag")
+
+    def _own_or(self, command, page, name):
+        own = self._commands
+        return own if command in own else "".join(marked(page, name)).replace("\\\n", "")
 
     @property
     def _commands(self):

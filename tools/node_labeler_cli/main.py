@@ -111,6 +111,10 @@ def plan(
 ) -> None:
     """Show each instance, its Node, and what would change.
 
+    It also reports losses, the workloads that they would harm, firing alarms, refused writes, gates that
+    nothing will lift, and tags that are not read or are out of date. Even with --group, it counts losses in
+    the whole cluster to say which would wait for approval.
+
     This command changes nothing. By default, it exits with 1 if there are pending changes or problems.
 
     \b
@@ -153,7 +157,7 @@ def apply(
 
     This command runs the same code as the Lambda functions, with your credentials, so it needs no stack.
     Applying the plan approves every loss of a label or taint that it shows, whatever MaxRemovals is. A Node
-    whose plan changes before you answer is left out.
+    whose plan changes before you answer, or would then harm a workload more than was shown, is left out.
 
     \b
     Examples:
@@ -227,6 +231,10 @@ def package(
     This command writes layer.zip, launch.zip, sweep.zip and template.yaml. It needs a Python package index,
     but no AWS account. It replaces only files that it made itself.
 
+    It compiles the bytecode with LAMBDA_PYTHON, or else with the first Python 3.13 among its own, python3.13
+    and python3. If pip has no index set, it takes uv's from the environment or from the user's or system's
+    uv.toml. It does not read a project's uv settings, or a password that uv keeps apart from the URL.
+
     \b
     Examples:
       node-labeler package --output node-labeler-package
@@ -250,6 +258,9 @@ def doctor(
     read_cluster_tags: opt.ReadClusterTags = False,
 ) -> None:
     """Find what is wrong with an installation, and say how to fix it.
+
+    It checks the stack, its access to the cluster, the hooks, every group's tags, the nodes' IAM roles and
+    any stuck instances. If a group's Nodes do not appear, it also checks that group's user data.
 
     This command changes nothing. If you may invoke the launch function, it does so once, to check what that
     function can reach.

@@ -18,8 +18,8 @@ PARAMETERS = {"MaxRemovals": 0, "ReadClusterTags": "true"}
 
 _BANNER = f"""
 The playground stays up until you press Ctrl-C. Its cluster is called sandbox, and
-node-labeler is installed there. It has several pools, a spot instance and a held
-instance, which docs/commands.md lists under "Playground". New instances join by
+node-labeler is installed there. Its pools, one of which has a held instance, are
+listed in docs/getting-started.md#the-playground. New instances join by
 themselves, and a sweep runs every {SWEEP_SECONDS} s. In another terminal, paste this:
 
 """
@@ -30,7 +30,9 @@ def play(sandbox: Sandbox) -> None:
     sandbox.deploy(**PARAMETERS)
     mended = {"ResourceId": "batch", "Key": "node-labeler:taints", "Value": "dedicated=batch:NoSchedule"}
     sandbox.aws.client("autoscaling").create_or_update_tags(Tags=[mended])
-    sandbox.group("web", hooked=False)
+    sandbox.group("web", {f"kubernetes.io/cluster/{CLUSTER}": "owned"}, hooked=False)
+    discovery = {"k8s.io/cluster-autoscaler/enabled": "true", f"k8s.io/cluster-autoscaler/{CLUSTER}": "owned"}
+    sandbox.group("ci", discovery, roles="ci", hooked=False)
     _add_serving_group(sandbox)
     _add_spot_instance(sandbox)
     sandbox.group("reports", labels="team:finance").launch()

@@ -10,7 +10,14 @@ variable "hook_name" {
 }
 
 variable "groups" {
-  description = "The Auto Scaling groups, under keys of your choice. A group's name need not be known until apply. With only a name, it gets the hook and no tags."
+  description = <<-EOT
+    The Auto Scaling groups, under keys of your choice. With only a name, a group gets the hook and no tags. Set hook to
+    false for tags alone, and never hook a control-plane group. Only the name may be unknown until apply.
+
+    roles, labels and taints take references and conditions, and a malformed one fails the plan. A condition applies to
+    its whole field, as in taints = ["unless:capacity-type=on-demand", "spot:NoSchedule"]. In labels, write it as
+    "if:capacity-type" = "spot". tags holds any other tag, such as node-labeler:wait, and is not checked.
+  EOT
   type = map(object({
     name   = string
     roles  = optional(list(string), [])
@@ -106,7 +113,7 @@ variable "heartbeat_timeout" {
 }
 
 variable "autoscaler_tags" {
-  description = "Also write Cluster Autoscaler's node-template tags, so that it can scale a group up from zero."
+  description = "Also write Cluster Autoscaler's node-template tags, so that it can scale a group up from zero. An item with a reference gets no copy, nor does any item of a field that has a condition."
   type        = bool
   default     = true
   nullable    = false

@@ -3,6 +3,15 @@
 So is any other refused key, if its place is a pool's labels.
 
 It knows no format. A key's place is the names that enclose it, by brackets and by indentation.
+
+These places are harmless:
+
+- a selector, toleration, affinity, taint or annotation, or a comparison in code;
+- an AWS tag, a comment, a description, a message or a sentence;
+- a `kubectl` or `grep` command, a shell variable that only those use, and the text that `sed` looks for;
+- an object's own `metadata.labels`, which covers Karpenter's NodePools and Cluster API's Machines;
+- a workload, such as a DaemonSet, unless it runs a kubelet or an agent;
+- kOps' `nodeLabels`, and the resources of Terraform's Kubernetes provider.
 """
 
 import re

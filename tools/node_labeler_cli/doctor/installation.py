@@ -30,7 +30,7 @@ def stack(patient: Patient) -> Iterator[Problem]:
             UNSEEN if blind else f"There is no stack {name}, and no Terraform installation was found.",
             f"{'Allow lambda:GetFunction. If nothing is installed, run' if blind else 'Run'} "
             f"sam deploy --stack-name {name} --parameter-overrides ClusterName={cluster}, "
-            "or apply the Terraform module, as docs/deploy.md describes. "
+            "or apply the Terraform module, as README.md#install describes. "
             "If the stack has another name, pass --stack.",
         )
         return
@@ -63,7 +63,7 @@ def version(patient: Patient) -> Iterator[Problem]:
             f"The command is version {__version__} and the {deployed.title} is {deployed.version}, "
             "so plan may not show what the functions do.",
             f"Use version {deployed.version} of the command, or move {upgrade} to {__version__} "
-            "as docs/upgrading.md describes.",
+            "as docs/guides/upgrade.md describes.",
             serious=False,
         )
 

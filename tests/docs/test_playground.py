@@ -1,0 +1,124 @@
+"""A reader can follow the README, and the guides, in the playground."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from doc_examples import marked, script
+from node_labeler_assets import ROOT
+from node_labeler_sandbox.account import without_accounts
+
+pytestmark = pytest.mark.server
+
+NODES = "kubectl get nodes --no-headers\n"
+
+
+class Reader:
+    """Someone who has watched the demo, and pasted its lines into a second terminal."""
+
+    def __init__(self, demo, home):
+        self._environment = without_accounts(os.environ) | {"HOME": str(home)}
+        self.watched = self._pasted = ""
+        for line in demo.stdout:
+            self.watched += line
+            self._pasted += line if line.startswith(("unset ", "export ")) else ""
+            if line.startswith("export PATH="):
+                break
+        assert "AWS_ENDPOINT_URL=http://127.0.0.1" in self._pasted
+
+    def run(self, steps):
+        """Return what the steps print, on one line. The reader answers yes to apply."""
+        steps = self._pasted + steps.replace("node-labeler apply", "node-labeler apply --yes")
+        done = subprocess.run(["sh"], input=steps, env=self._environment, capture_output=True, text=True)
+        assert not re.search("(?i)error", done.stderr), done.stderr
+        return " ".join(done.stdout.split())
+
+    def wait_for_roles(self, *wanted):
+        """Wait for the sweep, until the ROLES column has just these values."""
+        for _ in range(60):
+            if (roles := {*self.run(NODES).split()[2::5]}) == {*wanted}:
+                break
+            time.sleep(1)
+        assert roles == {*wanted}
+
+
+@pytest.fixture
+def reader(tmp_path):
+    command = [Path(sys.executable).with_name("node-labeler"), "demo", "--keep"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            yield Reader(demo, tmp_path)
+        finally:
+            demo.send_signal(signal.SIGTERM)
+
+
+def without_ages(text):
+    return " ".join(re.sub(r" \d+s +v[\d.]+", "", text).split())
+
+
+def test_the_readme_shows_the_demo_and_gives_every_pool_a_role_and_excepts_one(reader):
+    (excerpt,) = marked("README.md", "demo")
+    shown = [without_ages(line) for line in excerpt.splitlines() if line.strip() != "..."]
+    assert [line for line in shown if line not in without_ages(reader.watched)] == []
+
+    others = ["gpu,inference", "batch", "shop", "reports", "system", "ingress"]
+    reader.run(script("README.md", "one-tag") + script("README.md", "mend"))
+    reader.wait_for_roles(*others, "burst")
+    reader.run(script("README.md", "one-tag").splitlines(keepends=True)[0] + script("README.md", "exception"))
+    reader.wait_for_roles(*others, "<none>")
+
+    hooks = "aws autoscaling describe-lifecycle-hooks --auto-scaling-group-name shop\n"
+    assert '"DefaultResult": "ABANDON"' in reader.run(script("README.md", "hook") + hooks)
+
+
+def test_the_guides_work_as_written(reader):
+    tags = "aws eks describe-cluster --name sandbox --query '{cluster_tags: cluster.tags}'\n"
+    assert '"cluster_tags": {}' in reader.run(tags)
+    assert "'NoShedule' is not an effect" in reader.run(script("docs/getting-started.md", "playground"))
+
+    told = reader.run(script("docs/guides/troubleshoot.md", "playground"))
+    assert all(beat in told for beat in ["FAIL Tags are valid", "team:finance", "the Nodes of ci get"]), told
+    assert "NeedsApproval" not in told
+    reader.run(script("docs/guides/troubleshoot.md", "mend"))
+
+    assert "Enrolled web" in reader.run(script("docs/guides/hook.md", "playground"))
+    reader.wait_for_roles("web", "gpu,inference", "<none>")
+
+    add, preview, remove = (
+        step.replace("prod", "sandbox") for step in marked("docs/guides/change-tags.md", "playground")
+    )
+    reader.run(add)
+    reader.wait_for_roles("web", "cuda,gpu,inference", "<none>")
+    assert "node-role.kubernetes.io/gpu" in reader.run(preview)
+    reader.run(remove)
+    reader.wait_for_roles("web", "cuda,inference", "<none>")
+
+    told = reader.run(script("docs/guides/scale-from-zero.md", "playground"))
+    assert "Enrolled ci" in told
+    assert [beat for beat in ["FAIL", "Cluster Autoscaler cannot know"] if beat in told] == [], told
+
+    assert "Unenrolled web" in reader.run(script("docs/guides/hook.md", "unhook"))
+    remove_it(reader)
+    reader.wait_for_roles("web", "cuda,inference", "<none>")
+
+
+def remove_it(reader):
+    page = "docs/guides/remove.md"
+    unhook, untag = re.findall("`(node-labeler unenroll GROUP .*?)`", (ROOT / page).read_text())
+
+    def for_each(listing, command):
+        for group in reader.run(script(page, listing)).split():
+            reader.run(command.replace("GROUP", group).replace("prod", "sandbox"))
+        assert reader.run(script(page, listing)) == ""
+
+    reader.run(script(page, "ungate"))
+    for_each("find-hooks", unhook)
+    assert reader.run(script(page, "rbac")).count("deleted") == 4
+    for_each("find-tags", untag)
+    reader.run(script(page, "untag-cluster"))
