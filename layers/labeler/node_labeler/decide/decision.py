@@ -113,7 +113,7 @@ class Decision:
             plans=plans,
             warnings=(
                 *(self.desired.warnings if self.desired else ()),
-                *filter(None, (p.warning for p in plans)),
+                *filter(None, (p.warning for p in earlier)),
             ),
             tagged=self.desired.tagged if self.desired else True,
             failure=self.failure,
