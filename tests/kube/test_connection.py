@@ -42,6 +42,11 @@ def test_a_token_for_another_cluster_is_refused(sandbox, instance, launch):
     assert "access entry" in response.message
 
 
+def test_a_local_cluster_on_outposts_is_reached_with_a_token_for_its_id(sandbox, instance, launch):
+    sandbox.on_outposts()
+    assert (launch(instance.event).reason, instance.state) == ("Labeled", "InService")
+
+
 def test_the_sandbox_takes_a_token_for_fifteen_minutes(sandbox):
     token = EksAccess(Session(), CLUSTER, sandbox.clock).get(Deadline()).token
     now = datetime.now(UTC)

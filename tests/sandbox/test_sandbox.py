@@ -6,9 +6,13 @@ import ssl
 
 import pytest
 import urllib3
+from boto3 import Session
+from botocore.exceptions import ClientError
 
-from node_labeler_sandbox import faults
+from node_labeler.aws.calls import CONFIG
+from node_labeler_sandbox import faults, manners
 from node_labeler_sandbox.cluster import NODES
+from simulation import SimulatedTimer
 
 
 def as_labeler(sandbox, proxy, method, target, body=None, **options):
@@ -93,3 +97,26 @@ def test_ec2_shows_and_filters_by_every_address_of_an_instance(sandbox):
     for address in ("10.0.1.1", "10.0.1.2", "10.0.2.1"):
         assert find("network-interface.addresses.private-ip-address", address) == [shown]
         assert find("private-ip-address", address) == ([shown] if address == "10.0.1.1" else [])
+
+
+def test_a_rate_limit_admits_its_burst_and_then_its_rate():
+    timer = SimulatedTimer()
+    limit = manners.RateLimit(2, 3, timer.now)
+    admitted = []
+    for pause in (0, 1, 60):
+        timer.sleep(pause)
+        admitted.append(sum(limit.admits() for _ in range(5)))
+    assert (admitted, limit.throttled, limit.calls) == ([3, 2, 3], 7, 15)
+
+
+def test_aws_has_no_limit_until_it_is_given_one_and_then_throttles_as_each_api_does(sandbox, monkeypatch):
+    ec2, eks = (Session().client(name, config=CONFIG) for name in ("ec2", "eks"))
+    calls = {"RequestLimitExceeded": ec2.describe_instances, "TooManyRequests": eks.list_clusters}
+    monkeypatch.setattr(manners, "LIKE_AWS", dict.fromkeys(["ec2:*", "eks:*"], (0, 1, 0)))
+    for call in [*calls.values()] * 2:
+        call()
+    manners.behave_like_aws(sandbox.aws)
+    for code, call in calls.items():
+        call()
+        with pytest.raises(ClientError, match=code):
+            call()

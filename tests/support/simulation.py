@@ -5,7 +5,7 @@ Tasks run at once in the caller's thread, so a run is the same every time, and m
 
 import heapq
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 from datetime import timedelta
@@ -59,6 +59,31 @@ class Inline(Executor):
         future = Future()
         future.set_result(task(*args))
         return future
+
+
+class Background(Executor):
+    """Every task but the first waits until a result is needed, so that the caller's own work goes on."""
+
+    def __init__(self, threads):
+        self._waiting, self._order = deque(), count()
+
+    def submit(self, task, *args):
+        future = Future()
+        self._waiting.append(lambda: future.set_result(task(*args)))
+
+        def result():
+            while not future.done():
+                self._waiting.popleft()()
+            return Future.result(future)
+
+        future.result = result
+        if next(self._order) == 0:
+            result()
+        return future
+
+    def shutdown(self, **_):
+        while self._waiting:
+            self._waiting.popleft()()
 
 
 def _taint(text):

@@ -16,6 +16,7 @@ from node_labeler_bench.speed import cold_start, late, latency
 from node_labeler_bench.workloads import workloads
 from node_labeler_cli.shared.output import count
 from node_labeler_sandbox import Sandbox
+from node_labeler_sandbox.manners import behave_like_aws
 
 
 def gate(rig: Rig) -> list[Row]:
@@ -29,6 +30,7 @@ def gate(rig: Rig) -> list[Row]:
 
 
 def faults(rig: Rig) -> list[Row]:
+    limits = behave_like_aws(rig.sandbox.aws)
     tally = Chaos(rig.sandbox, seed=1, hangs=10).run(rig.function, launches=1000, batch=100)
     breaches = ", ".join(f"{nodes} {kind}" for kind, nodes in tally.breaches.items())
     result = (
@@ -38,7 +40,8 @@ def faults(rig: Rig) -> list[Row]:
     met = tally.in_service == 1000 and not tally.breaches
     return [
         Row(
-            f"1,000 launches, {tally.faults:,} of {tally.calls:,} calls failing",
+            f"1,000 launches, {tally.faults:,} of {tally.calls:,} calls failing, "
+            f"and {sum(each.throttled for each in limits):,} more over AWS's rate limits",
             result,
             "all in service; no promise broken",
             met,

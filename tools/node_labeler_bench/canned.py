@@ -1,6 +1,8 @@
 """A fleet too big for moto: EC2 and Auto Scaling pages of realistic size, served beside it."""
 
+import random
 import re
+import uuid
 from dataclasses import dataclass
 from functools import cache
 
@@ -39,7 +41,10 @@ class CannedFleet:
     def __init__(self, sandbox: Sandbox) -> None:
         self._cloud = sandbox.aws
         self.instances: dict[str, Canned] = {}
+        self.shown: int | None = None
+        """If set, the groups list only this many of the instances."""
         self.role = "first"
+        self.more_labels = ""
         self.tags: dict[str, str] | None = None
         """If set, every group has these tags of ours in place of its role, taint and two labels."""
         self.managed = False
@@ -81,7 +86,7 @@ class CannedFleet:
 
     def _group_xml(self, name: str) -> str:
         tags = {"node-labeler:roles": self.role, "node-labeler:taints": f"dedicated={name}:NoSchedule"}
-        tags |= {"node-labeler:labels": f"team={name} tier=gold"}
+        tags |= {"node-labeler:labels": f"team={name} tier=gold {self.more_labels}".strip()}
         from_eks = {"eks:cluster-name": CLUSTER, "eks:nodegroup-name": terraform_name(f"managed-{name}")}
         tags = (from_eks if self.managed else self.tags or tags) | _USUAL_TAGS
         template = _xml(LaunchTemplateId="lt-0123456789abcdef0", LaunchTemplateName=name, Version="1")
@@ -95,7 +100,7 @@ class CannedFleet:
                 LaunchTemplate=template,
                 ProtectedFromScaleIn="false",
             )
-            for each in list(self.instances.values())[int(name.partition("-")[2]) :: GROUPS]
+            for each in list(self.instances.values())[int(name.partition("-")[2]) : self.shown : GROUPS]
         ]
         pairs = [_xml(Key=k, Value=v, ResourceId=name, PropagateAtLaunch="false") for k, v in tags.items()]
         fields = _xml(
@@ -117,7 +122,21 @@ def _each(element: str, contents: list[str]) -> str:
 
 @cache
 def _instance_xml(instance: Canned, vpc: str) -> str:
-    """About 10 KB, like an EKS node's: two interfaces, each with the VPC CNI's 15 addresses."""
+    """About 10 KB, like an EKS node's: two interfaces, each with the VPC CNI's 15 addresses.
+
+    Its ids and addresses are random, or the replies would compress too well.
+    """
+    dice = random.Random(instance.number)
+
+    def new_id(kind: str) -> str:
+        return f"{kind}-{dice.getrandbits(64):017x}"
+
+    def pod_address() -> str:
+        ip = f"10.1.{dice.randrange(256)}.{dice.randrange(256)}"
+        return _xml(
+            privateIpAddress=ip, privateDnsName=f"ip-{ip.replace('.', '-')}.ec2.internal", primary="false"
+        )
+
     security_groups = _each("item", [_xml(groupId="sg-0123456789abcdef0", groupName="eks-cluster-sg")] * 2)
     address = {"privateIpAddress": instance.address, "privateDnsName": instance.name}
     place = {"subnetId": "subnet-0123456789abcdef0", "vpcId": vpc, "groupSet": security_groups, **address}
@@ -125,14 +144,16 @@ def _instance_xml(instance: Canned, vpc: str) -> str:
     interfaces = [
         _xml(
             **place,
-            networkInterfaceId=f"eni-{index}123456789abcdef0",
+            networkInterfaceId=new_id("eni"),
             ownerId=ACCOUNT,
             status="in-use",
-            macAddress="0a:1b:2c:3d:4e:5f",
+            macAddress=dice.randbytes(6).hex(":"),
             sourceDestCheck="true",
             interfaceType="interface",
-            attachment=_xml(attachmentId="eni-attach-0123456789abcdef0", deviceIndex=str(index), **attached),
-            privateIpAddressesSet=_each("item", [_xml(**address, primary="false")] * 15),
+            attachment=_xml(attachmentId=new_id("eni-attach"), deviceIndex=str(index), **attached),
+            privateIpAddressesSet=_each(
+                "item", [_xml(**address, primary="false"), *(pod_address() for _ in range(14))]
+            ),
         )
         for index in range(2)
     ]
@@ -151,10 +172,10 @@ def _instance_xml(instance: Canned, vpc: str) -> str:
         rootDeviceType="ebs",
         rootDeviceName="/dev/xvda",
         blockDeviceMapping=_xml(
-            item=_xml(deviceName="/dev/xvda", ebs=_xml(volumeId="vol-0123456789abcdef0", **attached))
+            item=_xml(deviceName="/dev/xvda", ebs=_xml(volumeId=new_id("vol"), **attached))
         ),
         virtualizationType="hvm",
-        clientToken="fleet-01234567-89ab-cdef-0123-456789abcdef-0",
+        clientToken=f"fleet-{uuid.UUID(int=dice.getrandbits(128))}-0",
         hypervisor="xen",
         iamInstanceProfile=_xml(
             arn=f"arn:aws:iam::{ACCOUNT}:instance-profile/nodes", id="AIPA0123456789ABCDEF0"
@@ -169,4 +190,4 @@ def _instance_xml(instance: Canned, vpc: str) -> str:
         tagSet=_each("item", [_xml(key=key, value=value) for key, value in tags.items()]),
         networkInterfaceSet=_each("item", interfaces),
     )
-    return _xml(item=_xml(reservationId="r-0123456789abcdef0", ownerId=ACCOUNT, instancesSet=_xml(item=item)))
+    return _xml(item=_xml(reservationId=new_id("r"), ownerId=ACCOUNT, instancesSet=_xml(item=item)))

@@ -23,7 +23,7 @@ def launch_load(rig: Rig) -> list[Row]:
     """A batch and a lone launch wait side by side, each behind its own proxy, while other Nodes change."""
     sandbox = rig.sandbox
     others = [Canned(number) for number in range(OTHER_NODES)]
-    register_all(sandbox, others)
+    register_all(sandbox.cluster, others)
     group = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule")
     lone, absent, *joining = group.launch_many(5)
     unknown = absent.event | {"detail": absent.event["detail"] | {"EC2InstanceId": "i-0123456789abcdef0"}}
@@ -67,11 +67,15 @@ def launch_load(rig: Rig) -> list[Row]:
 def sweep_load(rig: Rig) -> list[Row]:
     sandbox = rig.sandbox
     canned = CannedFleet(sandbox)
-    register_all(sandbox, canned.grow_to(SWEPT_NODES))
+    register_all(sandbox.cluster, canned.grow_to(SWEPT_NODES))
     labelling = rig.function("sweep")
     _label_all(sandbox, canned, labelling, labels=1)
     proxy = sandbox.proxy()
+    sandbox.aws.sizes.clear()
     few_cpu, read = _quiet_sweeps(rig, proxy)
+    replies = [each for each in sandbox.aws.sizes if each.action.startswith(("ec2:", "autoscaling:"))]
+    aws_read = sum(each.sent for each in replies) / QUIET_SWEEPS
+    aws_plain = sum(each.plain for each in replies) / QUIET_SWEEPS
     plain = len(sandbox.plane.get(NODES).data)
     _label_all(sandbox, canned, labelling, labels=MANY_LABELS)
     many_cpu, _ = _quiet_sweeps(rig, proxy)
@@ -81,6 +85,12 @@ def sweep_load(rig: Rig) -> list[Row]:
             f"{read / 1e6:.2f} MB; one plain list {plain / 1e6:.2f} MB; ratio {read / plain:.2f}",
             "ratio at most 0.2",
             met=read <= 0.2 * plain,
+        ),
+        Row(
+            "Bytes that it reads from EC2 and Auto Scaling",
+            f"{aws_read / 1e6:.2f} MB; plain {aws_plain / 1e6:.2f} MB; ratio {aws_read / aws_plain:.2f}",
+            "ratio at most 0.15",
+            met=aws_read <= 0.15 * aws_plain,
         ),
         Row(
             f"Its CPU with {MANY_LABELS} labels on each Node",

@@ -1,19 +1,25 @@
-"""What it costs a quiet sweep to read the cluster's tags and its managed node groups."""
+"""What it costs a sweep to read the cluster's managed node groups, and whether EKS's quota allows it."""
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from node_labeler_bench.canned import GROUPS, Canned, CannedFleet
-from node_labeler_bench.fleet import MOST_SWEEPS, SMALL, register_all
+from node_labeler_bench.fleet import SMALL, register_all
 from node_labeler_bench.rig import Rig, Row
 from node_labeler_sandbox import SandboxError
 from node_labeler_sandbox.account import ACCOUNT, CLUSTER, terraform_name
 from node_labeler_sandbox.boundary import Call, Forward
-from node_labeler_sandbox.functions import Function
+from node_labeler_sandbox.functions import Function, ProcessFunction
+from node_labeler_sandbox.manners import RateLimit
 from node_labeler_sandbox.server import Reply
 
 ROUND_TRIP_SECONDS = 0.1
 SWEEPS = 3
+MANY = 150
+QUOTA, OTHERS_SHARE = 10, 3
+"""These are calls a second."""
 
 
 class _DistantEks:
@@ -35,11 +41,15 @@ class _DistantEks:
 
 
 def node_groups(rig: Rig) -> list[Row]:
-    sandbox = rig.sandbox
-    reading, not_reading = _label_fleet(rig), rig.function("sweep")
-    not_reading()  # Its first sweep also looks up the cluster's endpoint.
+    reading = _label_fleet(rig)
     eks = _DistantEks()
-    sandbox.aws.intercept("eks:DescribeNodegroup", eks)
+    rig.sandbox.aws.intercept("eks:DescribeNodegroup", eks)
+    return [_quiet(rig, reading, eks), _within_quota(rig, reading)]
+
+
+def _quiet(rig: Rig, reading: Function, eks: _DistantEks) -> Row:
+    sandbox, not_reading = rig.sandbox, rig.function("sweep")
+    not_reading()  # Its first sweep also looks up the cluster's endpoint.
 
     def calls(function: Function) -> int:
         sandbox.aws.calls.clear()
@@ -48,21 +58,59 @@ def node_groups(rig: Rig) -> list[Row]:
         return sandbox.aws.count()
 
     sandbox.cluster.clear_audit()
-    without = calls(not_reading)
-    most = max(calls(reading) for _ in range(SWEEPS))
+    without, with_sources = calls(not_reading), calls(reading)
     writes = sum(request != "list nodes" for request in sandbox.cluster.audit())
-    return [
-        Row(
-            f"Quiet sweep of {GROUPS} managed node groups under one cluster tag",
-            f"{writes} writes; {most} AWS calls, against {without} without `ReadClusterTags`; "
-            f"{eks.most_open} at once",
-            f"no write; at most {GROUPS + 1} more calls, side by side",
-            met=not writes and most - without <= GROUPS + 1 and eks.most_open > 1,
-        )
-    ]
+    return Row(
+        f"Quiet sweep of {GROUPS} managed node groups under one cluster tag",
+        f"{writes} writes; {with_sources} AWS calls, against {without} without `ReadClusterTags`; "
+        f"{eks.most_open} at once",
+        f"no write; at most {GROUPS + 1} more calls, side by side",
+        met=not writes and with_sources - without <= GROUPS + 1 and eks.most_open > 1,
+    )
 
 
-def _label_fleet(rig: Rig) -> Function:
+def _within_quota(rig: Rig, sweep: ProcessFunction) -> Row:
+    """Each new node group has an instance that is ready, and whose event was lost."""
+    ready = [rig.sandbox.node_group(f"new-{number}").launch() for number in range(MANY - GROUPS)]
+    for instance in ready:
+        instance.register(gated=True)
+    quota = RateLimit(QUOTA, burst=QUOTA)
+    rig.sandbox.aws.intercept("eks:DescribeNodegroup", quota)
+    sweep.output.clear()
+    seconds, released = [], []
+    with _another_caller(quota):
+        for _ in range(SWEEPS):
+            started = time.perf_counter()
+            sweep()
+            seconds.append(time.perf_counter() - started)
+            released.append(sum(each.state == "InService" for each in ready))
+    completed = sum(sum(each.get("SweepsCompleted", [])) for each in sweep.metrics)
+    return Row(
+        f"{MANY} managed node groups, at {QUOTA} calls a second, of which another caller uses {OTHERS_SHARE}",
+        f"{completed:.0f} of {SWEEPS} sweeps completed, the longest {max(seconds):.0f} s; "
+        f"{quota.throttled} of {quota.calls} calls throttled; "
+        f"{released[0]} of {len(ready)} ready instances released by the first",
+        "every sweep; at most a tenth throttled; all released",
+        met=completed == SWEEPS and quota.throttled <= quota.calls / 10 and released[0] == len(ready),
+    )
+
+
+@contextmanager
+def _another_caller(quota: RateLimit) -> Iterator[None]:
+    done = threading.Event()
+
+    def keep_calling() -> None:
+        while not done.wait(1 / OTHERS_SHARE):
+            quota.admits()
+
+    threading.Thread(target=keep_calling, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def _label_fleet(rig: Rig) -> ProcessFunction:
     """Return a warm sweep function that has given every Node its pool's role."""
     sandbox, canned = rig.sandbox, CannedFleet(rig.sandbox)
     canned.managed = True
@@ -74,12 +122,12 @@ def _label_fleet(rig: Rig) -> Function:
             )
     sandbox.tag_cluster(roles="@pool-name")
     instances = canned.grow_to(SMALL)
-    register_all(sandbox, instances)
+    register_all(sandbox.cluster, instances)
     function = rig.function("sweep", ReadClusterTags="true")
-    busy = all(function().results for _ in range(MOST_SWEEPS))
+    function()
     roles = {node.name: node.roles for node in sandbox.cluster.nodes()}
-    if busy or roles != {each.name: {_pool(each)} for each in instances}:
-        raise SandboxError(f"The sweeps did not converge: {function.output[-3:]}")
+    if roles != {each.name: {_pool(each)} for each in instances}:
+        raise SandboxError(f"The sweep did not label every Node: {function.output[-3:]}")
     return function
 
 

@@ -4,7 +4,7 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,15 +14,17 @@ from statistics import median, quantiles
 from urllib3.exceptions import HTTPError
 
 from node_labeler_bench.rig import Rig, Row
-from node_labeler_sandbox import Sandbox, SandboxError
+from node_labeler_sandbox import Sandbox, SandboxError, manners
 from node_labeler_sandbox.cluster import NODES, NodeView
 from node_labeler_sandbox.errors import wait_for
-from node_labeler_sandbox.fleet import Instance
-from node_labeler_sandbox.functions import Function
+from node_labeler_sandbox.fleet import Group, Instance
+from node_labeler_sandbox.functions import Function, ProcessFunction
 
 TRIALS = 200
-LATE_TRIALS = {False: 21, True: 7}
-"""How many Nodes come late with no gate, and behind it. Each takes a process of its own."""
+LATE_FUNCTIONS = 30
+"""This many launches wait side by side for a late Node, each in a process of its own."""
+LATE_ROUNDS = 5
+ROUND_TRIP_SECONDS = 0.1
 LATE_SECONDS = 10.5
 COLD_STARTS = 9
 ROLE = "node-role.kubernetes.io/gpu"
@@ -57,55 +59,86 @@ def latency(rig: Rig) -> list[Row]:
 
 def late(rig: Rig) -> list[Row]:
     """As `latency`, but each Node comes when the tags that its launch read have grown stale."""
-    sandbox = rig.sandbox
+    sandbox, labelled_at = rig.sandbox, _watch_for_roles(rig.sandbox)
     group = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule")
-    gates = [gated for gated, trials in LATE_TRIALS.items() for _ in range(trials)]
+    with _warm_functions(rig, group, LATE_FUNCTIONS) as functions:
+        come_late = partial(_come_late, sandbox, group, functions, labelled_at)
+        ungated = _against_bare([each for _ in range(LATE_ROUNDS) for each in come_late(gated=False)])
+        gated = _against_bare(come_late(gated=True))
 
-    def warm(instance: Instance) -> Function:
+    managed = sandbox.node_group("managed", roles="gpu", taints=["dedicated=gpu:NoSchedule"]).group
+    with _warm_functions(rig, managed, LATE_FUNCTIONS // 2, ReadClusterTags="true") as functions:
+        sandbox.aws.intercept("*", manners.latency(ROUND_TRIP_SECONDS))
+        distant = median(ours for ours, _ in _come_late(sandbox, managed, functions, labelled_at, gated=True))
+    trips = distant / ROUND_TRIP_SECONDS
+    return [
+        Row(
+            "Registration to labelled after a wait of over 10 s",
+            ungated[0],
+            "ratio at most 2",
+            ungated[1] <= 2,
+        ),
+        Row("The same behind the gate", gated[0], "none", met=True),
+        Row(
+            f"The same, with every source read again and {ROUND_TRIP_SECONDS * 1e3:.0f} ms for each AWS call",
+            f"median {distant * 1e3:.0f} ms; {trips:.2f} round trips",
+            "at most 1.5 round trips",
+            met=trips <= 1.5,
+        ),
+    ]
+
+
+@contextmanager
+def _warm_functions(
+    rig: Rig, group: Group, number: int, **parameters: object
+) -> Iterator[list[ProcessFunction]]:
+    def warm(instance: Instance) -> ProcessFunction:
         instance.register()
-        function = rig.function("launch")
+        function = rig.function("launch", None, **parameters)
         function(instance.event)
+        instance.terminate()
         return function
 
     with ThreadPoolExecutor(2) as pool:
-        functions = list(pool.map(warm, group.launch_many(len(gates))))
-    waiting = []
-    for function, instance in zip(functions, group.launch_many(len(gates)), strict=True):
+        functions = list(pool.map(warm, group.launch_many(number)))
+    yield functions
+    for function in functions:
+        function.close()
+
+
+def _come_late(
+    sandbox: Sandbox,
+    group: Group,
+    functions: Sequence[Function],
+    labelled_at: Mapping[str, float],
+    *,
+    gated: bool,
+) -> list[tuple[float, float]]:
+    """Give each function one late Node. Return the seconds until each was labelled, and of a bare PATCH."""
+    waiting, samples = [], []
+    for function, instance in zip(functions, group.launch_many(len(functions)), strict=True):
         sandbox.cluster.clear_audit()
         run = function.start(instance.event)
         sandbox.wait_for_watch()
         waiting.append((instance, run, time.monotonic() + LATE_SECONDS))
-
-    labelled_at = _watch_for_roles(sandbox)
-    ours: dict[bool, list[float]] = {False: [], True: []}
-    bare: dict[bool, list[float]] = {False: [], True: []}
     with _quick_thread_switches():
-        for gated, (instance, run, due) in zip(gates, waiting, strict=True):
+        for instance, run, due in waiting:
             time.sleep(max(0.05, due - time.monotonic()))
             name = instance.register(gated=gated).name
             registered = time.perf_counter()
             response = run.result()
             if instance.state != "InService" or instance.node.gated:
                 raise SandboxError(response.message)
-            ours[gated].append(wait_for(partial(labelled_at.get, name), "the label") - registered)
+            ours = wait_for(partial(labelled_at.get, name), "the label") - registered
+            instance.terminate()  # moto answers more slowly for each member of a group.
             time.sleep(0.05)  # The bare PATCH too starts on a quiet machine.
-            bare[gated].append(_bare_patch(sandbox, f"bare-{instance.id}"))
+            samples.append((ours, _bare_patch(sandbox, f"bare-{instance.id}")))
+    return samples
 
-    ratio = {gated: median(ours[gated]) / median(bare[gated]) for gated in ours}
-    result = {
-        gated: f"median {median(ours[gated]) * 1e3:.1f} ms; "
-        f"bare PATCH {median(bare[gated]) * 1e3:.1f} ms; ratio {ratio[gated]:.2f}"
-        for gated in ours
-    }
-    return [
-        Row(
-            "Registration to labelled after a wait of over 10 s",
-            result[False],
-            "ratio at most 2",
-            ratio[False] <= 2,
-        ),
-        Row("The same behind the gate", result[True], "none", met=True),
-    ]
+
+def _against_bare(samples: Sequence[tuple[float, float]]) -> tuple[str, float]:
+    ours, bare = map(median, zip(*samples, strict=True))
+    return f"median {ours * 1e3:.1f} ms; bare PATCH {bare * 1e3:.1f} ms; ratio {ours / bare:.2f}", ours / bare
 
 
 def cold_start(rig: Rig) -> list[Row]:
@@ -136,7 +169,20 @@ def cold_start(rig: Rig) -> list[Row]:
             met=ours <= 2 * floor and megabytes < 128,
         ),
         Row("Layer, unzipped", f"{size:.0f} MB", "under 100 MB", size < 100),
+        _cluster_reads(rig, group),
     ]
+
+
+def _cluster_reads(rig: Rig, group: Group) -> Row:
+    sandbox, instance = rig.sandbox, group.launch()
+    sandbox.aws.calls.clear()
+    sandbox.cluster.clear_audit()
+    run = rig.function("launch", ReadClusterTags="true").start(instance.event)
+    sandbox.wait_for_watch()
+    calls = sandbox.aws.count("eks:DescribeCluster")
+    instance.register()
+    run.result()
+    return Row("DescribeCluster calls before a cold launch starts to wait", str(calls), "1", calls == 1)
 
 
 def _bare_patch(sandbox: Sandbox, name: str) -> float:

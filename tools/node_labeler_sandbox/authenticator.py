@@ -26,17 +26,20 @@ class Authenticator:
             OPERATOR_KEY: ("operator", ["system:masters"]),
         }
         """Each access key's user name and groups."""
+        self.cluster_id = CLUSTER
+        """What a token must be signed for."""
 
     def __call__(self, request: Request) -> Reply:
         review = json.loads(request.body)
-        entry = self.access_entries.get(signer_of(review.pop("spec")["token"], datetime.now(UTC)) or "")
+        signer = signer_of(review.pop("spec")["token"], datetime.now(UTC), self.cluster_id)
+        entry = self.access_entries.get(signer or "")
         review["status"] = {"authenticated": entry is not None}
         if entry:
             review["status"]["user"] = {"username": entry[0], "groups": entry[1]}
         return json_reply(review, {"Content-Type": "application/json"})
 
 
-def signer_of(token: str, now: datetime) -> str | None:
+def signer_of(token: str, now: datetime, cluster_id: str = CLUSTER) -> str | None:
     """The access key that signed a token which is good for this cluster at this time."""
     try:
         encoded = token.removeprefix(PREFIX)
@@ -51,20 +54,20 @@ def signer_of(token: str, now: datetime) -> str | None:
             and query["X-Amz-SignedHeaders"] == "host;x-k8s-aws-id"
             and 0 <= int(query["X-Amz-Expires"]) <= 900
             and now - datetime.fromisoformat(query["X-Amz-Date"]) < LIFETIME
-            and hmac.compare_digest(signature, _signature(url.netloc, query))
+            and hmac.compare_digest(signature, _signature(url.netloc, query, cluster_id))
         )
     except (ValueError, KeyError):
         return None
     return query["X-Amz-Credential"].partition("/")[0] if valid else None
 
 
-def _signature(host: str, query: dict[str, str]) -> str:
+def _signature(host: str, query: dict[str, str], cluster_id: str) -> str:
     scope = query["X-Amz-Credential"].partition("/")[2]
     canonical = [
         "GET",
         "/",
         urlencode(sorted(query.items()), quote_via=quote, safe="~"),
-        f"host:{host}\nx-k8s-aws-id:{CLUSTER}\n",
+        f"host:{host}\nx-k8s-aws-id:{cluster_id}\n",
         query["X-Amz-SignedHeaders"],
         hashlib.sha256(b"").hexdigest(),
     ]

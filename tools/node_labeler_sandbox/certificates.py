@@ -44,24 +44,31 @@ class Authority:
         names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(address))])
         return self._issue(_name("server"), names)
 
-    def client(self, user: str, group: str) -> KeyPair:
-        return self._issue(_name(user, group))
+    def client(self, user: str, group: str, expires: datetime | None = None) -> KeyPair:
+        return self._issue(_name(user, group), expires=expires)
 
-    def _issue(self, subject: x509.Name, *extensions: x509.ExtensionType) -> KeyPair:
+    def _issue(
+        self, subject: x509.Name, *extensions: x509.ExtensionType, expires: datetime | None = None
+    ) -> KeyPair:
         key = ec.generate_private_key(ec.SECP256R1())
         pem = key.private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.TraditionalOpenSSL,
             serialization.NoEncryption(),
         )
-        return KeyPair(self._sign(subject, key, *extensions), pem.decode())
+        return KeyPair(self._sign(subject, key, *extensions, expires=expires), pem.decode())
 
     def _sign(
-        self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, *extensions: x509.ExtensionType
+        self,
+        subject: x509.Name,
+        key: ec.EllipticCurvePrivateKey,
+        *extensions: x509.ExtensionType,
+        expires: datetime | None = None,
     ) -> str:
         now, day = datetime.now(UTC), timedelta(days=1)
+        expires = expires or now + 30 * day
         builder = x509.CertificateBuilder(
-            self._name, subject, key.public_key(), x509.random_serial_number(), now - day, now + 30 * day
+            self._name, subject, key.public_key(), x509.random_serial_number(), now - day, expires
         )
         if self._key_identifiers:
             extensions += (

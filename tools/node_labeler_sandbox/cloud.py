@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 
@@ -30,8 +30,9 @@ from node_labeler_sandbox.account import ACCOUNT, CLUSTER, FUNCTION_ROLE, REGION
 from node_labeler_sandbox.boundary import Boundary, Call
 from node_labeler_sandbox.clock import Clock
 from node_labeler_sandbox.control_plane import encode
-from node_labeler_sandbox.faults import FIRST_PAGE, aws_error_reply
+from node_labeler_sandbox.faults import FIRST_PAGE, aws_error_reply, edit_reply
 from node_labeler_sandbox.lifecycle import Lifecycle
+from node_labeler_sandbox.manners import compressed_if_asked
 from node_labeler_sandbox.server import Reply, Request, Server, json_reply
 
 _REST_ACTIONS = {
@@ -50,6 +51,12 @@ _REST_ACTIONS = {
 }
 
 
+class ReplySize(NamedTuple):
+    action: str
+    plain: int
+    sent: int
+
+
 class Cloud(Boundary):
     def __init__(self, clock: Clock, stack: ExitStack) -> None:
         super().__init__()
@@ -58,6 +65,7 @@ class Cloud(Boundary):
         self._moto = Client(DomainDispatcherApplication(create_backend_app), use_cookies=False)
         self._session = boto3.Session(SETUP_KEY, SECRET_KEY, region_name=REGION)
         self._clients: dict[str, Any] = {}
+        self.sizes: list[ReplySize] = []
         self.stand_ins: dict[str, Callable[[Call], Reply]] = {
             "autoscaling:CompleteLifecycleAction": self._answer_hook,
             "autoscaling:RecordLifecycleActionHeartbeat": self._answer_hook,
@@ -93,6 +101,7 @@ class Cloud(Boundary):
         with self._moto_lock:
             self.heal()
             self.calls.clear()
+            self.sizes.clear()
             BackendDict.reset()
             self.ec2 = ec2_backends[ACCOUNT][REGION]
             self.autoscaling = autoscaling_backends[ACCOUNT][REGION]
@@ -113,6 +122,17 @@ class Cloud(Boundary):
         self.eks.endpoint = url
         self.eks.certificate_authority = {"data": encode(ca)}
 
+    def move_cluster_to_outposts(self) -> str:
+        """Describe the cluster as a local one, which moto cannot. Return its id."""
+        cluster_id = "0a1b2c3d-0000-4000-8000-0123456789ab"
+        local = {
+            "id": cluster_id,
+            "outpostConfig": {"outpostArns": [], "controlPlaneInstanceType": "m5.large"},
+        }
+        edit = edit_reply(lambda text: json.dumps({"cluster": json.loads(text)["cluster"] | local}))
+        self.intercept("eks:DescribeCluster", edit)
+        return cluster_id
+
     def _respond(self, request: Request) -> Reply:
         scope = re.search(
             r"Credential=([^/]+)/[^/]+/[^/]+/([^/]+)/", request.headers.get("authorization", "")
@@ -128,7 +148,13 @@ class Cloud(Boundary):
         )
         call = Call(f"{scope[2]}:{action}", params, request)
         serve = partial(self.stand_ins.get(call.action, self.ask_moto), call)
-        return serve() if scope[1] == SETUP_KEY else self.cross(call, serve)
+        if scope[1] == SETUP_KEY:
+            return serve()
+        plain = self.cross(call, serve)
+        sent = compressed_if_asked(request, plain)
+        if isinstance(plain.body, bytes) and isinstance(sent.body, bytes):
+            self.sizes.append(ReplySize(call.action, len(plain.body), len(sent.body)))
+        return sent
 
     def ask_moto(self, call: Call) -> Reply:
         request = call.request

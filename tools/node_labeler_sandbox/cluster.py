@@ -88,25 +88,25 @@ class NodeView:
 
 class Cluster:
     def __init__(self, plane: ControlPlane) -> None:
-        self._plane = plane
+        self.plane = plane
         self._audit_offset = 0
 
     def request(self, method: str, path: str, body: object = None, *, as_node: str | None = None) -> Json:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        headers = HTTPHeaderDict({"Authorization": f"Bearer {self._plane.admin_token}", "Content-Type": kind})
+        headers = HTTPHeaderDict({"Authorization": f"Bearer {self.plane.admin_token}", "Content-Type": kind})
         if as_node:
             headers.extend(
                 {"Impersonate-User": f"system:node:{as_node}", "Impersonate-Group": "system:nodes"}
             )
         data = None if body is None else json.dumps(body)
-        response = self._plane.http.request(method, self._plane.url + path, headers=headers, body=data)
+        response = self.plane.http.request(method, self.plane.url + path, headers=headers, body=data)
         reply: Json = response.json()
         if response.status >= 400:
             raise Refused(response.status, reply["message"])
         return reply
 
     def kubectl(self, *arguments: str, stdin: str | None = None) -> str:
-        config = self._plane.kubeconfig
+        config = self.plane.kubeconfig
         command = [
             str(binaries.find("kubectl")),
             f"--kubeconfig={config}",
@@ -164,7 +164,7 @@ class Cluster:
         """Every state that this Node has been in, from `since` to the present one."""
         seen, latest = [since], self.node(since.name).version
         query = f"watch=1&timeoutSeconds=60&resourceVersion={since.version}"
-        watch = self._plane.get(f"{NODES}?{query}&fieldSelector=metadata.name={since.name}", stream=True)
+        watch = self.plane.get(f"{NODES}?{query}&fieldSelector=metadata.name={since.name}", stream=True)
         with closing(watch):
             lines = iter(watch)
             while seen[-1].version != latest:
@@ -250,8 +250,8 @@ class Cluster:
         return [json.loads(line) for line in self._audit_bytes().split(b"\n")[:-1]]
 
     def _audit_bytes(self) -> bytes:
-        if not self._plane.audit_log.exists():
+        if not self.plane.audit_log.exists():
             return b""
-        with self._plane.audit_log.open("rb") as log:
+        with self.plane.audit_log.open("rb") as log:
             log.seek(self._audit_offset)
             return log.read()

@@ -153,12 +153,24 @@ class Sandbox:
         self.aws.point_cluster_at(proxy.url, proxy.authority.certificate)
         return proxy
 
+    def second_cluster(self) -> Cluster:
+        """Start another control plane. Functions find the one that `aws.point_cluster_at` last named."""
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        plane = ControlPlane(folder, self._scene)
+        plane.wait_until_ready()
+        self.apply_rbac(cluster := Cluster(plane))
+        return cluster
+
     def deploy(self, **parameters: object) -> Deployment:
         """Let commands find a stack with these parameters, and invoke its launch function."""
         given = {name: str(value) for name, value in {"ClusterName": CLUSTER, **parameters}.items()}
         settings = {name: value for name, value in given.items() if name in ENVIRONMENT}
         self.stacks.deployed = Deployment(given, lambda: self.process("launch", **settings))
         return self.stacks.deployed
+
+    def on_outposts(self) -> None:
+        """Make the cluster a local one on Outposts, which takes only tokens that are signed for its id."""
+        self.plane.authenticator.cluster_id = self.aws.move_cluster_to_outposts()
 
     def off_eks(self, content: str | None = None) -> dict[str, str]:
         """Store a kubeconfig, by default one with a token, and give the stack parameters that use it."""
@@ -229,11 +241,10 @@ class Sandbox:
 
         wait_for(lambda: waiting() >= count, "the labeler to watch Nodes")
 
-    def apply_rbac(self) -> None:
-        self.cluster.kubectl("apply", "--validate=false", "-f", str(MANIFESTS / "rbac.yaml"))
-        wait_for(
-            lambda: self.cluster.allows("patch", "nodes") and self.cluster.allows("create", "events"), "RBAC"
-        )
+    def apply_rbac(self, cluster: Cluster | None = None) -> None:
+        target = cluster or self.cluster
+        target.kubectl("apply", "--validate=false", "-f", str(MANIFESTS / "rbac.yaml"))
+        wait_for(lambda: target.allows("patch", "nodes") and target.allows("create", "events"), "RBAC")
 
     @contextmanager
     def without_right(self, verb: str) -> Iterator[None]:

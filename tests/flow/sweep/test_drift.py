@@ -62,6 +62,19 @@ def test_a_taint_erased_by_a_stale_update_is_restored(cluster, serving, sweep):
     assert (sweep().reason, serving.node.taints) == ("Labeled", {TAINT})
 
 
+def test_a_role_that_another_controller_removes_is_put_back_with_a_warning(cluster, serving, sweep):
+    role = "node-role.kubernetes.io/gpu"
+    assert cluster.warnings(serving.node_name) == []
+    cluster.label(serving.node_name, {role: None})
+
+    response = sweep()
+
+    assert (response.reason, serving.node.roles) == ("Labeled", {"gpu"})
+    assert f"Warning: Put back the label {role}" in response.message
+    (event,) = cluster.warnings(serving.node_name)
+    assert f"Put back the label {role}" in event["message"]
+
+
 def test_a_node_that_registers_again_bare_gets_its_labels_back(cluster, serving, sweep):
     cluster.delete(serving.node_name)
     serving.register()

@@ -1,13 +1,18 @@
 """What a sweep does first, and what it does when time runs short. No server runs."""
 
 import random
+import threading
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
 from node_labeler.decide import schedule
+from node_labeler.flow.sweep import run_sweep
 from node_labeler.reasons import Failure, Reason
+from node_labeler.timing import Deadline
 
 
 def failing(names, seconds):
@@ -51,6 +56,54 @@ def test_a_group_whose_writes_keep_failing_slowly_stops_using_up_the_sweep(world
     assert all(world.roles(each) == {"web"} for each in healthy)
     assert (totals.completed, totals.left, world.timer.seconds) == (False, 148, 20)
     assert totals.held == (150 if state == "Pending:Wait" else 0)
+
+
+def test_pools_take_turns_even_if_they_are_not_groups(world):
+    def pool(name, number):
+        instances = world.joined(None, number)
+        for each in instances:
+            tags = {"karpenter.sh/nodepool": name, "node-labeler:roles": name}
+            world.machines[each.id] = replace(each, tags=tags)
+        return instances
+
+    stuck, healthy = pool("guarded", 200), pool("web", 20)
+    world.faults["patch"] = failing({each.dns_name for each in stuck}, seconds=10)
+    world.sweep()
+    assert [world.roles(each) for each in healthy] == [{"web"}] * 20
+
+
+def test_a_healthy_group_is_released_while_the_writes_of_forty_others_still_hang(world):
+    stuck = set()
+    for number in range(40):
+        world.group(f"g{number}", roles="stuck")
+        stuck |= {each.dns_name for each in world.joined(f"g{number}", 3, "Pending:Wait")}
+    healthy = {each.id for each in world.joined("gpu", 20, "Pending:Wait")}
+    released, timed_out = threading.Event(), []
+
+    def hang(name, deadline):
+        if name in stuck:
+            if not released.wait(deadline.left):
+                timed_out.append(name)
+            raise Failure(Reason.CLUSTER_UNREACHABLE, "The webhook is down.")
+
+    world.faults["patch"] = hang
+    world.faults["proceed"] = lambda *_: set(world.called("proceed")) == healthy and released.set()
+    run_sweep(replace(world.context(), executor=ThreadPoolExecutor), Deadline.after(50), lambda _: None)
+    assert (set(world.called("proceed")), timed_out) == (healthy, [])
+
+
+def test_node_groups_with_a_waiting_instance_or_a_gated_node_are_read_first(world):
+    for name in [*map(str, range(30)), "waiting", "gated", "booting", "empty"]:
+        world.group(name)
+        world.manage(name, roles="worker")
+        world.joined(name, 0 if name == "empty" else 1)
+    world.joined("waiting", 1, "Pending:Wait")
+    world.joined("gated", gated=True)
+    world.start("booting")
+    world.start("empty")
+    world.sweep(read_cluster_tags=True)
+    first = {name.removeprefix("managed-") for name in world.called("node_group")[:4]}
+    assert first == {"waiting", "gated", "booting", "empty"}
 
 
 def test_nodes_that_fail_do_not_keep_the_rest_of_their_group_from_being_written(world):

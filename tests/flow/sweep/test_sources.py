@@ -83,7 +83,7 @@ def test_unread_cluster_tags_remove_nothing_and_lift_no_gate(sandbox, cluster, q
     assert (new.node.taints, new.state) == ({TAINT}, "InService")
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", ["denied", "throttled", "hung"])
 def test_an_unread_node_group_blocks_only_its_own_instances(sandbox, launch, sweep, quick_retries, fault):
     def fail_for_gpu(call, forward):
         return FAULTS[fault](call, forward) if call.request.target.endswith("/gpu") else forward()
@@ -105,6 +105,20 @@ def test_an_unread_node_group_blocks_only_its_own_instances(sandbox, launch, swe
     if fault != "hung":
         assert launch(new.event, **ON).reason == "AwsError"
     assert (serving.node, new.node) == before
+
+
+def test_a_node_group_that_eks_does_not_have_is_a_warning_and_what_it_gave_stays(sandbox, launch, sweep):
+    pool = sandbox.node_group("gpu", roles="gpu", labels={"team": "ml"})
+    serving = joined(pool, gated=True)
+    sweep(**ON)
+    pool.group.tag({"eks:nodegroup-name": "gone"}, taints=TAINT)
+    new = joined(pool, gated=True)
+
+    for response in (launch(new.event, **ON), sweep(**ON)):
+        assert response.reason == "Labeled"
+        assert f"Warning: Group {pool.group.name}: EKS has no node group gone" in response.message
+    assert (serving.node.labels, serving.node.taints) == ({ROLE + "gpu": "", "team": "ml"}, {TAINT})
+    assert (new.node.taints, new.state) == ({TAINT}, "InService")
 
 
 def test_a_node_group_that_has_no_resources_yet_still_gives_its_tags_and_taints(sandbox, sweep):

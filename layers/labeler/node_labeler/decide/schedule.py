@@ -14,7 +14,7 @@ from node_labeler.decide.decision import Decision
 from node_labeler.decide.identity import ids_to_try
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Subject, Unread
-from node_labeler.model import WAITING, Action, Group
+from node_labeler.model import Action, Group
 from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
@@ -111,10 +111,10 @@ def plan_work(
 
 
 def in_reading_order(snapshot: Snapshot) -> list[Group]:
-    """List the Nodes' groups, first those with a gated Node or an instance that waits."""
-    gated = {key: is_gated(node) for node in snapshot.nodes for key in ids_to_try(node)}
-    idle = {snapshot.group_name(key) for key in gated if gated[key] or snapshot.states.get(key) in WAITING}
-    names = shuffled(snapshot.groups.keys() & set(map(snapshot.group_name, gated)), snapshot.read_at)
+    """List the groups with a gated Node or an instance that waits, and then those of the other Nodes."""
+    joined = {(snapshot.group_name(key), is_gated(n)) for n in snapshot.nodes for key in ids_to_try(n)}
+    idle = {*snapshot.waiting_groups, *(name for name, gated in joined if gated)}
+    names = shuffled(snapshot.groups.keys() & {*idle, *dict(joined)}, snapshot.read_at)
     return [snapshot.groups[name] for name in sorted(names, key=lambda name: name not in idle)]
 
 

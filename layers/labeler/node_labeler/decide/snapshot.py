@@ -83,6 +83,11 @@ class Snapshot:
         return {key: state for key, (_, state) in self._members.items()}
 
     @cached_property
+    def waiting_groups(self) -> set[str]:
+        """Return the groups where an instance waits on a launch hook, ours or not."""
+        return {group for group, state in self._members.values() if state in WAITING}
+
+    @cached_property
     def actions(self) -> dict[str, Action]:
         """Return the instances that wait on our hook. These are known even when the cluster is down."""
         return {

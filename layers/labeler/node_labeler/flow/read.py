@@ -15,7 +15,7 @@ from node_labeler.decide.snapshot import Snapshot
 from node_labeler.flow.budget import INSTANCE_SECONDS, OTHER_GROUPS_SECONDS, SweepBudget
 from node_labeler.flow.context import Context
 from node_labeler.flow.threads import Workers
-from node_labeler.model import WAITING, Group, Hook, Instance, NodeGroup
+from node_labeler.model import Group, Hook, Instance, NodeGroup
 from node_labeler.reasons import Failure
 from node_labeler.tags.clusters import node_group_named_by
 from node_labeler.timing import Deadline
@@ -141,18 +141,15 @@ class Reader:
 
     def add_our_hooks(self, names: Iterable[str], deadline: Deadline) -> None:
         """Add our hook on those of these groups where an instance waits, and the waiting instances."""
-        waiting = {
-            self.snapshot.group_name(key) for key, state in self.snapshot.states.items() if state in WAITING
-        }
         soon = deadline.sparing(INSTANCE_SECONDS).within(INSTANCE_SECONDS)
-        self._add_hooks([name for name in names if name in waiting], soon, assume=True)
+        self._add_hooks([name for name in names if name in self.snapshot.waiting_groups], soon, assume=True)
         self.add_instances(self.snapshot.actions, deadline)
 
     def add_other_groups(self, names: Iterable[str], deadline: Deadline) -> None:
         """Look for our hook on groups that have no tag of ours and no Node, and add those that have it."""
-        groups = [self.snapshot.groups[name] for name in shuffled(names, self.snapshot.read_at)]
-        waiting = [group.name for group in groups if WAITING.intersection(group.members.values())]
-        pooled = [group.name for group in groups if group.has_warm_pool and group.name not in waiting]
+        names = shuffled(names, self.snapshot.read_at)
+        waiting = [name for name in names if name in self.snapshot.waiting_groups]
+        pooled = [name for name in names if self.snapshot.groups[name].has_warm_pool and name not in waiting]
         # With no list of Nodes, any group where an instance waits may be ours, and need its heartbeats.
         blind = self.snapshot.nodes_failure is not None
         asked = waiting if blind else (waiting + pooled)[:OTHER_GROUPS]
