@@ -56,3 +56,4 @@ def test_on_eks_the_probe_gives_no_date(launch):
 def test_a_secret_that_cannot_be_read_is_the_probes_result_and_gives_no_date(sandbox, launch):
     response = launch(PROBE_EVENT, **sandbox.off_eks("not a kubeconfig"))
     assert (response.reason, "credentials_expire" in response.raw) == ("Misconfigured", False)
+    assert sandbox.aws.count("secretsmanager:GetSecretValue") == 1

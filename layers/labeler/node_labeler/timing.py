@@ -22,6 +22,8 @@ Clock = Callable[[], datetime]
 # A single call has these limits as well as its caller's deadline.
 CONNECT_SECONDS = 2
 READ_SECONDS = 8
+CONNECTIONS = 100
+"""A client keeps one for each of a sweep's writers. urllib3 would log a warning for each that it drops."""
 
 
 def system_clock() -> datetime:

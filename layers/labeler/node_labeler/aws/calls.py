@@ -13,7 +13,7 @@ from botocore.parsers import ResponseParserError
 
 from node_labeler._compat import names_that_left
 from node_labeler.reasons import Cause, Failure, Reason
-from node_labeler.timing import CONNECT_SECONDS, READ_SECONDS, Backoff, Deadline, Overdue
+from node_labeler.timing import CONNECT_SECONDS, CONNECTIONS, READ_SECONDS, Backoff, Deadline, Overdue
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ CONFIG = Config(
     connect_timeout=CONNECT_SECONDS,
     read_timeout=READ_SECONDS,
     retries={"mode": "standard", "total_max_attempts": 1},
-    max_pool_connections=16,
+    max_pool_connections=CONNECTIONS,
     user_agent_extra="node-labeler",
 )
 ATTEMPTS = 8

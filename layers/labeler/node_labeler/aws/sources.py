@@ -39,9 +39,9 @@ class Sources:
         """Describe the EKS cluster or, off EKS, the kubeconfig's secret. Also say when that was read."""
         if self._secret:
             send = partial(self._client.describe_secret, SecretId=self._secret)
-            return self._read(None, since, "secretsmanager:DescribeSecret", deadline, send)
+            return self._read(None, since, lambda: call("secretsmanager:DescribeSecret", deadline, send))
         send = partial(self._client.describe_cluster, name=self._cluster)
-        return self._read(None, since, "eks:DescribeCluster", deadline, lambda: send()["cluster"])
+        return self._read(None, since, lambda: call("eks:DescribeCluster", deadline, send)["cluster"])
 
     def cluster_tags(
         self, deadline: Deadline, since: datetime | None = None
@@ -55,7 +55,7 @@ class Sources:
             return self._client.describe_nodegroup(clusterName=self._cluster, nodegroupName=name)["nodegroup"]
 
         try:
-            raw, read_at = self._read(name, since, "eks:DescribeNodegroup", deadline, send)
+            raw, read_at = self._read(name, since, lambda: call("eks:DescribeNodegroup", deadline, send))
         except AwsFailure as failure:
             if failure.code != "ResourceNotFoundException":
                 raise
@@ -69,17 +69,10 @@ class Sources:
         custom_ami = raw.get("amiType", "CUSTOM") == "CUSTOM"
         return NodeGroup(name, raw.get("tags") or {}, (*labels, *taints), custom_ami, read_at)
 
-    def _read(
-        self,
-        key: str | None,
-        since: datetime | None,
-        action: str,
-        deadline: Deadline,
-        send: Callable[[], Any],
-    ) -> tuple[Any, datetime]:
+    def _read(self, key: str | None, since: datetime | None, read: Callable[[], Any]) -> tuple[Any, datetime]:
         now, reply = self._clock(), self._replies.get(key)
         if not (since and reply and reply[1] >= since):
-            reply = self._replies[key] = call(action, deadline, send), now
+            reply = self._replies[key] = read(), now
         return reply
 
     def _wait_for_turn(self, name: str, deadline: Deadline) -> None:

@@ -120,12 +120,8 @@ def in_reading_order(snapshot: Snapshot) -> list[Group]:
 
 def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:
     """Pick the work that has something to do, most urgent first, with the pools taking turns."""
-    work = list(work)
-    return [
-        each
-        for priority in Priority
-        for each in in_fair_order([each for each in work if each.priority is priority], now)
-    ]
+    fair = in_fair_order([each for each in work if each.priority is not None], now)
+    return [each for priority in Priority for each in fair if each.priority is priority]
 
 
 def in_fair_order(work: Sequence[Work], now: datetime) -> list[Work]:
@@ -133,7 +129,7 @@ def in_fair_order(work: Sequence[Work], now: datetime) -> list[Work]:
     by_id = {each.key: each for each in work}
     places = {name: place for place, name in enumerate(shuffled({each.pool for each in work}, now))}
     by_pool = sorted((by_id[key] for key in shuffled(by_id, now)), key=lambda each: places[each.pool])
-    return in_turns(by_pool, lambda each: each.pool)
+    return in_turns(by_pool, lambda each: (each.priority, each.pool))
 
 
 def in_turns(items: Iterable[T], kind_of: Callable[[T], Hashable]) -> list[T]:

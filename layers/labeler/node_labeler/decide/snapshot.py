@@ -50,7 +50,8 @@ class Snapshot:
         instance = self.instances.get(instance_id)
         if instance is None:
             return Unread(self.nodes_failure or self.unread.get(instance_id), instance_id, name)
-        claims, node_group = self.claims.on(instance), self.node_groups.get(name or "")
+        claims, reply = self.claims.on(instance), self.node_groups.get(name or "")
+        node_group = None if isinstance(reply, Failure) else reply
         return Subject(
             instance,
             self.groups.get(name or ""),
@@ -58,12 +59,10 @@ class Snapshot:
             in_pool=self.states.get(instance_id, "").startswith("Warmed"),
             # A group that is named but not shown yet must read as missing, never as "no group".
             group_unread=bool(name and name not in self.groups),
-            read_at=min(self.read_at, node_group.read_at)
-            if isinstance(node_group, NodeGroup)
-            else self.read_at,
+            read_at=min(self.read_at, node_group.read_at) if node_group else self.read_at,
             seen_before_tags=claims,
             cluster_tags=None if isinstance(self.cluster_tags, Failure) else self.cluster_tags,
-            node_group=None if isinstance(node_group, Failure) else node_group,
+            node_group=node_group,
             failure=self._missed(instance, name),
             on_hook=instance_id in self.actions or instance_id in self.event_groups,
         )

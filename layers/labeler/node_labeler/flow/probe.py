@@ -43,8 +43,9 @@ def run_probe(labeler: Labeler, deadline: Deadline) -> Outcome:
 
 def credentials_expiry(labeler: Labeler, deadline: Deadline) -> dict[str, str]:
     """Return the field that says when the secret's credentials expire, if they do."""
-    with suppress(Failure):  # The probe's result has said why.
-        if labeler.settings.off_eks and (expires := labeler.api.source.get(deadline).expires):
+    # A secret that the probe could not read gets no more time. The probe's result has said why.
+    with suppress(Failure):
+        if labeler.settings.off_eks and (expires := labeler.api.source.get(deadline.within(0)).expires):
             return {"credentials_expire": expires.isoformat()}
     return {}
 

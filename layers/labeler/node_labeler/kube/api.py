@@ -144,11 +144,7 @@ class Api:
         access = self.source.get(deadline)
         watching = request.stream_seconds is not None
         client = self._client(replace(access, token=None), watching)
-        url = (
-            access.server.rstrip("/")
-            + request.path
-            + (f"?{urlencode(request.query)}" if request.query else "")
-        )
+        url = f"{access.server.rstrip('/')}{request.path}?{urlencode(request.query or {})}".removesuffix("?")
         headers = {
             "Accept": "application/json",
             "Accept-Encoding": "identity" if watching else "gzip",

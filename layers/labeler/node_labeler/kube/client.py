@@ -10,6 +10,7 @@ from urllib3.util import Retry
 
 from node_labeler.model import Access
 from node_labeler.reasons import Failure, Reason
+from node_labeler.timing import CONNECTIONS
 
 
 def make_client(access: Access) -> ApiClient:
@@ -18,7 +19,7 @@ def make_client(access: Access) -> ApiClient:
         verify_ssl=access.verify,
         tls_server_name=access.server_name,
         proxy=access.proxy,
-        connection_pool_maxsize=16,
+        connection_pool_maxsize=CONNECTIONS,
         retries=Retry(total=False, redirect=False, raise_on_redirect=False),
     )
     client = ApiClient(configuration)
