@@ -60,17 +60,19 @@ def latency(rig: Rig) -> list[Row]:
 def late(rig: Rig) -> list[Row]:
     """As `latency`, but each Node comes when the tags that its launch read have grown stale."""
     sandbox, labelled_at = rig.sandbox, _watch_for_roles(rig.sandbox)
-    group = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule")
-    with _warm_functions(rig, group, LATE_FUNCTIONS) as functions:
-        come_late = partial(_come_late, sandbox, group, functions, labelled_at)
-        ungated = _against_bare([each for _ in range(LATE_ROUNDS) for each in come_late(gated=False)])
-        gated = _against_bare(come_late(gated=True))
-
+    # The gated Nodes come first, since their times include moto's, which grow with its instances.
     managed = sandbox.node_group("managed", roles="gpu", taints=["dedicated=gpu:NoSchedule"]).group
     with _warm_functions(rig, managed, LATE_FUNCTIONS // 2, ReadClusterTags="true") as functions:
         sandbox.aws.intercept("*", manners.latency(ROUND_TRIP_SECONDS))
         distant = median(ours for ours, _ in _come_late(sandbox, managed, functions, labelled_at, gated=True))
+        sandbox.aws.heal()
     trips = distant / ROUND_TRIP_SECONDS
+
+    group = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule")
+    with _warm_functions(rig, group, LATE_FUNCTIONS) as functions:
+        come_late = partial(_come_late, sandbox, group, functions, labelled_at)
+        gated = _against_bare(come_late(gated=True))
+        ungated = _against_bare([each for _ in range(LATE_ROUNDS) for each in come_late(gated=False)])
     return [
         Row(
             "Registration to labelled after a wait of over 10 s",
