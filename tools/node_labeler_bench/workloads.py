@@ -76,7 +76,7 @@ class _CannedCluster:
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox, self._fleet = sandbox, CannedFleet(sandbox)
-        register_all(sandbox, self._fleet.grow_to(GROUPS))
+        register_all(sandbox.cluster, self._fleet.grow_to(GROUPS))
         sandbox.process("sweep")()
         self._models = [json.dumps(sandbox.cluster.node(Canned(n).name).raw) for n in range(GROUPS)]
         self._nodes: list[str] = []
