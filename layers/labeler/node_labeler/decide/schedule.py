@@ -126,9 +126,8 @@ def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:
 
 def in_fair_order(work: Sequence[Work], now: datetime) -> list[Work]:
     """Take one instance from each pool in turn. The order of both changes from sweep to sweep."""
-    by_id = {each.key: each for each in work}
-    places = {name: place for place, name in enumerate(shuffled({each.pool for each in work}, now))}
-    by_pool = sorted((by_id[key] for key in shuffled(by_id, now)), key=lambda each: places[each.pool])
+    seed = now.isoformat()
+    by_pool = sorted(work, key=lambda each: (_number(seed + each.pool), _number(seed + each.key)))
     return in_turns(by_pool, lambda each: (each.priority, each.pool))
 
 

@@ -65,8 +65,7 @@ class Arrivals:
 
     def _list(self, names: Sequence[str], pause: float) -> None:
         def read() -> Listing:
-            if pause:
-                self._deadline.sleep(pause)
+            self._deadline.sleep(pause)
             return self._nodes.named(names, self._deadline) if names else self._nodes.all(self._deadline)
 
         self.listing = True

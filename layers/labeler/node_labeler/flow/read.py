@@ -162,8 +162,8 @@ class Reader:
         if not settings.read_cluster_tags or self.snapshot.nodes_failure:
             return {}
 
-        def read(name: str, since: datetime | None) -> NodeGroup:
-            return sources.node_group(name, deadline.within(INSTANCE_SECONDS), since)
+        def read(name: str, group: str) -> NodeGroup:
+            return sources.node_group(name, deadline.within(INSTANCE_SECONDS), self._since.get(group))
 
         if self.snapshot.cluster_tags is None and not self._cluster:
             task = partial(sources.cluster_tags, deadline.within(INSTANCE_SECONDS), self._since.get(None))
@@ -171,9 +171,8 @@ class Reader:
         managed = {each.name: name for each in groups if (name := node_group_named_by(each.tags, settings))}
         for group, name in managed.items():
             if name not in self._node_groups:
-                task_of_group = partial(read, name, self._since.get(group))
                 self._node_groups[name] = self._workers.submit(
-                    task_of_group, "node groups", NODE_GROUP_READERS
+                    partial(read, name, group), "node groups", NODE_GROUP_READERS
                 )
         return managed
 

@@ -69,14 +69,13 @@ class Report:
             metrics.add_dimension("Reason", reason.value)
             metrics.add_metric("Outcomes", MetricUnit.Count, count)
             metrics.flush_metrics()
-        if gauges or self._seconds_to_label:
-            metrics = self._metrics()
-            for seconds in self._seconds_to_label:
-                metrics.add_metric("TimeToLabel", MetricUnit.Seconds, seconds)
-            for name, value in gauges.items():
-                metrics.add_metric(name, MetricUnit.Count, value)
-            if metrics.metric_set:  # Powertools flushes by itself at every hundredth value.
-                metrics.flush_metrics()
+        metrics = self._metrics()
+        for seconds in self._seconds_to_label:
+            metrics.add_metric("TimeToLabel", MetricUnit.Seconds, seconds)
+        for name, value in gauges.items():
+            metrics.add_metric(name, MetricUnit.Count, value)
+        if metrics.metric_set:  # There may be none, or Powertools has flushed at a hundredth value.
+            metrics.flush_metrics()
 
     def result(self) -> dict[str, Any]:
         outcomes = self._outcomes
