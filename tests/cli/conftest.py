@@ -46,3 +46,14 @@ def hooks_of(sandbox):
         }
 
     return hooks
+
+
+@pytest.fixture
+def serving(sandbox, gpu, sweep):
+    """Two labelled instances, under a stack that asks before any loss."""
+    instances = gpu.launch_many(2)
+    for instance in instances:
+        instance.register()
+    sweep()
+    sandbox.deploy(MaxRemovals=0)
+    return instances

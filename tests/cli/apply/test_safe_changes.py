@@ -10,14 +10,10 @@ DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
 
 
 @pytest.fixture
-def serving(sandbox, gpu, sweep):
-    """Two labelled instances, under a stack that lets one Node lose a key."""
-    instances = gpu.launch_many(2)
-    for instance in instances:
-        instance.register()
-    sweep()
+def serving(sandbox, serving):
+    """The same two instances, under a stack that lets one Node lose a key."""
     sandbox.deploy(MaxRemovals=1)
-    return instances
+    return serving
 
 
 @pytest.fixture

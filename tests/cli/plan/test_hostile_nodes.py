@@ -8,16 +8,6 @@ from node_labeler.decide.plan import Change
 from node_labeler.own_keys import LEDGER
 
 
-@pytest.fixture
-def serving(sandbox, gpu, sweep):
-    instances = gpu.launch_many(2)
-    for instance in instances:
-        instance.register()
-    sweep()
-    sandbox.deploy(MaxRemovals=0)
-    return instances
-
-
 def forge(cluster, instance, kind, values):
     """Set these labels or annotations, and claim in the ledger that a tag gave them."""
     ledger = json.dumps({kind: {"group": list(values)}}, separators=(",", ":"))

@@ -125,6 +125,8 @@ def _show_lost(out: Console, losses: Losses, unfold: bool) -> None:
     spared = not losses.daemon_sets and not losses.daemon_sets_unread
     if spared and any(each.kind == "label" for each in losses.keys):
         prose(out, "No DaemonSet would lose pods.", indent=2)
+    if spared and losses.workloads is not None and not losses.workloads:
+        prose(out, "No other workload would stop fitting its Nodes.", indent=2)
 
 
 def _show_workloads(out: Console, workloads: Sequence[Workload], unfold: bool) -> None:

@@ -21,16 +21,6 @@ RENAME = ("plan", "--group", "gpu", "--tag", "node-labeler:roles=batch")
 
 
 @pytest.fixture
-def serving(sandbox, gpu, sweep):
-    instances = gpu.launch_many(2)
-    for instance in instances:
-        instance.register()
-    sweep()
-    sandbox.deploy(MaxRemovals=0)
-    return instances
-
-
-@pytest.fixture
 def spare(sandbox, serving, sweep):
     """A Node with the same role, in another group."""
     group = sandbox.group("spare", roles="gpu")
@@ -223,3 +213,7 @@ def test_apply_strands_no_workload_that_it_showed_with_a_node_left(cluster, cli,
     gpu.tag(roles="batch")
     monkeypatch.setattr("node_labeler_cli.apply.run._agrees", lambda: cluster.delete("last") or True)
     assert (cli("apply").code, [each.node.roles for each in serving]) == (1, [{"gpu"}, {"batch"}])
+
+
+def test_a_preview_says_so_if_no_workload_is_affected(cli, serving):
+    assert "No other workload would stop fitting its Nodes." in cli(*RENAME).text
