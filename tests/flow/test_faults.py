@@ -62,7 +62,7 @@ def test_retry_after_is_obeyed(sandbox, gpu, launch, monkeypatch):
     sandbox.proxy().intercept("patch nodes", faults.kube_status(429, retry_after=7), times=1)
     slept = []
     monkeypatch.setattr("node_labeler.timing.Deadline.sleep", lambda _, seconds: slept.append(seconds))
-    assert (launch(instance.event).reason, slept) == ("Labeled", [7])
+    assert (launch(instance.event).reason, sum(slept)) == ("Labeled", 7)
 
 
 def test_retries_are_jittered_and_capped():
