@@ -40,7 +40,7 @@ def shared_api_models():
 @pytest.hookimpl(tryfirst=True)  # The marks must be on before `-m` reads them.
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "running_sandbox" in item.fixturenames:
+        if {"running_sandbox", "layer"} & set(item.fixturenames):
             item.add_marker(pytest.mark.server)
     # The longest tests start first, so that no worker is left running one alone at the end.
     items.sort(

@@ -35,7 +35,6 @@ def layer(tmp_path_factory):
     return folder
 
 
-@pytest.mark.server
 def test_the_layer_is_small_pinned_and_wholly_compiled(layer):
     site = layer / "python"
     assert sum(path.stat().st_size for path in site.rglob("*") if path.is_file()) < 100e6
@@ -51,7 +50,6 @@ def test_the_layer_is_small_pinned_and_wholly_compiled(layer):
         assert compiled.read_bytes()[4] == 1, "not an unchecked hash"
 
 
-@pytest.mark.server
 def test_a_native_module_that_lacks_either_processor_fails_the_build(layer, tmp_path):
     check = runpy.run_path(str(SOURCE / "build.py"))["check_native_modules"]
     arm, intel = (Path(shutil.copy(path, tmp_path)) for path in sorted(layer.rglob("*.so")))
@@ -80,7 +78,6 @@ def test_the_pruned_layer_on_python_313_reaches_a_cluster_with_old_certificates(
     )
 
 
-@pytest.mark.server
 def test_the_layer_holds_no_trace_of_where_it_was_built(layer):
     files = [path for path in layer.rglob("*") if path.is_file()]
     assert [path for path in files if bytes(layer) in path.read_bytes()] == []
