@@ -55,6 +55,15 @@ def test_thousands_of_forged_keys_cost_linear_work_and_hide_no_real_loss(
     assert "and 6,950 more ordinary labels" in run.text
 
 
+def test_thousands_of_forged_annotations_are_left_out_of_the_reason_that_is_shown(cluster, cli, gpu, serving):
+    forge(cluster, serving[0], "annotations", dict.fromkeys((f"k{number}" for number in range(3000)), ""))
+    gpu.tag(labels="team=ml")
+    cluster.label(serving[0].node_name, {"team": "mine"}, as_node=True)
+    run = cli("plan")
+    assert f"{serving[0].id} in gpu: NeedsApproval" in run.text
+    assert len(run.out) < 20_000
+
+
 def test_the_text_of_an_event_is_quoted_as_an_events(cluster, cli, gpu, serving):
     node = serving[0].node
     gpu.tag(labels="team=ml")

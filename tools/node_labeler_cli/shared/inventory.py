@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from node_labeler.decide.decision import Decision, Loss, Outcome
+from node_labeler.decide.decision import Decision, Loss, Outcome, list_changes
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.schedule import Work, plan_work
 from node_labeler.decide.snapshot import Snapshot
@@ -61,8 +61,7 @@ class Row:
     @cached_property
     def explanation(self) -> str:
         """Return the outcome's message without its list of changes, which a kubelet can make very long."""
-        listed = f"Changes: {'; '.join(map(str, self.outcome.changes))}."
-        return self.outcome.message.replace(listed, "").strip()
+        return self.outcome.message.replace(list_changes(self.outcome.changes), "").strip()
 
     @cached_property
     def waiting(self) -> list[Change]:

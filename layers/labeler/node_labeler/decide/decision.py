@@ -100,10 +100,9 @@ class Decision:
         reason = Reason.LABELED if plans and self.reason is Reason.UP_TO_DATE else self.reason
         said = [self.why]
         node = self.nodes[0] if self.nodes else earlier[-1].node if earlier and self.failure else None
-        changes = [str(change) for plan in plans for change in plan.changes]
+        changes = [change for plan in plans for change in plan.changes]
         if changes and (reason.continues or self.braked or self.failure or reason is Reason.NODE_NOT_READY):
-            listed = f"{'Dry run, would' if dry_run else 'Changes'}: {printable('; '.join(changes), 50_000)}."
-            said.insert(0 if reason is Reason.NEEDS_EVICTION else 1, listed)
+            said.insert(0 if reason is Reason.NEEDS_EVICTION else 1, list_changes(changes, dry_run=dry_run))
         return Outcome(
             self.subject.instance_id,
             reason,
@@ -118,3 +117,8 @@ class Decision:
             tagged=self.desired.tagged if self.desired else True,
             failure=self.failure,
         )
+
+
+def list_changes(changes: Sequence[Change], *, dry_run: bool = False) -> str:
+    listed = printable("; ".join(map(str, changes)), 50_000)
+    return f"{'Dry run, would' if dry_run else 'Changes'}: {listed}."
