@@ -124,7 +124,9 @@ class Story:
         self._sandbox.deploy(MaxRemovals=0, ReadClusterTags="true")
         arguments = ["plan", "--cluster", CLUSTER, *edit, "--format", "markdown"]
         self._say(f"$ node-labeler {' '.join(arguments)}", "dim")
-        done = subprocess.run([sys.argv[0], *arguments], capture_output=True, text=True)
+        # The demo may be part of another program, so `sys.argv[0]` need not be the command.
+        command = [sys.executable, "-c", "from node_labeler_cli.main import app; app()"]
+        done = subprocess.run([*command, *arguments], capture_output=True, text=True)
         if not done.stdout:
             raise SandboxError(done.stderr.strip())
         verdict, *lines = (line for line in done.stdout.splitlines() if line and not line.startswith("```"))

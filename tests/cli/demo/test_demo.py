@@ -11,6 +11,7 @@ from node_labeler_sandbox.account import terraform_name
 from node_labeler_sandbox.errors import wait_for
 
 COMMAND = Path(sys.executable).with_name("node-labeler")
+PROGRAM = [sys.executable, "-c", "from node_labeler_cli.demo import run_demo; raise SystemExit(run_demo())"]
 
 
 def processes_using(folder):
@@ -19,10 +20,9 @@ def processes_using(folder):
 
 
 @pytest.mark.server
-def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path):
-    done = subprocess.run(
-        [COMMAND, "demo"], env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True, text=True
-    )
+@pytest.mark.parametrize("start", [[COMMAND, "demo"], PROGRAM], ids=["command", "program"])
+def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path, start):
+    done = subprocess.run(start, env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     story = " ".join(done.stdout.split())
     beats = [
