@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from node_labeler.model import Entry, Owner, Slot
 from node_labeler.own_keys import FACT_PREFIX
 from node_labeler.reasons import Failure
-from node_labeler.tags.conditions import Conditions
-from node_labeler.tags.facts import HOST_FACTS, POOL_FACTS, TAG_FACT, Facts, label_value, pool_facts
+from node_labeler.tags.facts import HOST_FACTS, POOL_FACTS, TAG_FACT, Facts, label_value
 from node_labeler.tags.protection import role_of
 from node_labeler.tags.references import Item
 from node_labeler.tags.resource import AUTOSCALER_TAG, FACTS_TAG, Resource, Rule, Wish, canonical
+from node_labeler_cli.shared.pool_review import facts_of, known_part
 
 _DECIDED = (*POOL_FACTS, "group", *HOST_FACTS)
 """These facts are the same for all of a group's instances, and so are its tags."""
@@ -51,8 +51,7 @@ def foresee(sources: Sequence[Source], allowed: Set[str]) -> Foresight:
         hidden.update(map(canonical, source.tags))
         resources.append(resource)
         all_tags.append(source.tags)
-    group = sources[0].name
-    facts = Facts({**pool_facts(group, all_tags[0]), "group": group}, all_tags)
+    facts = facts_of(sources[0].name, all_tags[0], all_tags)
     seen = Foresight()
     for resource in reversed(resources):
         _overlay(seen, resource, facts)
@@ -63,7 +62,7 @@ def _overlay(seen: Foresight, resource: Resource, facts: Facts) -> None:
     """Lay one source over the weaker ones."""
     sure: list[Rule] = []
     for rule in resource.rules:
-        decided = _decided_part(rule.conditions)
+        decided = known_part(rule.conditions, _is_decided)
         if not decided.hold_for(facts):
             continue
         certain = decided == rule.conditions
@@ -91,12 +90,8 @@ def _wishes(resolved: Resource, facts: Facts) -> Iterator[Wish]:
         yield Wish(Entry(f"{FACT_PREFIX}group", label_value(facts.get("group"))), resolved.owner, FACTS_TAG)
 
 
-def _decided_part(conditions: Conditions) -> Conditions:
-    ifs, unlesses = (
-        frozenset(each for each in listed if each.fact in _DECIDED or each.fact.startswith(TAG_FACT))
-        for listed in (conditions.ifs, conditions.unlesses)
-    )
-    return Conditions(ifs, unlesses)
+def _is_decided(fact: str) -> bool:
+    return fact in _DECIDED or fact.startswith(TAG_FACT)
 
 
 def _is_known(item: Item, facts: Facts) -> bool:

@@ -1,12 +1,11 @@
 """Hold a source's tags against the pools that exist, to find a tag that does nothing or too much."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 
 from node_labeler.decide.snapshot import Snapshot
-from node_labeler.model import Group
 from node_labeler.settings import Settings
 from node_labeler.tags.clusters import clusters_named_by
 from node_labeler.tags.conditions import Condition, Conditions
@@ -18,15 +17,25 @@ _NAMES = (*POOL_FACTS, "group")
 """These facts are known of a group even while it has no instance."""
 
 
-def facts_of(group: Group) -> Facts:
-    return Facts({**pool_facts(group.name, group.tags), "group": group.name}, ())
+def facts_of(group: str, tags: Mapping[str, str], sources: Sequence[Mapping[str, str]] = ()) -> Facts:
+    """Return what is known of a group's instances before there is one."""
+    return Facts({**pool_facts(group, tags), "group": group}, sources)
+
+
+def known_part(conditions: Conditions, is_known: Callable[[str], bool]) -> Conditions:
+    """Keep the conditions on the facts that are known."""
+    ifs, unlesses = (
+        frozenset(each for each in listed if is_known(each.fact))
+        for listed in (conditions.ifs, conditions.unlesses)
+    )
+    return Conditions(ifs, unlesses)
 
 
 def known_pools(snapshot: Snapshot, settings: Settings) -> list[Facts]:
     """List the groups that may be this cluster's, and the pools of its instances that have no group."""
     joined = set(map(snapshot.group_name, snapshot.joined))
     pools = [
-        facts_of(group)
+        facts_of(name, group.tags)
         for name, group in snapshot.groups.items()
         if name in joined
         or settings.cluster_name in (clusters_named_by(group.tags) or [settings.cluster_name])
@@ -55,11 +64,8 @@ def review_tag(key: str, value: str, pools: Sequence[Facts], *, on_cluster: bool
 
 def reference_warnings(rule: Rule, pool: Facts) -> Iterator[tuple[str, str]]:
     """Give each item that an instance of this pool would be warned about, and the warning."""
-    ifs, unlesses = (
-        frozenset(each for each in listed if each.fact in _NAMES)
-        for listed in (rule.conditions.ifs, rule.conditions.unlesses)
-    )
-    if Conditions(ifs, unlesses).hold_for(pool) and not rule.conditions.reach_hosts:
+    by_name = known_part(rule.conditions, lambda fact: fact in _NAMES)
+    if by_name.hold_for(pool) and not rule.conditions.reach_hosts:
         yield from ((item.text, warning) for item in rule.items if (warning := item.look_up(pool)[2]))
 
 

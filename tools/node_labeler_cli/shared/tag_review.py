@@ -13,25 +13,21 @@ from node_labeler.decide.subject import Subject
 from node_labeler.model import Entry, Group, Node, NodeGroup, Owner
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
-from node_labeler.tags.approvals import has_expired
 from node_labeler.tags.autoscaler import PREFIX, read_template_tag, template_tag
 from node_labeler.tags.facts import Facts
 from node_labeler.tags.protection import role_of
 from node_labeler.tags.resource import (
-    APPROVE_TAG,
     Resource,
     Wish,
     canonical,
     is_ours,
-    kind_of,
     mistyped_as,
     near_miss,
+    without_expired,
 )
 from node_labeler_cli.shared.inventory import Row
 from node_labeler_cli.shared.pool_review import facts_of, known_pools, reference_warnings, review_tag
 from node_labeler_cli.shared.tag_limits import MAX_KEY
-
-_TITLES = {Owner.NODEGROUP: "Node group"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +59,7 @@ def review_sources(
         if isinstance(managed := snapshot.node_groups.get(name), NodeGroup):
             inherited.insert(0, judge.read(Owner.NODEGROUP, managed.name, managed.tags))
         own = judge.read(Owner.GROUP, name, group.tags)
-        judge.try_references([own, *inherited], facts_of(group))
+        judge.try_references([own, *inherited], facts_of(name, group.tags))
         if not (own.valid and copies):
             continue
         has_more = bool(own.resource.rules) or any(is_ours(key) for each in inherited for key in each.tags)
@@ -97,13 +93,8 @@ def instance_tags(subject: Subject, settings: Settings, today: date) -> dict[str
     if not settings.trust_instance_tags:
         return {}
     stronger = (each.tags for each in (subject.group, subject.node_group) if each)
-    hidden = {canonical(key) for tags in stronger for key in _current(tags, today)}
+    hidden = {canonical(key) for tags in stronger for key in without_expired(tags, today)}
     return {k: v for k, v in subject.instance.tags.items() if is_ours(k) and canonical(k) not in hidden}
-
-
-def _current(tags: Mapping[str, str], today: date) -> dict[str, str]:
-    """Leave out the approvals that have expired, which count as absent."""
-    return {k: v for k, v in tags.items() if not (kind_of(k) == APPROVE_TAG and has_expired(v, today))}
 
 
 @dataclass
@@ -111,10 +102,6 @@ class _Source:
     resource: Resource
     tags: Mapping[str, str]
     valid: bool = True
-
-    def where(self, key: str) -> str:
-        owner = self.resource.owner
-        return f"{_TITLES.get(owner, owner.capitalize())} {self.resource.name}, tag {key!a}"
 
 
 @dataclass
@@ -129,17 +116,17 @@ class _Judge:
 
     def read(self, owner: Owner, name: str, tags: Mapping[str, str]) -> _Source:
         resource = Resource(owner, name, self.settings.allow_protected)
-        source = _Source(resource, _current(tags, self.today))
+        source = _Source(resource, without_expired(tags, self.today))
         # Each tag is read alone, so that a wrong one does not hide the next.
         for key, value in sorted(source.tags.items()):
             with self._noting_errors(source):
                 resource.read({key: value})
             if is_ours(key):
                 found = review_tag(key, value, self.pools, on_cluster=owner is Owner.CLUSTER)
-                self.warnings += (f"{source.where(key)}: {warning}" for warning in found)
+                self.warnings += (f"{resource.where(key)}: {warning}" for warning in found)
             elif not mistyped_as(key) and (near := near_miss(key)):
                 self.warnings.append(
-                    f"{source.where(key)}: the labeler does not read it; did you mean {near}?"
+                    f"{resource.where(key)}: the labeler does not read it; did you mean {near}?"
                 )
         if source.valid and resource.autoscaler_mode:
             with self._noting_errors(source):
@@ -152,7 +139,7 @@ class _Judge:
         hidden: set[str] = set()
         for source in sources:
             self.warnings += (
-                f"{source.where(rule.key)}, item {item!a}: {warning}."
+                f"{source.resource.where(rule.key)}, item {item!a}: {warning}."
                 for rule in source.resource.rules
                 if canonical(rule.key) not in hidden
                 for item, warning in reference_warnings(rule, pool)

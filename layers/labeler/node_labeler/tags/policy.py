@@ -10,19 +10,17 @@ from node_labeler.own_keys import FACTS, FOUND, belongs_in_ledger
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler.tags import autoscaler
-from node_labeler.tags.approvals import has_expired
 from node_labeler.tags.facts import NODE_GROUP_TAG, Facts, fact_label
 from node_labeler.tags.protection import entries_to_copy
 from node_labeler.tags.resource import (
-    APPROVE_TAG,
     FACTS_TAG,
     Answer,
     Resource,
     Wish,
     canonical,
     is_ours,
-    kind_of,
     mistyped_as,
+    without_expired,
 )
 
 _ANY_INSTANCE = "<id>"
@@ -90,10 +88,8 @@ class _Source:
 
     @classmethod
     def of(cls, owner: Owner, name: str, tags: Mapping[str, str], today: date) -> "_Source":
-        read = ((key, value) for key, value in tags.items() if _is_read(key))
-        # An expired approval is left out here, so that it does not hide a weaker source's either.
-        current = (tag for tag in read if not (kind_of(tag[0]) == APPROVE_TAG and has_expired(tag[1], today)))
-        return cls(owner, name, tuple(sorted(current)))
+        read = {key: value for key, value in tags.items() if _is_read(key)}
+        return cls(owner, name, tuple(sorted(without_expired(read, today).items())))
 
 
 @dataclass(frozen=True, eq=False)

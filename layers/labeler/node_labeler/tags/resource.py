@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
+from datetime import date
 from difflib import get_close_matches
 from functools import lru_cache, partial
 
@@ -12,7 +13,7 @@ from node_labeler.model import Entry, Owner, Slot
 from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.reasons import Failure, Reason, printable
 from node_labeler.tags import autoscaler
-from node_labeler.tags.approvals import parse_approvals
+from node_labeler.tags.approvals import has_expired, parse_approvals
 from node_labeler.tags.conditions import Conditions, split_conditions
 from node_labeler.tags.entries import parse_annotation, parse_label, parse_role, parse_taint
 from node_labeler.tags.facts import HOST_FACTS, Facts, parse_fact
@@ -49,6 +50,11 @@ def kind_of(key: str) -> str:
     """Return a tag's canonical key without its suffix, if that kind of tag takes one."""
     stem = ":".join(canonical(key).split(":")[:2])
     return stem if stem in _TAKE_A_SUFFIX else canonical(key)
+
+
+def without_expired(tags: Mapping[str, str], today: date) -> dict[str, str]:
+    """Leave out the approvals that have expired, so that they do not hide a weaker source's either."""
+    return {k: v for k, v in tags.items() if not (kind_of(k) == APPROVE_TAG and has_expired(v, today))}
 
 
 def split_tag(key: str, value: str) -> tuple[Conditions, list[str]]:
@@ -153,7 +159,7 @@ class Resource:
                     self._read_tag(key, tags[key], scoped)
             elif meant := mistyped_as(key):
                 advice = f"the labeler does not read it; did you mean {printable(meant)}?"
-                self.typos[meant] = f"{self._where(key)}: {advice}"
+                self.typos[meant] = f"{self.where(key)}: {advice}"
                 self.warnings.append(self.typos[meant])
 
     def resolve(self, answers: Sequence[Answer]) -> "Resource":
@@ -169,7 +175,7 @@ class Resource:
         for key in sorted(key for key in tags if key.startswith(autoscaler.PREFIX)):
             entry, warning = autoscaler.read_template_tag(key, tags[key], mode, self.allowed)
             if warning:
-                self.warnings.append(f"{self._where(key)}: {warning}.")
+                self.warnings.append(f"{self.where(key)}: {warning}.")
             if entry:
                 self._add(Wish(entry, self.owner, key))
             else:
@@ -179,7 +185,7 @@ class Resource:
         if (kind := kind_of(key)) not in TAGS:
             near = near_miss(key)
             fix = f"did you mean {near}?" if near else f"use one of {', '.join(TAGS)}."
-            raise Failure(Reason.INVALID_TAGS, f"{self._where(key)}: there is no such tag; {fix}")
+            raise Failure(Reason.INVALID_TAGS, f"{self.where(key)}: there is no such tag; {fix}")
         conditions, texts = split_tag(key, value)
         names_hosts = any(each.fact in HOST_FACTS for each in conditions.ifs | conditions.unlesses)
         if names_hosts and self.owner not in {Owner.CLUSTER, Owner.HOST}:
@@ -226,7 +232,7 @@ class Resource:
         for item in rule.items:
             name, value, warning = next(values) if item.has_reference else ("", "", "")
             if warning:
-                self.warnings.append(f"{self._where(rule.key)}, item {item.text!a}: {warning}.")
+                self.warnings.append(f"{self.where(rule.key)}, item {item.text!a}: {warning}.")
             if entry := item.resolve(name, value):
                 self._check_protection(item, entry)
                 self._add(Wish(entry, self.owner, rule.key, item.any_value, bool(rule.conditions)))
@@ -259,12 +265,13 @@ class Resource:
             if not canonical(key).startswith(APPROVE_TAG):
                 raise self._invalid(key, f", item {bad.item!a}: {bad.problem}") from None
             # A wrong approval allows nothing, which is safe. So it need not stop any other work.
-            self.warnings.append(f"{self._where(key)}: it approves nothing; in {bad.item!a}, {bad.problem}.")
+            self.warnings.append(f"{self.where(key)}: it approves nothing; in {bad.item!a}, {bad.problem}.")
 
     def _invalid(self, key: str, detail: str) -> Failure:
-        return Failure(Reason.INVALID_TAGS, f"{self._where(key)}{detail}.")
+        return Failure(Reason.INVALID_TAGS, f"{self.where(key)}{detail}.")
 
-    def _where(self, key: str) -> str:
+    def where(self, key: str) -> str:
+        """Name the tag and its resource, to begin a message."""
         title = _TITLES.get(self.owner, self.owner.capitalize())
         return f"{title} {self.name}, tag {key!a}" if self.name else f"Tag {key!a}"
 
