@@ -188,8 +188,7 @@ def test_a_quiet_sweep_adds_one_call_for_the_cluster_and_one_for_each_node_group
 def test_a_startup_taint_that_a_standard_amis_kubelet_registered_with_stays_lifted(
     sandbox, sweep, ami, taints
 ):
-    managed = sandbox.node_group("web", taints=[GATE, "agent:NoSchedule"], roles="web")
-    managed._raw.ami_type = ami
+    managed = sandbox.node_group("web", taints=[GATE, "agent:NoSchedule"], ami_type=ami, roles="web")
     instance = managed.launch()
     instance.register(gated=True)
     sweep(ReadClusterTags="true")

@@ -181,7 +181,7 @@ def schedule(patient: Patient) -> Iterator[Problem]:
     deployed, account = patient.working_stack, patient.account
     with skip_if_denied():
         if deployed.by_terraform:
-            name = terraform.schedule_name(patient.settings.cluster_name)
+            name = terraform.sweep_name(patient.settings.cluster_name)
         else:
             reply = account.ask(
                 "cloudformation:DescribeStackResource", StackName=deployed.name, LogicalResourceId=SCHEDULE

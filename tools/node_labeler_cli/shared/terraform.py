@@ -15,7 +15,8 @@ def launch_function_name(cluster: str) -> str:
     return f"{_short_name(cluster)}-launch"
 
 
-def schedule_name(cluster: str) -> str:
+def sweep_name(cluster: str) -> str:
+    """The sweep's function and its schedule both have this name."""
     return f"{_short_name(cluster)}-sweep"
 
 

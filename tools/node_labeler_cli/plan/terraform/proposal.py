@@ -10,7 +10,7 @@ from node_labeler.tags.resource import is_ours, mistyped_as
 from node_labeler_cli.plan.overlay import Deletion, Edit, Newcomer, Proposal, Source, Unknown
 from node_labeler_cli.plan.terraform.resources import Kind, ResourceChange, State
 from node_labeler_cli.plan.terraform.scope import Relevance, Scope
-from node_labeler_cli.shared.terraform import launch_function_name
+from node_labeler_cli.shared.terraform import launch_function_name, sweep_name
 
 _OWNERS = {Kind.GROUP: Owner.GROUP, Kind.NODE_GROUP: Owner.NODEGROUP}
 _NOTHING = State("")
@@ -71,8 +71,7 @@ class _Draft:
 
     def note_settings(self, change: ResourceChange) -> None:
         cluster = self._scope.settings.cluster_name
-        launch = launch_function_name(cluster)
-        names = {launch, f"{launch.removesuffix('launch')}sweep"}
+        names = {launch_function_name(cluster), sweep_name(cluster)}
         if change.kind is Kind.STACK:
             names = {self._scope.stack or stack_name(cluster)}
         before, after = change.before or _NOTHING, change.after or _NOTHING
