@@ -71,6 +71,10 @@ SCENES = {
             "node-labeler:taints:boards": "if:host=board-1 edge:NoSchedule",
         },
     },
+    "pool-name and unless": {
+        "cluster_tags": {"node-labeler:roles": "@pool-name unless:pool=burst"},
+        "group_tags": {"node-labeler:taints": "unless:capacity-type=spot steady:NoSchedule"},
+    },
     "host with a ledger and no marker": {
         "host": "board-2",
         "cluster_tags": {"node-labeler:labels": "if:host=board-2 rack=4"},
