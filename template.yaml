@@ -586,7 +586,7 @@ Resources:
 Outputs:
   Version:
     Description: The release of node-labeler.
-    Value: 0.3.0
+    Value: 0.4.0
   HookName:
     Description: The name to give each group's launch lifecycle hook.
     Value: !If [HasHookName, !Ref HookName, !Sub "node-labeler-${ClusterName}"]

@@ -5,7 +5,7 @@ data "aws_partition" "current" {}
 data "aws_region" "current" {}
 
 locals {
-  version = "0.3.0"
+  version = "0.4.0"
 
   account   = data.aws_caller_identity.current.account_id
   partition = data.aws_partition.current.partition

@@ -14,7 +14,6 @@ from node_labeler_sandbox import binaries
 from node_labeler_sandbox.artefact import on_layer
 from node_labeler_sandbox.certificates import Authority
 from node_labeler_sandbox.functions import sqs_batch
-from old_paths import IMPORT_EVERYTHING, OFFERED
 
 SOURCE = ROOT / "layers" / "labeler"
 
@@ -91,17 +90,3 @@ def test_the_packages_zips_read_a_kubeconfig_secret_and_label_a_node(sandbox, gp
     gpu.launch().register()
     sweep = on_layer(sandbox, "sweep", tmp_path / "sweep", tmp_path / "layer", **sandbox.off_eks())
     assert sweep().reason == "Labeled"
-
-
-def test_the_layer_gives_every_old_path_of_the_library(layer):
-    offered = {path: names for path, names in OFFERED.items() if path.partition(".")[0] == "node_labeler"}
-    same = "from node_labeler import Outcome, assess\nassert assess.Outcome is Outcome"
-    command = [
-        binaries.find("python3.13"),
-        "-SW",
-        "error",
-        "-c",
-        IMPORT_EVERYTHING.format(offered=offered) + same,
-    ]
-    done = subprocess.run(command, cwd=layer / "python", capture_output=True, text=True)
-    assert (done.stderr, done.stdout.split()) == ("", list(offered))

@@ -1,5 +1,1 @@
 """`node-labeler demo`: the offline sandbox."""
-
-from node_labeler_cli._compat import names_that_left
-
-__getattr__ = names_that_left(__name__)

@@ -5,10 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from node_labeler.aws.calls import AwsFailure
-from node_labeler_cli._compat import names_that_left
 from node_labeler_cli.shared.account import is_denial
-
-__getattr__ = names_that_left(__name__)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from node_labeler.model import Hook
 from node_labeler.tags.clusters import CAPA_PREFIX
 from node_labeler.tags.resource import canonical, is_ours
-from node_labeler_cli._compat import names_that_left
 from node_labeler_cli.enrolment.copies import evident_copies, plan_copies, template_tags
 from node_labeler_cli.enrolment.foresight import Source
 from node_labeler_cli.enrolment.kept import TemplateTags, record_keys, spell_record
@@ -18,8 +17,6 @@ from node_labeler_cli.shared.options import Snippet
 from node_labeler_cli.shared.tag_limits import MAX_TAGS
 
 _CONTROL_PLANE = re.compile(r"(^|[^a-z])(control-?plane|masters?|etcd)([^a-z]|$)")
-
-__getattr__ = names_that_left(__name__)
 
 
 @dataclass(frozen=True)

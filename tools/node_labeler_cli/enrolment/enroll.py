@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from node_labeler.reasons import Failure
-from node_labeler_cli._compat import names_that_left
 from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.advice import apply_command, new_hook_notice, node_group_advice
 from node_labeler_cli.enrolment.consent import confirm, count_losses
@@ -19,8 +18,6 @@ from node_labeler_cli.shared.errors import CannotRun, for_operator
 from node_labeler_cli.shared.options import Snippet, Where
 from node_labeler_cli.shared.output import console, count, line, note, prose, warn
 from node_labeler_cli.shared.tag_limits import MAX_TAGS
-
-__getattr__ = names_that_left(__name__)
 
 
 def run_enroll(

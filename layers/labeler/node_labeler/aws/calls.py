@@ -11,7 +11,6 @@ from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, Inc
 from botocore.exceptions import ConnectionError as ConnectionFailed
 from botocore.parsers import ResponseParserError
 
-from node_labeler._compat import names_that_left
 from node_labeler.reasons import Cause, Failure, Reason
 from node_labeler.timing import CONNECT_SECONDS, CONNECTIONS, READ_SECONDS, Backoff, Deadline, Overdue
 
@@ -35,8 +34,6 @@ _BAD_CREDENTIALS = re.compile(
 )
 _NO_CREDENTIALS = re.compile("Credential|Token")
 _DENIED = re.compile("AccessDenied|UnauthorizedOperation")
-
-__getattr__ = names_that_left(__name__)
 
 
 class AwsFailure(Failure):

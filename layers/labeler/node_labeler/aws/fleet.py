@@ -85,9 +85,6 @@ class Fleet:
         """Yield the region's groups page by page, so that a page that fails loses none before it."""
         return self._groups(deadline)
 
-    def all_groups(self, deadline: Deadline) -> dict[str, Group]:
-        return {group.name: group for group in self.each_group(deadline)}
-
     def warm_pool(self, group: Group, deadline: Deadline) -> dict[str, str]:
         """Return each pool member's lifecycle state. The group's own listing leaves them out."""
         if not group.has_warm_pool:

@@ -3,15 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from node_labeler._compat import names_that_left
 from node_labeler.decide.identity import Claims, IdentityRule
 from node_labeler.flow.threads import Inbox, Workers
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.nodes import WATCH_RETRY, Listing, NodeNews, Nodes
 from node_labeler.reasons import Failure
 from node_labeler.timing import Deadline
-
-__getattr__ = names_that_left(__name__)
 
 
 class Arrivals:

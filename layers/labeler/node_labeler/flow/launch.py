@@ -12,7 +12,6 @@ from datetime import timedelta
 from enum import Enum, auto
 from functools import partial
 
-from node_labeler._compat import names_that_left
 from node_labeler.decide.assess import IN_POOL, decide_unread
 from node_labeler.decide.brake import Consent
 from node_labeler.decide.decision import Outcome
@@ -32,8 +31,6 @@ from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline
 
 SOURCE_LIFETIME = timedelta(minutes=1)
-
-__getattr__ = names_that_left(__name__)
 
 
 def run_launches(

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from node_labeler._compat import names_that_left
 from node_labeler.decide.assess import decide_unread
 from node_labeler.decide.decision import Outcome
 from node_labeler.decide.notices import choose_notices
@@ -39,8 +38,6 @@ NOTICE_SECONDS = 3
 """A sweep ends by spending at most this on Warning Events."""
 MOST_POOLS = 64
 """This many pools can hang at once without delaying another."""
-
-__getattr__ = names_that_left(__name__)
 
 
 def run_sweep(labeler: Context, deadline: Deadline, report: Callable[[Outcome], None]) -> Totals:

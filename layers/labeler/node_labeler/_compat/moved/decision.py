@@ -1,1 +1,0 @@
-from node_labeler.decide.decision import *

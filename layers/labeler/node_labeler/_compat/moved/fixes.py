@@ -1,1 +1,0 @@
-from node_labeler.reasons import FIXES, Cause

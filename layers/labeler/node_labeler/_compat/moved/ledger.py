@@ -1,1 +1,0 @@
-from node_labeler.own_keys import *

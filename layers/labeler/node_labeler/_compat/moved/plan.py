@@ -1,2 +1,0 @@
-from node_labeler.decide.plan import *
-from node_labeler.decide.planner import *

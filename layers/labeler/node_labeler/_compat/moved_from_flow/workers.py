@@ -1,2 +1,0 @@
-from node_labeler._compat.workers import P, Workers
-from node_labeler.flow.threads import THREADS, Inbox

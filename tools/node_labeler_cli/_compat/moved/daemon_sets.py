@@ -1,1 +1,0 @@
-from node_labeler_cli.plan.daemon_sets import *

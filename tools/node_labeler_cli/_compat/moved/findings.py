@@ -1,1 +1,0 @@
-from node_labeler_cli.plan.findings import *

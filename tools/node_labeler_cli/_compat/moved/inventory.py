@@ -1,1 +1,0 @@
-from node_labeler_cli._compat.inventory import Inventory, Row
