@@ -3,6 +3,7 @@
 import gzip
 import json
 import ssl
+from datetime import timedelta
 
 import pytest
 import urllib3
@@ -120,3 +121,45 @@ def test_aws_has_no_limit_until_it_is_given_one_and_then_throttles_as_each_api_d
         call()
         with pytest.raises(ClientError, match=code):
             call()
+
+
+def described(sandbox, instance):
+    (reservation,) = sandbox.aws.client("ec2").describe_instances(InstanceIds=[instance.id])["Reservations"]
+    return reservation["Instances"][0]
+
+
+@pytest.mark.parametrize(("hook", "state"), [({}, "InService"), ({"default": "ABANDON"}, "Terminated")])
+def test_a_hook_that_times_out_applies_its_default_result(sandbox, hook, state):
+    group = sandbox.group("gpu", hooked=False)
+    group.hook(timeout=900, **hook)
+    instance = group.launch()
+
+    sandbox.clock.advance(minutes=10)
+    assert instance.state == "Pending:Wait"
+    sandbox.clock.advance(minutes=6)
+    assert instance.state == state
+
+
+def test_an_instance_that_is_started_again_has_a_new_launch_time(sandbox):
+    instance = sandbox.instance()
+    instance.age(minutes=120)
+    instance.stop()
+    stopped = described(sandbox, instance)
+    instance.start()
+    started = described(sandbox, instance)
+
+    assert (stopped["State"]["Name"], started["State"]["Name"]) == ("stopped", "running")
+    assert started["LaunchTime"] - stopped["LaunchTime"] > timedelta(minutes=119)
+    assert started["NetworkInterfaces"][0]["Attachment"]["AttachTime"] == stopped["LaunchTime"]
+
+
+def test_ec2_shows_which_vpc_an_instance_is_in(sandbox):
+    assert described(sandbox, sandbox.instance())["VpcId"] == sandbox.aws.vpc_id
+    assert described(sandbox, sandbox.instance_in_another_vpc())["VpcId"] != sandbox.aws.vpc_id
+
+
+def test_a_local_cluster_with_etcd_instances_says_so_and_wants_tokens_for_its_name(sandbox):
+    sandbox.on_outposts(etcd_instance_type="m5.large")
+    cluster = Session().client("eks").describe_cluster(name="sandbox")["cluster"]
+    assert cluster["outpostConfig"]["etcdInstanceType"] == "m5.large"
+    assert sandbox.plane.authenticator.cluster_id == cluster["name"] != cluster["id"]

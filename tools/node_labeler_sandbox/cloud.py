@@ -60,7 +60,7 @@ class ReplySize(NamedTuple):
 class Cloud(Boundary):
     def __init__(self, clock: Clock, stack: ExitStack) -> None:
         super().__init__()
-        self._clock = clock
+        self.clock = clock
         self._moto_lock = threading.RLock()  # moto is not thread-safe.
         self._moto = Client(DomainDispatcherApplication(create_backend_app), use_cookies=False)
         self._session = boto3.Session(SETUP_KEY, SECRET_KEY, region_name=REGION)
@@ -105,7 +105,7 @@ class Cloud(Boundary):
             BackendDict.reset()
             self.ec2 = ec2_backends[ACCOUNT][REGION]
             self.autoscaling = autoscaling_backends[ACCOUNT][REGION]
-            self.lifecycle = Lifecycle(self.autoscaling, self._clock)
+            self.lifecycle = Lifecycle(self.autoscaling, self.clock)
             self.vpc_id, self.subnet_id = self.network()
             network = {"subnetIds": [self.subnet_id], "vpcId": self.vpc_id}
             self.eks_backend = eks_backends[ACCOUNT][REGION]
@@ -122,13 +122,13 @@ class Cloud(Boundary):
         self.eks.endpoint = url
         self.eks.certificate_authority = {"data": encode(ca)}
 
-    def move_cluster_to_outposts(self) -> str:
+    def move_cluster_to_outposts(self, etcd_instance_type: str | None) -> str:
         """Describe the cluster as a local one, which moto cannot. Return its id."""
         cluster_id = "0a1b2c3d-0000-4000-8000-0123456789ab"
-        local = {
-            "id": cluster_id,
-            "outpostConfig": {"outpostArns": [], "controlPlaneInstanceType": "m5.large"},
-        }
+        outpost = {"outpostArns": [], "controlPlaneInstanceType": "m5.large"}
+        if etcd_instance_type:
+            outpost["etcdInstanceType"] = etcd_instance_type
+        local = {"id": cluster_id, "outpostConfig": outpost}
         edit = edit_reply(lambda text: json.dumps({"cluster": json.loads(text)["cluster"] | local}))
         self.intercept("eks:DescribeCluster", edit)
         return cluster_id

@@ -120,6 +120,17 @@ class Instance:
         """Make the instance look as if it was launched in this subnet."""
         self._raw._subnet_id = subnet_id
 
+    def stop(self) -> None:
+        """Stop the instance. It keeps its place in its group, and its Node stays."""
+        with self._cloud.backend():
+            self._raw.stop()
+
+    def start(self) -> None:
+        """Start the instance again. As in EC2, that resets its LaunchTime, but not its first interface's."""
+        with self._cloud.backend():
+            self._raw.start()
+            self._raw.launch_time = self._cloud.clock().replace(tzinfo=None)
+
     def leave_pool(self) -> None:
         with self._cloud.backend():
             self._cloud.lifecycle.admit(self._cloud.lifecycle.members[self.id], GROUP)
@@ -229,7 +240,7 @@ class Group:
         common = {"ResourceId": self.name, "ResourceType": "auto-scaling-group"}
         self._api.delete_tags(Tags=[{"Key": key, **common} for key in keys])
 
-    def hook(self, name: str = HOOK, *, timeout: int = 900, default: str = "ABANDON") -> None:
+    def hook(self, name: str = HOOK, *, timeout: int = 900, default: str = "CONTINUE") -> None:
         self._api.put_lifecycle_hook(
             AutoScalingGroupName=self.name,
             LifecycleHookName=name,

@@ -146,6 +146,11 @@ class Sandbox:
         """An instance in no group, such as Karpenter and Cluster API launch."""
         return run_instance(self.aws, self.cluster, tags or {}, **options)
 
+    def instance_in_another_vpc(self, tags: Mapping[str, str] | None = None, **options: Any) -> Instance:
+        """An instance in no group, in a new VPC that has the same addresses as the cluster's."""
+        _, subnet_id = self.aws.network()
+        return self.instance(tags, subnet_id=subnet_id, **options)
+
     def proxy(self) -> Proxy:
         """Functions made from now on reach the API server through this."""
         proxy = Proxy(self.plane)
@@ -168,9 +173,13 @@ class Sandbox:
         self.stacks.deployed = Deployment(given, lambda: self.process("launch", **settings))
         return self.stacks.deployed
 
-    def on_outposts(self) -> None:
-        """Make the cluster a local one on Outposts, which takes only tokens that are signed for its id."""
-        self.plane.authenticator.cluster_id = self.aws.move_cluster_to_outposts()
+    def on_outposts(self, *, etcd_instance_type: str | None = None) -> None:
+        """Make the cluster a local one on Outposts.
+
+        It takes only tokens that are signed for its id or, if etcd has instances of its own, for its name.
+        """
+        cluster_id = self.aws.move_cluster_to_outposts(etcd_instance_type)
+        self.plane.authenticator.cluster_id = CLUSTER if etcd_instance_type else cluster_id
 
     def off_eks(self, content: str | None = None) -> dict[str, str]:
         """Store a kubeconfig, by default one with a token, and give the stack parameters that use it."""
