@@ -19,16 +19,17 @@ quick: .venv/ready  ## Run the tests that need no server and no network
 test: .venv/ready  ## Run every test, in three processes; WORKERS=0 uses one process
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
 
-lint: .venv/ready  ## Style, types, import layers, the template and the released names
+lint: .venv/ready  ## Style, types, import layers and the template
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/cfn-lint template.yaml
-	$(BIN)/python -m node_labeler_release released.txt
 
-record: .venv/ready  ## At a release, add its new names to released.txt
-	$(BIN)/python -m node_labeler_release released.txt --write
+record: .venv/ready  ## At a release, record what users see and how Nodes are labelled, in tests/compat
+	$(BIN)/pytest tests/compat
+	PYTHONPATH=tests/support $(BIN)/python tests/compat/record_interface.py
+	PYTHONPATH=tests/support $(BIN)/python tests/compat/record_nodes.py
 
 build: $(BUILD)/template.yaml  ## sam validate and sam build, fetching SAM and Python 3.13
 

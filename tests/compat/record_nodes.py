@@ -1,13 +1,16 @@
-"""Print Nodes as the code on PYTHONPATH labels them. Run it on a release, and keep the output in nodes/."""
+"""Write nodes/VERSION.yaml, with Nodes as this code labels them. `make record` runs it at a release."""
 
 import contextlib
-import sys
+import io
+from pathlib import Path
 
 import yaml
 
+from node_labeler import __version__
 from node_labeler_sandbox import Sandbox
 from recorded_machine import Machine
 
+HEADER = "# Written by record_nodes.py, on the release that this file is named for. Do not edit it.\n"
 TEMPLATE = "k8s.io/cluster-autoscaler/node-template"
 SCENES = {
     "group": {
@@ -105,7 +108,8 @@ def record(sandbox, old=False, later_tags=None, **scene):
 
 
 if __name__ == "__main__":
-    with Sandbox() as running, contextlib.redirect_stdout(sys.stderr):
+    # The functions print their logs and metrics.
+    with Sandbox() as running, contextlib.redirect_stdout(io.StringIO()):
         nodes = {name: record(running, **scene) for name, scene in SCENES.items()}
-    print("# Written by record_nodes.py, on the release that this file is named for. Do not edit it.")
-    print(yaml.safe_dump(nodes, sort_keys=False), end="")
+    path = Path(__file__).with_name("nodes") / f"{__version__}.yaml"
+    path.write_text(HEADER + yaml.safe_dump(nodes, sort_keys=False))

@@ -39,7 +39,7 @@ class Stack:
         defaults = {name: spec.get("Default") for name, spec in template["Parameters"].items()}
         assert parameters.keys() <= defaults.keys()
         self.parameters = {**defaults, "ClusterName": CLUSTER, **parameters}
-        self._template = _translated()
+        self._template = translated()
         self._live = {
             name: resource
             for name, resource in self._template["Resources"].items()
@@ -107,7 +107,7 @@ class Stack:
 
 
 @cache
-def _translated():
+def translated():
     """SAM's transform leaves references to parameters as they are, so once is enough."""
     template = source()
     for resource in template["Resources"].values():
