@@ -41,14 +41,14 @@ Parameters:
     Description: Set false where nodes may call ec2:CreateTags, as under Cluster API's default role.
   ReadClusterTags:
     Type: String
-    Default: "false"
+    Default: "true"
     AllowedValues: ["true", "false"]
-    Description: Also read the tags of the cluster (off EKS, of KubeconfigSecret) and of its managed node groups.
+    Description: Read the tags of the cluster (off EKS, of KubeconfigSecret) and of its managed node groups.
   WatchInstances:
     Type: String
-    Default: "false"
+    Default: "true"
     AllowedValues: ["true", "false"]
-    Description: Also label instances that have no hook, such as Karpenter's, as soon as they run.
+    Description: Label each new Node as it registers, even with no hook. With false, such a Node waits up to a minute for its labels and taints.
   BatchLaunches:
     Type: String
     Default: "false"
@@ -73,10 +73,12 @@ Parameters:
     Description: Log the changes, write no Node, and continue every hook. Lifts no gate.
   MaxRemovals:
     Type: String
-    Default: ""
-    AllowedPattern: "[0-9]{0,9}"
-    ConstraintDescription: must be a whole number such as 0, or empty for no limit
-    Description: If more serving Nodes than this would lose one label or taint, they wait for approval. We advise 0, so that every loss waits. Empty means no limit.
+    Default: "0"
+    AllowedPattern: "(0|unlimited)?"
+    ConstraintDescription: >-
+      must be 0 or unlimited. Losses are not counted, because any other limit would let a mistake strip a small pool,
+      or a large one in slices. Set 0, so that every loss waits for approval
+    Description: With 0 or empty, a serving Node loses no label or taint until someone approves. With unlimited, every loss counts as approved.
   SubnetIds:
     Type: String
     Default: ""
@@ -434,7 +436,8 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmDescription: !Sub >-
-        Instances of ${ClusterName} are held in Pending:Wait by a wrong tag, a missing right or an outage.
+        Instances of ${ClusterName} are held in Pending:Wait by a wrong tag, a missing right, an outage,
+        or a Node that never joined or is not Ready.
         Run node-labeler doctor --cluster ${ClusterName}, and fix what it names. The next sweep lets them in.
         To see what the functions logged, run aws logs tail ${Logs} --since 10m --filter-pattern held
       Namespace: NodeLabeler
@@ -493,7 +496,7 @@ Resources:
         No sweep of ${ClusterName} has completed for 5 minutes, so lost events and drift go unrepaired. Run
         node-labeler doctor --cluster ${ClusterName}, and then aws logs tail ${Logs} --since 10m to see what the
         sweeps met. If the log is silent, check the schedule and the account's Lambda concurrency: without
-        heartbeats, held instances time out.
+        heartbeats, held instances enter service unlabelled or, on an ABANDON hook, are terminated.
       Namespace: NodeLabeler
       MetricName: SweepsCompleted
       Dimensions: [{Name: Cluster, Value: !Ref ClusterName}]

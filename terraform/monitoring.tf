@@ -18,7 +18,8 @@ locals {
       metric  = "HeldInstances"
       periods = 3
       description = [
-        "Instances of ${var.cluster_name} are held in Pending:Wait by a wrong tag, a missing right or an outage.",
+        "Instances of ${var.cluster_name} are held in Pending:Wait by a wrong tag, a missing right, an outage,",
+        "or a Node that never joined or is not Ready.",
         "Run node-labeler doctor --cluster ${var.cluster_name}, and fix what it names. The next sweep lets them in.",
         "To see what the functions logged, run ${local.tail_logs} --since 10m --filter-pattern held",
       ]
@@ -51,7 +52,7 @@ locals {
         "No sweep of ${var.cluster_name} has completed for 5 minutes, so lost events and drift go unrepaired.",
         "Run node-labeler doctor --cluster ${var.cluster_name}, and then ${local.tail_logs} --since 10m to see what the sweeps met.",
         "If the log is silent, check the schedule and the account's Lambda concurrency:",
-        "without heartbeats, held instances time out.",
+        "without heartbeats, held instances enter service unlabelled or, on an ABANDON hook, are terminated.",
       ]
     })
     DeadLettersAlarm = merge(local.usual_alarm, {

@@ -124,16 +124,16 @@ variable "trust_instance_tags" {
 }
 
 variable "read_cluster_tags" {
-  description = "Also read the tags of the cluster (off EKS, of kubeconfig_secret) and of its managed node groups."
+  description = "Read the tags of the cluster (off EKS, of kubeconfig_secret) and of its managed node groups."
   type        = bool
   default     = true
   nullable    = false
 }
 
 variable "watch_instances" {
-  description = "Also label instances that have no hook, such as Karpenter's, as soon as they run."
+  description = "Label each new Node as it registers, even with no hook. With false, such a Node waits up to a minute for its labels and taints."
   type        = bool
-  default     = false
+  default     = true
   nullable    = false
 }
 
@@ -171,14 +171,14 @@ variable "dry_run" {
 }
 
 variable "max_removals" {
-  description = "If more serving Nodes than this would lose one label or taint, they wait for approval. We advise 0, so that every loss waits. Empty means no limit."
+  description = "With 0 or empty, a serving Node loses no label or taint until someone approves. With unlimited, every loss counts as approved."
   type        = string
-  default     = "1"
+  default     = "0"
   nullable    = false
 
   validation {
-    condition     = can(regex("^([0-9]{0,9})$", var.max_removals))
-    error_message = "max_removals must be a whole number such as 0, or \"\" for no limit."
+    condition     = can(regex("^((0|unlimited)?)$", var.max_removals))
+    error_message = "max_removals must be 0 or \"unlimited\". Losses are not counted, because any other limit would let a mistake strip a small pool, or a large one in slices. Set 0, so that every loss waits for approval."
   }
 }
 

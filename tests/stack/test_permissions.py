@@ -63,8 +63,8 @@ def test_reading_the_clusters_tags_adds_one_right_on_this_clusters_resources_alo
             for action in ([each["Action"]] if isinstance(each["Action"], str) else each["Action"])
         }
 
-    assert grants(ReadClusterTags="true") - grants() == {added}
-    assert grants() < grants(ReadClusterTags="true")
+    assert grants() - grants(ReadClusterTags="false") == {added}
+    assert grants(ReadClusterTags="false") < grants()
 
 
 def test_the_other_policy_holds_only_what_lambda_itself_needs():

@@ -51,7 +51,7 @@ def test_the_sample_batch_carries_the_sample_launch():
 
 OPTIONS = [
     {"BatchLaunches": "true"},
-    {"WatchInstances": "true"},
+    {"WatchInstances": "false"},
     {"KubeconfigSecret": "k3s", "VpcId": "vpc-1"},
     {"SubnetIds": "subnet-1", "SecurityGroupIds": "sg-1"},
     {"CreateAccessEntry": "false"},
@@ -90,9 +90,9 @@ def test_under_every_mix_of_options_each_rule_reaches_its_target_and_the_setting
             assert function["Architectures"] == [stack.parameters["Architecture"]]
 
 
-def test_watching_instances_adds_a_rule_for_running_ones_alone():
-    assert "InstanceRule" not in Stack().resources
-    assert matched(Stack(WatchInstances="true").resources["InstanceRule"]) == {"instance-running"}
+def test_by_default_a_rule_watches_running_instances_alone():
+    assert matched(Stack().resources["InstanceRule"]) == {"instance-running"}
+    assert "InstanceRule" not in Stack(WatchInstances="false").resources
 
 
 def test_off_eks_the_role_reads_one_secret_and_has_no_access_entry():
@@ -132,20 +132,25 @@ def test_vpc_attachment_is_optional_and_needs_both_its_parameters():
     )
 
 
-@pytest.mark.parametrize(
-    "value", ["", "0", "1", "999999999", "9999999999", "-1", "1.5", "10%", "one", "\u0661"]
-)
-def test_the_template_and_the_functions_take_only_a_whole_number_for_max_removals(value):
-    valid = value in {"", "0", "1", "999999999"}
-    pattern = source()["Parameters"]["MaxRemovals"]["AllowedPattern"]
-    settings = Settings.read({"CLUSTER_NAME": "prod", "MAX_REMOVALS": value})
-    assert (bool(re.fullmatch(pattern, value)), not settings.problems) == (valid, valid)
+@pytest.mark.parametrize("value", ["", "0", "unlimited"])
+def test_max_removals_may_be_empty_or_0_or_unlimited_and_reaches_both_functions(value):
+    assert re.fullmatch(source()["Parameters"]["MaxRemovals"]["AllowedPattern"], value)
+    functions = Stack(MaxRemovals=value).of_type("AWS::Lambda::Function").values()
+    assert [each["Environment"]["Variables"]["MAX_REMOVALS"] for each in functions] == [value] * 2
+    assert Settings.read({"CLUSTER_NAME": "prod", "MAX_REMOVALS": value}).problems == ()
 
 
-def test_max_removals_reaches_both_functions_and_is_empty_unless_it_is_set():
-    for stack, value in [(Stack(), ""), (Stack(MaxRemovals="1"), "1")]:
-        functions = stack.of_type("AWS::Lambda::Function").values()
-        assert [each["Environment"]["Variables"]["MAX_REMOVALS"] for each in functions] == [value] * 2
+@pytest.mark.parametrize("value", ["1", "10", "999999999", "-1", "1.5", "10%", "Unlimited", "\u0660"])
+def test_a_deploy_refuses_any_other_max_removals_and_says_why(value):
+    parameter = source()["Parameters"]["MaxRemovals"]
+    assert not re.fullmatch(parameter["AllowedPattern"], value)
+    assert "must be 0 or unlimited. Losses are not counted, because" in parameter["ConstraintDescription"]
+
+
+def test_by_default_every_loss_waits_and_the_clusters_tags_are_read():
+    for function in Stack().of_type("AWS::Lambda::Function").values():
+        variables = function["Environment"]["Variables"]
+        assert (variables["MAX_REMOVALS"], variables["READ_CLUSTER_TAGS"]) == ("0", "true")
 
 
 def test_the_role_may_still_delete_its_network_interfaces_once_the_subnets_are_cleared():

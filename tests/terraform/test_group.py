@@ -45,8 +45,20 @@ def test_the_module_takes_the_conditions_and_references_that_the_labeler_takes(k
     assert [item for item in expected if module_accepts(kind, item) != expected[item]] == []
 
 
+def test_a_hook_that_outlives_the_labeler_lets_launches_enter_service(sandbox):
+    defaults = Module(ROOT / "terraform/modules/group").defaults
+    group = sandbox.group("web", roles="web", hooked=False)
+    group.hook(timeout=defaults["heartbeat_timeout"], default=defaults["default_result"])
+    instance = group.launch()
+    assert instance.state == "Pending:Wait"
+
+    sandbox.clock.advance(seconds=defaults["heartbeat_timeout"] + 1)
+
+    assert instance.state == "InService"
+
+
 def test_tags_that_move_to_the_cluster_first_outlive_a_replacement_and_need_no_approval(sandbox):
-    sweep = sandbox.function("sweep", MaxRemovals=0, ReadClusterTags="true")
+    sweep = sandbox.function("sweep")
     tags = {"roles": "etl", "labels": "team=data", "taints": "dedicated=batch:NoSchedule"}
     old = sandbox.node_group(terraform_name("batch"), hooked=False).group
     old.tag(**tags)

@@ -15,8 +15,6 @@ from terraform_module import Block, Module
 FOLDER = ROOT / "terraform"
 PARAMETERS = source()["Parameters"]
 
-OTHER_DEFAULTS = {"MaxRemovals": "1", "ReadClusterTags": "true"}
-"""These differ on purpose: an upgrade must not change a released stack's behaviour, but the module is new."""
 OWN_VARIABLES = {"package_dir", "package_s3", "tags", "launch_memory_size", "sweep_memory_size"}
 LISTS = {"AllowProtected", "SubnetIds", "SecurityGroupIds"}
 
@@ -69,12 +67,11 @@ EVERYTHING = {
     "HookName": "our/hook",
     "NodeIdentity": "address",
     "TrustInstanceTags": "false",
-    "WatchInstances": "true",
     "BatchLaunches": "true",
     "WaitSeconds": 7,
     "AllowProtected": "master,etcd",
     "DryRun": "true",
-    "MaxRemovals": "",
+    "MaxRemovals": "unlimited",
     "SubnetIds": "subnet-1,subnet-2",
     "SecurityGroupIds": "sg-1,sg-2",
     "AlarmTopicArn": "arn:aws:sns:us-east-1:123456789012:pages",
@@ -85,8 +82,9 @@ EVERYTHING = {
 SCENES = {
     "defaults": {},
     "everything": EVERYTHING,
-    "watching": {"ClusterName": "a_b", "WatchInstances": "true", "ReadClusterTags": "false"},
-    "batching": {"BatchLaunches": "true", "CreateAccessEntry": "false"},
+    "not watching": {"ClusterName": "a_b", "WatchInstances": "false", "ReadClusterTags": "false"},
+    "empty brake": {"MaxRemovals": ""},
+    "batching": {"BatchLaunches": "true", "WatchInstances": "false", "CreateAccessEntry": "false"},
     "secret name": {"KubeconfigSecret": "kubeconfig", "VpcId": "vpc-1"},
     "secret arn": {"KubeconfigSecret": "arn:aws:x:y", "VpcId": "vpc-1", "ReadClusterTags": "false"},
 }
@@ -185,7 +183,7 @@ def of_stack(resources):
 
 @pytest.mark.parametrize("scene", SCENES)
 def test_the_module_makes_the_templates_resources_and_outputs(scene):
-    ours, stack = module(**SCENES[scene]), Stack(**OTHER_DEFAULTS | SCENES[scene])
+    ours, stack = module(**SCENES[scene]), Stack(**SCENES[scene])
     made, wanted = of_module(ours.resources), of_stack(stack.resources)
     assert made.keys() == wanted.keys()
     for name in wanted:
@@ -206,9 +204,8 @@ def test_the_scenes_change_every_parameter():
 
 def test_each_parameter_is_a_variable_with_the_same_default():
     defaults = {name: spec.get("Default") for name, spec in PARAMETERS.items()}
-    assert all(defaults[name] != value for name, value in OTHER_DEFAULTS.items())
     assert {name: value for name, value in module().defaults.items() if name not in OWN_VARIABLES} == {
-        snake(name): as_variable(name, value) for name, value in (defaults | OTHER_DEFAULTS).items()
+        snake(name): as_variable(name, value) for name, value in defaults.items()
     }
 
 
@@ -234,6 +231,11 @@ def test_a_variable_takes_the_values_that_its_parameter_takes(name):
         assert conditions == ""
 
 
+@pytest.mark.parametrize("value", ["1", "5", "999999999", "-1", "Unlimited"])
+def test_the_module_refuses_any_other_limit_on_removals(value):
+    assert not module(MaxRemovals=value).accepts("max_removals")
+
+
 @pytest.mark.parametrize("given", range(16))
 def test_variables_need_each_other_as_the_templates_rules_say(given):
     values = {"KubeconfigSecret": "s", "VpcId": "vpc-1", "SubnetIds": "subnet-1", "SecurityGroupIds": "sg-1"}
@@ -244,7 +246,7 @@ def test_variables_need_each_other_as_the_templates_rules_say(given):
 
 @pytest.mark.parametrize("cluster", ["my_cluster", "a" * 44, "a" * 45, "a_" * 50])
 def test_the_commands_can_find_and_read_an_installation_whatever_its_name(cluster):
-    given = {"ClusterName": cluster, "WatchInstances": "true", "CreateAccessEntry": "false"}
+    given = {"ClusterName": cluster, "WatchInstances": "false", "CreateAccessEntry": "false"}
     ours = module(**given)
     function = ours.resources["aws_lambda_function.this[launch]"]
     reply = {"Configuration": plain(function), "Tags": plain(function["tags"])}

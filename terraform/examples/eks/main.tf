@@ -60,9 +60,6 @@ module "node_labeler" {
   cluster_name = module.eks.cluster_name
   package_dir  = var.package_dir
   tags         = { team = "platform" }
-
-  # No edit to a tag takes a label or taint from a serving Node until someone approves it.
-  max_removals = 0
 }
 
 module "groups" {

@@ -18,17 +18,12 @@ module "node_labeler" {
   vpc_id             = var.vpc_id
   subnet_ids         = var.subnet_ids
   security_group_ids = var.security_group_ids
-
-  # No edit to a tag takes a label or taint from a serving Node until someone approves it.
-  max_removals = 0
 }
 
 module "groups" {
   source = "../../modules/group"
 
   hook_name = module.node_labeler.hook_name
-  # An instance whose Node never joins is only delayed. Use ABANDON once you have seen Nodes labelled.
-  default_result = "CONTINUE"
 
   groups = {
     workers = { name = var.worker_group, roles = ["worker"] }

@@ -89,9 +89,9 @@ variable "groups" {
 }
 
 variable "default_result" {
-  description = "What happens to an instance whose Node never joins. ABANDON terminates it, and CONTINUE puts it in service."
+  description = "What happens to an instance when its hook times out. CONTINUE puts it in service, which happens only while node-labeler is down or deleted, or at AWS's limit. ABANDON terminates it, and also times out if its Node never joins."
   type        = string
-  default     = "ABANDON"
+  default     = "CONTINUE"
   nullable    = false
 
   validation {
@@ -101,7 +101,7 @@ variable "default_result" {
 }
 
 variable "heartbeat_timeout" {
-  description = "How many seconds an instance has for its Node to join."
+  description = "How many seconds the hook waits with no heartbeat before it times out."
   type        = number
   default     = 900
   nullable    = false

@@ -18,6 +18,14 @@ READERS = "node-labeler-readers"
 GROUPS = {"reader": [READERS], "operator": [READERS, "node-labeler"]}
 SECRET = "node-labeler-sandbox"
 PLACE = "us-east-1:123456789012"
+LACK = r"(?i)denied|forbidden|may not|could not|cannot be shown"
+USER_DATA = {
+    "autoscaling:DescribeLaunchConfigurations",
+    "ec2:DescribeInstanceAttribute",
+    "ec2:DescribeLaunchTemplateVersions",
+    "ec2:GetLaunchTemplateData",
+}
+"""Each of these returns user data."""
 
 
 def needed(call):
@@ -112,7 +120,7 @@ def fleet(sandbox, cluster, gpu, sweep):
 
 
 def deploy(sandbox, *, on_eks):
-    parameters = {"ReadClusterTags": "true"}
+    parameters = {}
     if not on_eks:
         plane, secrets = sandbox.plane, sandbox.aws.client("secretsmanager")
         stored = kubeconfig(plane.url, plane.authority.certificate, {"token": plane.labeler_token})
@@ -121,15 +129,22 @@ def deploy(sandbox, *, on_eks):
     sandbox.deploy(**parameters).launch_function = lambda: sandbox.function("launch", **parameters)
 
 
+def is_skipped_probe(check):
+    return check["check"] == "probe" and check["status"] == "skip"
+
+
 def review(person, *flags):
-    """Run `plan` and `doctor`, see that they lack nothing, and return the status of the probe."""
+    """Run `plan` and `doctor`. Return the reason of each check that was denied something, by its name."""
     plan, doctor = (person(command, "--format", "json", *flags) for command in ("plan", "doctor"))
     assert [each["name"] for each in plan.json["workloads"]] == ["trainer"]
-    for run in (plan, doctor):
-        assert not re.search(r"(?i)denied|forbidden|may not|could not|cannot be shown", run.out + run.err)
-    statuses = {each["check"]: each["status"] for each in doctor.json["checks"]}
+    assert not re.search(LACK, plan.out + plan.err + doctor.err)
+    checks = doctor.json["checks"]
+    statuses = {each["check"]: each["status"] for each in checks}
     assert "unknown" not in statuses.values()
-    return statuses["probe"]
+    assert statuses["probe"] in {"ok", "skip"}
+    assert not re.search(LACK, json.dumps([each["problems"] for each in checks]))
+    lacking = [each for each in checks if re.search(LACK, each["why"] or "") or is_skipped_probe(each)]
+    return {each["check"]: each["why"] for each in lacking}
 
 
 def mistype_the_cluster(person):
@@ -140,12 +155,23 @@ def test_a_reader_reviews_on_eks_and_off_it_with_every_right_it_has_and_no_other
     reader = person("reader")
     mistype_the_cluster(reader)
     deploy(sandbox, on_eks=True)
-    assert review(reader) == "skip"
+    assert review(reader).keys() == {"probe", "autoscaler", "unmatched"}
     deploy(sandbox, on_eks=False)
-    assert review(reader, "--kubeconfig", str(reader.kubeconfig)) == "skip"
+    lacking = review(reader, "--kubeconfig", str(reader.kubeconfig))
+    assert lacking.keys() == {"probe", "autoscaler", "unmatched"}
+    assert "User data was not searched" in lacking["unmatched"]
 
-    assert (reader.used, reader.denied) == (reader.policy.actions, {"lambda:InvokeFunction"})
+    assert reader.used == reader.policy.actions
+    assert reader.denied == {"lambda:InvokeFunction", "ec2:DescribeLaunchTemplateVersions"}
     assert reader.verbs == verbs(cli("manifests", "--reader").out)
+
+
+def test_only_an_operator_may_read_user_data():
+    def allowed(name):
+        return {action for action in USER_DATA if Policy(name).effects(action, "*") == {"Allow"}}
+
+    assert allowed("reader") == set()
+    assert "ec2:DescribeLaunchTemplateVersions" in allowed("operator")
 
 
 def test_a_reader_off_eks_is_told_to_bring_its_own_kubeconfig(sandbox, person):
@@ -165,7 +191,7 @@ def test_an_operator_runs_every_command_with_every_right_it_has_and_no_other(san
     operator = person("operator")
     mistype_the_cluster(operator)
     deploy(sandbox, on_eks=True)
-    assert review(operator) == "ok"
+    assert review(operator) == {}
     # An instance whose write is refused stays held, and so gets a heartbeat.
     operator.proxy.intercept("patch nodes", faults.kube_status(403))
     assert operator("apply", "--yes", "--group", "managed").code == 1

@@ -7,7 +7,7 @@ from datetime import timedelta
 from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Failure, Reason
 from node_labeler_cli.check.findings import check_content
-from node_labeler_cli.doctor.checks import Problem, Skip
+from node_labeler_cli.doctor.checks import Problem, Remark, Skip, skip_if_denied
 from node_labeler_cli.doctor.installation import probe
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.plan.view import alike_messages, subject_of
@@ -67,8 +67,13 @@ def unmatched(patient: Patient) -> Iterator[Problem]:
     missing = {row.outcome.group for row in rows if row.outcome.reason is Reason.NODE_NOT_FOUND}
     empty = {name for name in patient.inventory.hooks if patient.inventory.is_enrolled(name)}
     empty -= {row.outcome.group for row in patient.rows if row.outcome.node}
-    for name in sorted(filter(None, missing | empty)):
-        yield from _refused_labels(patient, name)
+    try:
+        with skip_if_denied():
+            for name in sorted(filter(None, missing | empty)):
+                yield from _refused_labels(patient, name)
+    except Skip as denial:
+        # A reader may not see user data, which can hold join tokens. The rest of the check stands.
+        yield Remark(f"User data was not searched for labels that a kubelet refuses. {denial}")
 
 
 def _refused_labels(patient: Patient, name: str) -> Iterator[Problem]:
