@@ -92,7 +92,7 @@ def plan(
             "is no --group. You can repeat this option.",
         ),
     ] = None,
-    read_cluster_tags: opt.ReadClusterTags = False,
+    read_cluster_tags: opt.ReadClusterTags = None,
     terraform_plan: Annotated[
         str | None,
         Option(
@@ -122,11 +122,12 @@ def plan(
       node-labeler plan --cluster prod
       node-labeler plan --cluster prod --group gpu --format json
       node-labeler plan --cluster prod --group gpu --untag node-labeler:taints
-      node-labeler plan --cluster prod --read-cluster-tags --tag node-labeler:roles=@pool-name
+      node-labeler plan --cluster prod --tag node-labeler:roles=@pool-name
       node-labeler plan --cluster prod --terraform-plan plan.json --fail-on unapproved
     """
     from node_labeler_cli.plan.edits import parse_edit
-    from node_labeler_cli.plan.run import Selection, run_plan
+    from node_labeler_cli.plan.run import run_plan
+    from node_labeler_cli.plan.selection import Selection
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
@@ -151,7 +152,7 @@ def apply(
     kubeconfig: opt.Kubeconfig = None,
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
-    read_cluster_tags: opt.ReadClusterTags = False,
+    read_cluster_tags: opt.ReadClusterTags = None,
 ) -> None:
     """Show the plan, and apply it if you agree.
 
@@ -165,7 +166,7 @@ def apply(
       node-labeler apply --cluster prod --group gpu --evict
     """
     from node_labeler_cli.apply.run import run_apply
-    from node_labeler_cli.plan.run import Selection
+    from node_labeler_cli.plan.selection import Selection
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
@@ -255,7 +256,7 @@ def doctor(
     kubeconfig: opt.Kubeconfig = None,
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
-    read_cluster_tags: opt.ReadClusterTags = False,
+    read_cluster_tags: opt.ReadClusterTags = None,
 ) -> None:
     """Find what is wrong with an installation, and say how to fix it.
 

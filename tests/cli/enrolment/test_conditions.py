@@ -21,7 +21,7 @@ def test_an_option_with_an_exception_is_one_tag_of_its_own():
 
 
 def test_enrolling_again_with_the_same_exception_replaces_nothing():
-    edit = plan_enrolment(group_with("node-labeler:labels", MIXED), None, {"labels": [MIXED]}, set())
+    edit = plan_enrolment(group_with("node-labeler:labels", MIXED), {"labels": [MIXED]}, set())
     assert [warning for warning in edit.warnings if "replaces" in warning] == []
 
 
@@ -42,6 +42,6 @@ def test_a_wrong_item_is_refused_whatever_its_conditions(value, cause):
 @pytest.mark.parametrize(("day", "warned"), [("2027-01-05", False), ("2027-13-05", True)])
 def test_an_approval_stays_and_a_malformed_date_is_a_warning(day, warned):
     group = group_with("node-labeler:approve", f"old until:{day}")
-    edit = plan_enrolment(group, None, {"roles": ["web"]}, set())
+    edit = plan_enrolment(group, {"roles": ["web"]}, set())
     assert edit.tags["node-labeler:approve"] == f"old until:{day}"
     assert ["until:YYYY-MM-DD" in warning for warning in edit.warnings] == [True] * warned

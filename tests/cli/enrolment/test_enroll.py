@@ -39,12 +39,38 @@ def web(sandbox):
 def test_apply_writes_unpropagated_tags_and_the_hook_and_launches_get_them(cli, web, hooks_of, launch):
     web.launch().register()
     assert cli("enroll", "web", *ASK, "--apply").code == 0
-    assert (web.tags, hooks_of(web)) == (TAGS, {HOOK: (900, "ABANDON")})
+    assert (web.tags, hooks_of(web)) == (TAGS, {HOOK: (900, "CONTINUE")})
     instance = web.launch()
     instance.register()
     assert (launch(instance.event).reason, instance.node.roles) == ("Labeled", {"gpu"})
     web.untag(*TAGS)
     assert launch(instance.event).reason == "NoTags"
+
+
+def test_launches_enter_service_through_a_hook_that_outlives_its_stack(sandbox, cli, web):
+    web.tag({"kubernetes.io/cluster/sandbox": "owned"})
+    assert cli("enroll", "web", *ASK, "--apply").code == 0
+    sandbox.stacks.deployed = None
+    instance = web.launch()
+    assert instance.state == "Pending:Wait"
+    sandbox.clock.advance(minutes=16)
+    assert instance.state == "InService"
+
+
+@pytest.mark.parametrize("output", ["aws-cli", "terraform", "cloudformation", "eksctl", "capa", "json"])
+def test_every_format_gives_a_hook_that_terminates_nothing(cli, web, output):
+    web.tag({"kubernetes.io/cluster/sandbox": "owned"})
+    printed = cli("enroll", "web", *ASK, "--format", output).out
+    assert ("CONTINUE" in printed, "ABANDON" in printed) == (True, False)
+
+
+def test_a_hook_that_abandons_is_told_with_its_risk_and_changed_when_asked(cli, web, hooks_of):
+    web.hook(default="ABANDON")
+    run = cli("enroll", "web", *ASK, "--apply")
+    assert "If the labeler is down or deleted, each new instance is terminated" in " ".join(run.err.split())
+    assert hooks_of(web) == {HOOK: (900, "ABANDON")}
+    cli("enroll", "web", "--default-result", "CONTINUE", "--apply")
+    assert hooks_of(web) == {HOOK: (900, "CONTINUE")}
 
 
 def test_the_printed_commands_do_the_same_whatever_the_group_is_called(
@@ -132,12 +158,12 @@ def test_a_managed_node_groups_name_and_cluster_are_enough(sandbox, cli):
 
 
 @pytest.mark.parametrize("status", [None, "ROLLBACK_COMPLETE"])
-def test_with_no_working_stack_the_default_result_is_continue_and_it_says_why(sandbox, cli, status):
+def test_with_no_working_stack_it_says_how_long_each_launch_waits(sandbox, cli, status):
     if status:
         sandbox.deploy().status = status
     sandbox.group("web", hooked=False)
     run = cli("enroll", "web", *ASK, "--format", "json")
-    assert (run.json["hook"]["default_result"], "terminate each new instance" in run.err) == (
+    assert (run.json["hook"]["default_result"], "each new instance waits 900 s" in run.err) == (
         "CONTINUE",
         True,
     )
@@ -223,7 +249,7 @@ def test_a_managed_pool_gets_its_hook_from_a_command(sandbox, cli, shell, hooks_
     printed = cli("enroll", "web", *ASK, "--format", "capa").out
     assert "lifecycleHooks" not in yaml.safe_load(printed)["spec"]
     shell(printed.partition("So also run:")[2].replace("\n# ", "\n"))
-    assert hooks_of(group) == {HOOK: (900, "ABANDON")}
+    assert hooks_of(group) == {HOOK: (900, "CONTINUE")}
 
 
 def test_a_control_plane_group_gets_a_warning(sandbox, cli):

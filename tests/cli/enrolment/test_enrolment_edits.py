@@ -34,7 +34,7 @@ def after(edit):
 
 
 def enrolled(tags, *, copies=True, **asked):
-    return after(plan_enrolment(group(tags), None, asked, set(), autoscaler_tags=copies))
+    return after(plan_enrolment(group(tags), asked, set(), autoscaler_tags=copies))
 
 
 def unenrolled(tags):
@@ -108,7 +108,9 @@ def test_a_role_keeps_its_equals_sign_in_an_order_that_reads_back():
 @pytest.mark.parametrize(
     ("old", "asked", "answered", "in_cluster", "result", "warned"),
     [
-        (None, None, True, True, "ABANDON", False),
+        (None, None, True, True, "CONTINUE", False),
+        (None, "ABANDON", True, True, "ABANDON", True),
+        ("ABANDON", None, True, True, "ABANDON", True),
         (None, "CONTINUE", True, True, "CONTINUE", False),
         (None, None, True, False, "CONTINUE", True),
         (None, "ABANDON", True, False, "ABANDON", True),
@@ -119,7 +121,7 @@ def test_a_role_keeps_its_equals_sign_in_an_order_that_reads_back():
         ("CONTINUE", None, True, True, "CONTINUE", False),
     ],
 )
-def test_abandon_needs_a_stack_and_a_sign_or_a_request(old, asked, answered, in_cluster, result, warned):
+def test_a_hook_abandons_only_if_it_did_or_is_asked_to(old, asked, answered, in_cluster, result, warned):
     settings = Settings.read({"CLUSTER_NAME": "prod"})
     old = old and Hook(settings.hook_name, LAUNCHING, 900, old)
     hook, warnings = choose_hook(settings, old, asked, answered=answered, in_cluster=in_cluster)
@@ -129,12 +131,12 @@ def test_abandon_needs_a_stack_and_a_sign_or_a_request(old, asked, answered, in_
 @pytest.mark.parametrize("kind", [kind for kind in Snippet if kind is not Snippet.JSON])
 @pytest.mark.parametrize("tags", [{}, {"eks:nodegroup-name": "web"}])
 def test_with_no_hook_no_format_mentions_one(kind, tags):
-    printed = render(plan_enrolment(group(tags), None, {"roles": ["a"]}, set()), kind, WHERE, "prod", "r")
+    printed = render(plan_enrolment(group(tags), {"roles": ["a"]}, set()), kind, WHERE, "prod", "r")
     assert ("node-labeler:roles" in printed, "hook" in printed.lower()) == (True, False)
 
 
 def test_several_groups_get_their_own_resources_and_documents():
-    edits = [plan_enrolment(group({}, name), None, {"roles": ["a"]}, set()) for name in ("a-b", "a_b")]
+    edits = [plan_enrolment(group({}, name), {"roles": ["a"]}, set()) for name in ("a-b", "a_b")]
     terraform, capa = (
         render_all(edits, [k, k], WHERE, "prod", "r") for k in (Snippet.TERRAFORM, Snippet.CAPA)
     )
@@ -195,18 +197,18 @@ def test_a_wrong_reference_or_condition_is_refused(roles, problem):
     ],
 )
 def test_a_tag_is_said_to_be_replaced_only_if_something_in_it_goes(old, new, warned):
-    edit = plan_enrolment(group({"node-labeler:roles": old}), None, {"roles": new}, set())
+    edit = plan_enrolment(group({"node-labeler:roles": old}), {"roles": new}, set())
     assert any("replaces the tag" in warning for warning in edit.warnings) == warned
 
 
 def test_a_node_groups_own_tags_are_advised_only_where_they_would_work():
-    def advice(tags, role="a"):
-        edit = plan_enrolment(group(tags), None, {"roles": [role]}, set())
-        return node_group_advice(edit, Settings.read({"CLUSTER_NAME": "prod"}))
+    def advice(tags, role="a", **variables):
+        edit = plan_enrolment(group(tags), {"roles": [role]}, set())
+        return node_group_advice(edit, Settings.read({"CLUSTER_NAME": "prod", **variables}))
 
     managed = {"eks:nodegroup-name": "web"}
-    assert all(
-        told in advice(managed) for told in ("node-labeler:roles=a", "ReadClusterTags=true", "not set")
-    )
+    assert "node-labeler:roles=a" in advice(managed)
+    assert "ReadClusterTags" not in advice(managed)
+    assert "ReadClusterTags=true" in advice(managed, READ_CLUSTER_TAGS="false")
     assert advice({}) is advice(managed | {"node-labeler:roles": "b"}) is None
     assert advice(managed, "if:zone=z,a") is None

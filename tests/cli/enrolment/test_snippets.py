@@ -1,5 +1,7 @@
 """What `enroll` prints for each tool does no harm there."""
 
+from dataclasses import replace
+
 import pytest
 import yaml
 
@@ -14,10 +16,12 @@ MANAGED = [{"Key": "eks:nodegroup-name", "Value": "web"}]
 MIRROR = "k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/web"
 
 
-def printed(kind, tags=(), default="ABANDON"):
+def printed(kind, tags=(), default="CONTINUE"):
     size = {"MinSize": 0, "MaxSize": 1, "AvailabilityZones": ["us-east-1a"]}
     group = GroupRecord({"AutoScalingGroupName": "web", "Tags": list(tags), **size})
-    edit = plan_enrolment(group, Hook("ours", LAUNCHING, 900, default), {"roles": ["web"]}, set())
+    edit = replace(
+        plan_enrolment(group, {"roles": ["web"]}, set()), hook=Hook("ours", LAUNCHING, 900, default)
+    )
     return render(edit, kind, Where("prod", None, None, None), "prod", "us-east-1")
 
 
@@ -29,8 +33,8 @@ def test_eksctl_gets_no_empty_tag_and_the_command_sets_it_instead():
 
 @pytest.mark.parametrize("kind", [kind for kind in Snippet if kind is not Snippet.JSON])
 def test_a_hook_that_can_end_instances_is_announced_first(kind):
-    assert "terminates" in printed(kind).splitlines()[0]
-    assert "terminates" not in printed(kind, default="CONTINUE")
+    assert "terminates" in printed(kind, default="ABANDON").splitlines()[0]
+    assert "terminates" not in printed(kind)
 
 
 @pytest.mark.parametrize(("tags", "way"), [((), "refreshPreferences.disable"), (MANAGED, "on the cluster")])

@@ -17,7 +17,8 @@ from node_labeler_cli.apply.recheck import Proposal, left_out
 from node_labeler_cli.plan.findings import Findings
 from node_labeler_cli.plan.json_view import row_json
 from node_labeler_cli.plan.losses import losses_json
-from node_labeler_cli.plan.run import Selection, open_cluster, select
+from node_labeler_cli.plan.run import open_cluster
+from node_labeler_cli.plan.selection import Selection, select
 from node_labeler_cli.plan.view import count_rows, show_plan, show_problems
 from node_labeler_cli.shared.account import NO_DEADLINE
 from node_labeler_cli.shared.errors import CannotRun, for_operator

@@ -74,7 +74,6 @@ class Fixer:
             return advice, f'kubectl label node "$NODE" {shlex.quote(f"{label.key}={label.value}")}'
         if label.effect is Effect.MANAGED and label.platform in {Platform.TERRAFORM, Platform.CLOUDFORMATION}:
             home, snippet = "add this to the node group's own tags", self._map_entry(label.platform, *tag)
-            caveats.append("they need ReadClusterTags=true on the stack")
         else:
             home, snippet = self._snippet(label, *tag)
         return f"{start} it here and {home}{''.join(f' ({each})' for each in caveats)}:", snippet
@@ -132,7 +131,7 @@ class Fixer:
             if tags := self._terraform_tags(label.line):
                 return f"add this to {tags}", self._map_entry(platform, key, value)
         if re.search("create[- ]nodegroup", self._text):
-            return "add this to --tags (the stack needs ReadClusterTags=true)", shlex.quote(f"{key}={value}")
+            return "add this to --tags", shlex.quote(f"{key}={value}")
         tag = shlex.quote(f",ResourceType=auto-scaling-group,PropagateAtLaunch=false,Key={key},Value={value}")
         where = "" if self._on_aws else ", if the cluster is on AWS"
         return f"tag the Auto Scaling group{where}", f'{_TAG_GROUP} --tags ResourceId="$GROUP"{tag}'

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 
-from node_labeler.model import NodeGroup
+from node_labeler.aws.calls import AwsFailure
+from node_labeler.model import NodeGroup, Owner
 from node_labeler.reasons import Failure
 from node_labeler.tags.protection import role_of
-from node_labeler_cli.doctor.checks import Problem, skip_if_denied
+from node_labeler_cli.doctor.checks import Problem, Remark, skip_if_denied
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.copies import WOULD_OUTLIVE, plan_copies, template_tags
+from node_labeler_cli.enrolment.foresight import Source
 from node_labeler_cli.enrolment.inherited import Inheritance
 from node_labeler_cli.enrolment.kept import record_keys
 from node_labeler_cli.enrolment.membership import has_discovery_tag
-from node_labeler_cli.shared.account import NO_DEADLINE
+from node_labeler_cli.shared.account import NO_DEADLINE, is_denial
 from node_labeler_cli.shared.groups import GroupRecord, all_groups
 
 ENABLED_TAG = "k8s.io/cluster-autoscaler/enabled"
@@ -38,6 +40,14 @@ def _copies(
     patient: Patient, inheritance: Inheritance, group: GroupRecord, node_group: NodeGroup, *, from_zero: bool
 ) -> Iterator[Problem]:
     allowed, inherited = patient.settings.allow_protected, inheritance.of(group)
+    template = next(filter(_is_unread_template, inherited), None)
+    if template:
+        # A reader may not see a launch template, since it holds user data. The other sources still count.
+        inherited.remove(template)
+        yield Remark(
+            "The tags in launch templates were not checked, and nor were left-over node-template tags. "
+            f"{template.tags}"
+        )
     with skip_if_denied():
         for source in inherited:
             if isinstance(source.tags, Failure):
@@ -58,7 +68,8 @@ def _copies(
         return f"Run {patient.enroll_command(group.name, *flags, '--apply')}"
 
     stale = sorted(template_tags(group, allowed).written - copies.written.keys())
-    if stale and (from_zero or copies.seen.modes):
+    # A copy that seems left over may be that of a tag in the launch template.
+    if stale and not template and (from_zero or copies.seen.modes):
         harm = "Nodes may keep that" if copies.seen.modes else "Cluster Autoscaler expects the wrong Nodes"
         cause = f"{group.name} has {', '.join(stale)} from enroll, but no tag gives that now, so {harm}."
         yield Problem(cause, enroll() if from_zero else enroll("--no-autoscaler-tags"), serious=False)
@@ -75,3 +86,7 @@ def _copies(
         tagging = steps.set_tags(group.name, {key: copies.withheld[key] for key in sorted(by_hand)})
         commands = " && ".join(step.one_line(patient.account.where) for step in tagging)
         yield Problem(blind_to(by_hand), f"{WOULD_OUTLIVE} If you accept that, run {commands}", serious=False)
+
+
+def _is_unread_template(source: Source) -> bool:
+    return source.owner is Owner.INSTANCE and isinstance(source.tags, AwsFailure) and is_denial(source.tags)

@@ -18,7 +18,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Remark(Problem):
-    """Something worth knowing about a check that passes."""
+    """Something worth knowing about a check, which does not change its status."""
 
     serious: bool = False
 

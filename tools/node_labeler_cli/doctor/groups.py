@@ -8,7 +8,7 @@ from node_labeler.reasons import Reason
 from node_labeler_cli.doctor.checks import Problem, Remark
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.enrolment.edit import is_control_plane
-from node_labeler_cli.enrolment.hook_choice import SHORTEST_TIMEOUT
+from node_labeler_cli.enrolment.hook_choice import ABANDON_RISK, SHORTEST_TIMEOUT
 from node_labeler_cli.shared.account import how_to_set
 from node_labeler_cli.shared.tag_review import review_sources
 
@@ -44,8 +44,8 @@ def _hook_faults(hook: Hook, *, answered: bool) -> Iterator[tuple[str, str, bool
     if result == "ABANDON" and not answered:
         fate = "Without one, each new instance is terminated"
         yield f"defaults to ABANDON, and no working installation was found. {fate}", "CONTINUE", True
-    if result == "CONTINUE" and answered:
-        yield "defaults to CONTINUE, so an instance can enter service unlabelled", "ABANDON", False
+    if result == "ABANDON" and answered:
+        yield f"defaults to ABANDON. {ABANDON_RISK.removesuffix('.')}", "CONTINUE", False
 
 
 def unhooked(patient: Patient) -> Iterator[Problem]:
@@ -59,15 +59,18 @@ def unhooked(patient: Patient) -> Iterator[Problem]:
     ]
     if bare:
         which = f"{bare[0]} and {len(bare) - 1:,} more have" if len(bare) > 1 else f"{bare[0]} has"
+        risk = "enters service even if it cannot be labelled"
+        if patient.stack and not patient.stack.watches_instances:
+            risk = "can serve for a minute before it is labelled"
         yield Remark(
-            f"{which} no hook, so a new instance can serve for a minute before it is labelled. A hook would "
-            f"keep it out of service until then. To see that change, run {patient.enroll_command(bare[0])}"
+            f"{which} no hook, so a new instance {risk}. A hook would keep it out of service until it is "
+            f"labelled. To see that change, run {patient.enroll_command(bare[0])}"
         )
 
 
 def tags(patient: Patient) -> Iterator[Problem]:
     snapshot, unread = patient.sources
-    review = review_sources(snapshot, patient.inventory.hooks, patient.rows, patient.settings)
+    review = review_sources(snapshot, patient.inventory.hooks, patient.rows, patient.settings, copies=True)
     errors, warnings = review.errors, [*unread, *review.warnings]
     errors += [row.explanation for row in patient.rows if row.outcome.reason is Reason.INVALID_TAGS]
     warnings += [warning for row in patient.rows for warning in row.outcome.warnings]

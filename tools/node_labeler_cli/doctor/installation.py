@@ -203,6 +203,6 @@ def concurrency(patient: Patient) -> Iterator[Problem]:
         yield Problem(
             f"Lambda runs at most {quota} functions at once here. Each launch takes one while it waits, "
             "so a burst of launches could keep the sweep from running.",
-            "Ask Service Quotas for more concurrent executions, "
-            f"or {how_to_set(patient.stack, 'BatchLaunches', 'true')}.",
+            "Ask Service Quotas for more concurrent executions. "
+            f"If taints may come late, you can instead {how_to_set(patient.stack, 'BatchLaunches', 'true')}.",
         )

@@ -20,8 +20,6 @@ from node_labeler_cli.shared.sources import look_at_sources
 
 
 class Patient:
-    _inventory_type = Inventory
-
     def __init__(self, account: Account, settings: Settings, stack: Stack | None) -> None:
         self.account = account
         self.settings = settings
@@ -74,7 +72,7 @@ class Patient:
         A failure is cached too, so that we wait only once for an unreachable cluster.
         """
         try:
-            return self._inventory_type(connect(self.account, self.settings))
+            return Inventory(connect(self.account, self.settings))
         except (CannotRun, Failure) as error:
             return error
 

@@ -21,15 +21,14 @@ CHECKS: dict[str, tuple[str, Check]] = {
     "probe": ("The function reaches AWS and the cluster, with the rights it needs", installation.probe),
     "schedule": ("The sweep's schedule is on", installation.schedule),
     "concurrency": ("Lambda's concurrency quota allows a large scale-out", installation.concurrency),
-    "brake": ("MaxRemovals limits what one mistaken tag can remove", changes.brake),
+    "brake": ("Every loss of a label or taint waits for approval", changes.brake),
     "hooks": ("Hooks have the right name, timeout and default result", groups.hooks),
-    "unhooked": ("Tagged groups are labelled, by a hook or by the sweep", groups.unhooked),
+    "unhooked": ("Tagged groups are labelled, with or without a hook", groups.unhooked),
     "tags": ("Tags are valid", groups.tags),
     "autoscaler": (
         "Cluster Autoscaler knows the roles and taints of groups that can be empty",
         autoscaler.autoscaler,
     ),
-    "approvals": ("No node-labeler:approve tag has outlived its change", changes.approvals),
     "node-roles": ("Nodes cannot write tags", groups.node_roles),
     "gated": ("No Node is stuck behind the gate", nodes.gated),
     "held": ("No instance is held", nodes.held),
@@ -49,7 +48,7 @@ class Result:
     status: str
     problems: list[Problem] = field(default_factory=list)
     why: str | None = None
-    """Why the check was skipped or could not be made, or a remark on one that passed."""
+    """Why the check was skipped or could not be made, or a remark on one that was made."""
 
 
 def run_doctor(where: Where, output: Format) -> int:
@@ -81,9 +80,8 @@ def _examine(name: str, check: Check, patient: Patient) -> Result:
         return Result(name, "unknown", why=explain(error))
     problems = [each for each in found if not isinstance(each, Remark)]
     status = "fail" if any(each.serious for each in problems) else "warn" if problems else "ok"
-    return Result(
-        name, status, problems, next((each.cause for each in found if isinstance(each, Remark)), None)
-    )
+    remarks = dict.fromkeys(each.cause for each in found if isinstance(each, Remark))
+    return Result(name, status, problems, " ".join(remarks) or None)
 
 
 def _show(out: Console, results: list[Result]) -> None:
@@ -92,7 +90,7 @@ def _show(out: Console, results: list[Result]) -> None:
         out.print(line((f"{mark:6}", _STYLES[result.status]), CHECKS[result.check][0]))
         if result.status == "skip":
             prose(out, f"({result.why})", "dim", indent=6)
-        elif result.status == "ok" and result.why:
+        elif result.status != "unknown" and result.why:
             prose(out, result.why, "dim", indent=6)
         for problem in result.problems[:MOST_SHOWN]:
             prose(out, problem.cause, indent=6)

@@ -34,17 +34,21 @@ def _connection(where: Where, **first: str) -> list[str]:
         "vpc-id": where.vpc_id,
     }
     words = [f"--{flag} {shell_word(value)}" for flag, value in flags.items() if value]
-    return [*words, "--read-cluster-tags"] if where.read_cluster_tags else words
+    if where.read_cluster_tags is not None:
+        words.append("--read-cluster-tags" if where.read_cluster_tags else "--no-read-cluster-tags")
+    return words
 
 
 def new_hook_notice(edit: Edit) -> str | None:
     if not edit.hook or edit.old_hook:
         return None
-    fate = "terminated" if edit.hook.default_result == "ABANDON" else "let through"
+    if edit.hook.default_result == "ABANDON":
+        fate = "is terminated if the hook times out"
+    else:
+        fate = f"enters service after {edit.hook.timeout} s if the labeler is down or deleted"
     return (
         f"This adds the hook {edit.hook.name} ({edit.hook.default_result}), which the group does not have. "
-        f"Each new instance then waits to be labelled, and is {fate} if the hook times out. "
-        "Pass --no-hook to give only the tags."
+        f"Each new instance then waits to be labelled, and {fate}. Pass --no-hook to give only the tags."
     )
 
 
@@ -57,8 +61,10 @@ def node_group_advice(edit: Edit, settings: Settings) -> str | None:
     if not all(map(_EKS_TAG_VALUE.fullmatch, ours.values())):
         return None
     listed = ", ".join(shell_word(f"{key}={value}") for key, value in ours.items())
-    state = "which is set" if settings.read_cluster_tags else "which is not set yet"
-    return (
+    advice = (
         f"{group.node_group} is a managed node group, so it is simpler to add {listed} to its own tags "
-        f"instead. That needs ReadClusterTags=true on the stack, {state}."
+        "instead."
     )
+    if not settings.read_cluster_tags:
+        advice += " That needs ReadClusterTags=true on the stack."
+    return advice

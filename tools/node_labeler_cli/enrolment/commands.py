@@ -56,8 +56,9 @@ def enroll(
         DefaultResult | None,
         Option(
             case_sensitive=False,
-            help="What happens when the hook times out. ABANDON terminates the instance, "
-            "and CONTINUE lets it into service. Without this option, a hook that exists stays as it is.",
+            help="What happens when the hook times out, as it does if the labeler is down. CONTINUE lets the "
+            "instance into service, and ABANDON terminates it. Without this option, a new hook gets "
+            "CONTINUE, and a hook that exists stays as it is.",
         ),
     ] = None,
     yes: Annotated[
@@ -66,7 +67,7 @@ def enroll(
     kubeconfig: opt.Kubeconfig = None,
     context: opt.Context = None,
     vpc_id: opt.VpcId = None,
-    read_cluster_tags: opt.ReadClusterTags = False,
+    read_cluster_tags: opt.ReadClusterTags = None,
 ) -> None:
     """Give groups their tags and lifecycle hook.
 

@@ -43,7 +43,6 @@ class Edit:
 
 def plan_enrolment(
     group: GroupRecord,
-    hook: Hook | None,
     asked: Mapping[str, Sequence[str]],
     allowed: Set[str],
     *,
@@ -78,13 +77,12 @@ def plan_enrolment(
         if (key in replaced and not still_said(key, value, resource)) or written.get(key, value) != value
     ]
     if is_control_plane(group.name, group.tags):
-        hook = None
         warnings.append(
             f"{group.name} looks like a control-plane group, so it gets only its tags. Never hook one: its "
             "load balancer would wait for the hook, and the hook would wait for the API server behind "
             "that load balancer."
         )
-    edit = Edit(group, hook, tags, removed, warnings, _propagated(group, before))
+    edit = Edit(group, None, tags, removed, warnings, _propagated(group, before))
     if edit.tag_count > MAX_TAGS - 5:
         warnings.append(f"The group would have {edit.tag_count} tags, and AWS allows {MAX_TAGS}.")
     return edit
@@ -97,10 +95,6 @@ def plan_unenrolment(group: GroupRecord, allowed: Set[str]) -> Edit:
     # The record goes last. Without it, a second attempt would take the group's own tags for ours.
     removed = [*sorted(ours), *record_keys(group.tags)]
     return Edit(group, None, _overwritten(found), removed, propagated=_propagated(group, found))
-
-
-def tags_to_remove(group: GroupRecord, allowed: Set[str]) -> list[str]:
-    return list(plan_unenrolment(group, allowed).removed)
 
 
 def owning_tool(group: GroupRecord) -> Snippet:

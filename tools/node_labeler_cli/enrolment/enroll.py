@@ -22,27 +22,25 @@ from node_labeler_cli.shared.tag_limits import MAX_TAGS
 
 def run_enroll(
     where: Where,
-    name: str | Sequence[str],
+    names: Sequence[str],
     asked: Mapping[str, Sequence[str]],
     output: Snippet | None,
     *,
     write: bool,
-    hook: bool = True,
-    autoscaler_tags: bool = True,
-    default_result: str | None = None,
-    yes: bool = False,
+    hook: bool,
+    autoscaler_tags: bool,
+    default_result: str | None,
+    yes: bool,
 ) -> int:
     """Enrol one group or several, and return the exit code. All are checked before any is written."""
     if default_result and not hook:
         raise CannotRun("--default-result is a setting of the hook. Leave out either it or --no-hook.")
-    names = [name] if isinstance(name, str) else name
     targets, several = find_targets(where, names), len(names) > 1
     first = targets[0]
     inheritance = Inheritance(first.account, first.settings)
     edits = [
         plan_enrolment(
             each.group,
-            None,
             asked,
             each.settings.allow_protected,
             autoscaler_tags=autoscaler_tags,

@@ -1,5 +1,7 @@
 """Decide which hook a group gets. No I/O."""
 
+from collections.abc import Iterator
+
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.model import Hook
 from node_labeler.settings import Settings
@@ -7,6 +9,7 @@ from node_labeler.settings import Settings
 HOOK_TIMEOUT = 900
 SHORTEST_TIMEOUT = 300
 """A slow boot or a missed sweep can outlast a shorter one."""
+ABANDON_RISK = "If the labeler is down or deleted, each new instance is terminated."
 
 
 def choose_hook(
@@ -17,38 +20,44 @@ def choose_hook(
     `asked` is the default result that the operator gave, and `answered` says that a working stack exists.
     Unless one is asked for, a hook that exists stays as it is.
     """
-    cluster = settings.cluster_name
     if old and not asked:
         hook = old
     else:
         timeout = old.timeout if old and old.timeout >= SHORTEST_TIMEOUT else HOOK_TIMEOUT
-        result = asked or ("ABANDON" if answered and in_cluster else "CONTINUE")
-        hook = Hook(settings.hook_name, LAUNCHING, timeout, result)
-    abandons = hook.default_result == "ABANDON"
-    stranger = (
-        f"The group shows no sign of {cluster}: no tag names that cluster, and no Node was found in it."
-    )
-    warnings = []
-    if not answered and abandons:
-        warnings.append(
-            f"No working installation was found for {cluster}. Without one, ABANDON terminates each new "
-            "instance. Pass --default-result CONTINUE to avoid that."
-        )
-    elif not answered:
-        warnings.append(
-            f"No working installation was found for {cluster}, so the hook's default result is "
-            "CONTINUE. With nothing to answer the hook, ABANDON would terminate each new instance. "
-            f"Until you deploy, each launch waits {hook.timeout} s."
-        )
-    if not in_cluster and abandons:
-        warnings.append(f"{stranger} Its hook will terminate each new instance that does not join {cluster}.")
-    elif not in_cluster:
-        warnings.append(
-            f"{stranger} The hook's default result is CONTINUE, so an instance that never joins is delayed "
-            f"by {hook.timeout} s but not terminated. Pass --no-hook for no delay, or --default-result "
-            "ABANDON if this is the right group."
-        )
+        hook = Hook(settings.hook_name, LAUNCHING, timeout, asked or "CONTINUE")
+    warn = _abandon_warnings if hook.default_result == "ABANDON" else _continue_warnings
+    warnings = list(warn(hook, settings.cluster_name, answered=answered, in_cluster=in_cluster))
     if old and old != hook:
         was, now = (f"{each.timeout} s and {each.default_result}" for each in (old, hook))
         warnings.append(f"This changes the hook from {was} to {now}.")
     return hook, warnings
+
+
+def _abandon_warnings(hook: Hook, cluster: str, *, answered: bool, in_cluster: bool) -> Iterator[str]:
+    way_out = "Pass --default-result CONTINUE to avoid that."
+    if answered:
+        yield f"The hook's default result is ABANDON. {ABANDON_RISK} {way_out}"
+    else:
+        yield (
+            f"No working installation was found for {cluster}. Without one, ABANDON terminates each new "
+            f"instance after {hook.timeout} s. {way_out}"
+        )
+    if not in_cluster:
+        yield f"{_no_sign_of(cluster)} Its hook will terminate each new instance that does not join."
+
+
+def _continue_warnings(hook: Hook, cluster: str, *, answered: bool, in_cluster: bool) -> Iterator[str]:
+    if not answered:
+        yield (
+            f"No working installation was found for {cluster}. Until you deploy, each new instance waits "
+            f"{hook.timeout} s, and then enters service unlabelled."
+        )
+    if not in_cluster:
+        yield (
+            f"{_no_sign_of(cluster)} While the labeler runs, its hook keeps each new instance that does not "
+            "join out of service. Pass --no-hook unless you are sure that this is the right group."
+        )
+
+
+def _no_sign_of(cluster: str) -> str:
+    return f"The group shows no sign of {cluster}: no tag names that cluster, and no Node was found in it."

@@ -7,9 +7,12 @@ from dataclasses import asdict
 
 from node_labeler_cli.enrolment import steps
 from node_labeler_cli.enrolment.edit import Edit
+from node_labeler_cli.enrolment.hook_choice import ABANDON_RISK
 from node_labeler_cli.shared.groups import short_name
 from node_labeler_cli.shared.options import Snippet, Where
 from node_labeler_cli.shared.quoting import commented, hcl, to_yaml
+
+_ABANDONS = ("This hook terminates each new instance that is not labelled in time.", ABANDON_RISK)
 
 
 def render_all(
@@ -36,7 +39,7 @@ def render(edit: Edit, kind: Snippet, where: Where, cluster: str, region: str, *
     if kind is Snippet.JSON:
         return json.dumps(_as_json(edit), indent=2) + "\n"
     ends = edit.hook is not None and edit.hook.default_result == "ABANDON"
-    risk = commented("This hook terminates each new instance that is not labelled in time.") if ends else ""
+    risk = commented(*_ABANDONS) if ends else ""
     if kind is Snippet.AWS_CLI:
         return risk + "".join(step.command(where) for step in all_steps(edit))
     stale = risk + commented(*(f"Remove the tag {key}." for key in edit.removed))
@@ -85,7 +88,7 @@ def _terraform_advice(edit: Edit) -> str:
             "terraform-aws-modules/eks, take it from this output, where KEY is the group's key:",
             '  autoscaling_group_name = module.eks.eks_managed_node_groups["KEY"]'
             ".node_group_autoscaling_group_names[0]",
-            "With read_cluster_tags = true, node-labeler: tags also work in that module's inputs:",
+            "The node-labeler: tags also work in that module's inputs:",
             "cluster_tags for every group, or this group's tags. A change to the group's tags gives its",
             "launch template a new version, which replaces its nodes. The resources below replace none.",
         )
@@ -231,7 +234,7 @@ def _capa(edit: Edit, where: Where) -> str:
         "spec": {"additionalTags": dict(edit.tags), **({"lifecycleHooks": hooks} if hooks else {})},
     }
     way_round = (
-        "To keep them, put node-labeler: tags on the cluster instead, with ReadClusterTags=true."
+        "To keep them, put node-labeler: tags on the cluster instead."
         if group.node_group
         else "To keep them, first set spec.refreshPreferences.disable to true."
     )

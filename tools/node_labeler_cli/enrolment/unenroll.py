@@ -74,10 +74,10 @@ def _cautions(target: Target, tags: list[str]) -> None:
     if target.stack is None:
         warn(f"No stack was found, so the hook is taken to be {hook_name}. If there is one, pass --stack.")
     if tags:
-        warn(
-            "If the labeler still has its RBAC, a sweep then removes its labels and taints from the group's "
-            "Nodes, unless MaxRemovals makes that wait for approval. To prevent that, pass --keep-tags."
-        )
+        fate = "wait for approval to lose the labeler's labels and taints"
+        if target.settings.max_removals is None:
+            fate = "lose the labeler's labels and taints at the next sweep, since MaxRemovals is unlimited"
+        warn(f"With its tags gone, the group's Nodes {fate}. To leave them as they are, pass --keep-tags.")
     if own := sorted(filter(is_ours, target.group.node_group_tags)):
         warn(f"The managed node group's own tags stay: {', '.join(own)}. Remove them where you set them.")
     if (tool := owning_tool(target.group)) is not Snippet.AWS_CLI:

@@ -19,7 +19,7 @@ _TERM = re.compile(
 )
 
 
-def run_manifests(gate: str | None, version: PolicyVersion, output: Format, *, reader: bool = False) -> None:
+def run_manifests(gate: str | None, version: PolicyVersion, output: Format, *, reader: bool) -> None:
     documents = _load("reader.yaml" if reader else "rbac.yaml")
     if gate is not None:
         policy, binding = _load(f"gate-{version}.yaml")

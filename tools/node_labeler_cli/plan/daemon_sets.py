@@ -13,7 +13,7 @@ from node_labeler_cli.shared.workloads.planned import after, may_unsettle
 from node_labeler_cli.shared.workloads.read import daemon_sets
 
 
-def deselected(api: Api, plans: Sequence[Plan], workloads: Sequence[Workload] = ()) -> dict[str, list[str]]:
+def deselected(api: Api, plans: Sequence[Plan], workloads: Sequence[Workload]) -> dict[str, list[str]]:
     """For each such DaemonSet, name the Nodes that it runs on now and would leave.
 
     It is taken to run where it fits. `workloads` adds the pods that were there before a NoSchedule taint.

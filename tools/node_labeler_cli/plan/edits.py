@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Owner
+from node_labeler.settings import Settings
 from node_labeler_cli.plan.overlay import CLUSTER, Edit, Proposal, Source, lay_over, refused
 from node_labeler_cli.shared.account import Stack
 from node_labeler_cli.shared.errors import CannotRun
@@ -40,13 +41,13 @@ def parse_edit(tags: Sequence[str], untags: Sequence[str]) -> TagEdit:
 
 
 def propose(
-    edit: TagEdit, groups: Sequence[str], snapshot: Snapshot, cluster: str, stack: Stack | None
+    edit: TagEdit, groups: Sequence[str], snapshot: Snapshot, settings: Settings, stack: Stack | None
 ) -> Proposal:
     """Aim the edit at these groups or else at the cluster, and refuse one that could never be made."""
     if not groups and CLUSTER.tags(snapshot) is None:
         raise CannotRun(
             "With no --group, this previews an edit to the cluster's tags, which are not read. "
-            f"{how_to_read(stack)} Did you mean a group's tags? Name the group with --group."
+            f"{how_to_read(stack, settings)} Did you mean a group's tags? Name the group with --group."
         )
     targets = [[Source(Owner.GROUP, name), Source(Owner.NODEGROUP, name)] for name in groups] or [[CLUSTER]]
     edits = [Edit(sources[0], *tag) for sources in targets for tag in edit.set.items()]
@@ -58,7 +59,7 @@ def propose(
             known = ", ".join(sorted(keys)) or "none"
             raise CannotRun(f"There is no tag {key!a} to remove. The tags are: {known}.")
         edits += [Edit(sources[0], key, None) for sources in holders if sources]
-    if reason := next(refused(snapshot, edits, cluster), None):
+    if reason := next(refused(snapshot, edits, settings.cluster_name), None):
         raise CannotRun(reason)
     return Proposal(edits)
 

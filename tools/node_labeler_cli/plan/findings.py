@@ -34,7 +34,7 @@ class Findings:
         return [text for text, found in totals.items() if found]
 
 
-def show_findings(out: Console, findings: Findings, *, unfold: bool = False) -> None:
+def show_findings(out: Console, findings: Findings, *, unfold: bool) -> None:
     def problem(title: str, message: str) -> None:
         out.print()
         prose(out, title, "bold red")

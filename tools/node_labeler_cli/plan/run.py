@@ -12,7 +12,7 @@ from node_labeler_cli.plan.markdown import comment
 from node_labeler_cli.plan.overlay import Unknown
 from node_labeler_cli.plan.review import Review
 from node_labeler_cli.plan.review_view import show_approvals, show_review
-from node_labeler_cli.plan.selection import Selection, select, take_in
+from node_labeler_cli.plan.selection import Selection, take_in
 from node_labeler_cli.plan.terraform.plan_file import read_plan
 from node_labeler_cli.plan.terraform.proposal import propose_plan
 from node_labeler_cli.plan.terraform.scope import Scope
@@ -22,13 +22,11 @@ from node_labeler_cli.shared.alarms import Alarm, firing_alarms
 from node_labeler_cli.shared.connect import connect
 from node_labeler_cli.shared.errors import CannotRun, for_operator
 from node_labeler_cli.shared.inventory import Inventory, Row
-from node_labeler_cli.shared.options import FailOn, Format, PlanFormat, Where
+from node_labeler_cli.shared.options import FailOn, PlanFormat, Where
 from node_labeler_cli.shared.output import console, note, print_json, warn
 from node_labeler_cli.shared.refusals import with_refusals
 from node_labeler_cli.shared.sources import look_at_sources
 from node_labeler_cli.shared.stranded import stranded_nodes
-
-__all__ = ["Selection", "open_cluster", "run_plan", "select"]
 
 UNSEEN_SETTINGS = Unknown(
     "the labeler's settings", "They could not be read, so the defaults were used. Allow lambda:GetFunction."
@@ -38,12 +36,12 @@ UNSEEN_SETTINGS = Unknown(
 def run_plan(
     where: Where,
     selection: Selection,
-    output: Format | PlanFormat,
+    output: PlanFormat,
     *,
     unfold: bool,
-    edit: TagEdit | None = None,
-    terraform_plan: str | None = None,
-    fail_on: FailOn = FailOn.CHANGE,
+    edit: TagEdit,
+    terraform_plan: str | None,
+    fail_on: FailOn,
 ) -> int:
     if terraform_plan is not None and (edit or selection.is_narrow):
         raise CannotRun(
@@ -63,7 +61,7 @@ def run_plan(
         if stack is None and account.terraform_denied:
             proposal = replace(proposal, unknown=[*proposal.unknown, UNSEEN_SETTINGS])
     elif edit:
-        proposal = propose(edit, selection.groups, live, labeler.settings.cluster_name, stack)
+        proposal = propose(edit, selection.groups, live, labeler.settings, stack)
         whose = "" if selection.groups else " to the cluster's tags"
         note(f"This previews the edit{whose}. No tag and no Node is changed.")
 

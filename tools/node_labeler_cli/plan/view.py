@@ -31,7 +31,7 @@ def show_plan(
     rows: Sequence[Row],
     *,
     unfold: bool = False,
-    findings: Findings | None = None,
+    findings: Findings,
     keys: bool = False,
 ) -> None:
     """Print the plan. With `keys`, also list the keys that need no change, each with its source."""
@@ -39,8 +39,7 @@ def show_plan(
         _show_rows(out, rows, unfold, keys)
     else:
         out.print("No instance has a Node in this cluster, or waits on its hook.")
-    if findings:
-        show_findings(out, findings, unfold=unfold)
+    show_findings(out, findings, unfold=unfold)
 
     totals = {
         "to change": sum(bool(row.outcome.plans) for row in rows),
@@ -50,7 +49,7 @@ def show_plan(
     }
     pending = ", ".join(f"{number:,} {what}" for what, number in totals.items() if number)
     summary = [f"{count_rows(rows)}: {pending or 'nothing to do'}."] if rows else []
-    summary += [f"{problem}." for problem in (findings.problems if findings else ())]
+    summary += [f"{problem}." for problem in findings.problems]
     if summary:
         out.print()
         out.print(line((" ".join(summary), "bold")))

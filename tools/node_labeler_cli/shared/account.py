@@ -22,9 +22,10 @@ NO_DEADLINE = Deadline()
 """Commands have no deadline, since the operator can press Ctrl-C and each call has its own timeout."""
 UNSEEN = (
     "No stack was found, and the search for a Terraform installation was denied. So the default settings are "
-    "assumed, which may not be the installation's: no brake, the usual hook name, and the cluster's tags "
-    "read only with --read-cluster-tags."
+    "assumed, which may not be the installation's."
 )
+_BEFORE_THEY_EXISTED = {"MaxRemovals": "unlimited", "ReadClusterTags": "false"}
+"""How a release behaves that is too old to have these parameters."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,16 @@ class Stack:
         """Return the installed version, or "" if it is unknown. The first release had no Version output."""
         return self.outputs.get("Version", "0.1.0")
 
+    @property
+    def has_old_defaults(self) -> bool:
+        """Say whether it is older than 0.4.0, which turned on the brake, the cluster's tags and watching."""
+        return self.version.startswith(("0.1.", "0.2.", "0.3."))
+
+    @property
+    def watches_instances(self) -> bool:
+        default = "false" if self.has_old_defaults else "true"
+        return self.parameters.get("WatchInstances", default) == "true"
+
     def spelling(self, parameter: str) -> str:
         return re.sub(r"(?<=.)(?=[A-Z])", "_", parameter).lower() if self.by_terraform else parameter
 
@@ -67,7 +78,10 @@ class Stack:
 
     @property
     def settings(self) -> Settings:
-        return Settings.read({ENVIRONMENT[k]: v for k, v in self.parameters.items() if k in ENVIRONMENT})
+        parameters = dict(self.parameters)
+        if self.has_old_defaults:
+            parameters = _BEFORE_THEY_EXISTED | parameters
+        return Settings.read({ENVIRONMENT[k]: v for k, v in parameters.items() if k in ENVIRONMENT})
 
     @property
     def works(self) -> bool:
@@ -81,6 +95,19 @@ def is_denial(failure: AwsFailure) -> bool:
 
 def how_to_set(stack: Stack | None, parameter: str, value: str) -> str:
     return stack.how_to_set(parameter, value) if stack else f"deploy with {parameter}={value}"
+
+
+def _refuse_contradiction(read_cluster_tags: bool | None, stack: Stack) -> None:
+    if read_cluster_tags is None or read_cluster_tags == stack.settings.read_cluster_tags:
+        return
+    if read_cluster_tags:
+        flag, habit, value = "--read-cluster-tags", "does not read them", "true"
+    else:
+        flag, habit, value = "--no-read-cluster-tags", "reads them", "false"
+    raise CannotRun(
+        f"{flag} is for a cluster with no stack, and {stack.name} {habit}. "
+        f"Leave the flag out, or {stack.how_to_set('ReadClusterTags', value)}."
+    )
 
 
 class Account:
@@ -147,7 +174,7 @@ class Account:
             )
         stack = self._stack(self.where.stack) if self.where.stack else self._either_kind(cluster)
         if stack is None:
-            return replace(settings, read_cluster_tags=self.where.read_cluster_tags), None
+            return replace(settings, read_cluster_tags=self._reads_tags_with_no_stack(cluster)), None
         served = stack.parameters.get("ClusterName")
         if not served:
             raise CannotRun(f"The stack {stack.name} is not node-labeler's. Name the right one with --stack.")
@@ -156,11 +183,7 @@ class Account:
                 f"The {stack.title} serves the cluster {served}, not {cluster}. "
                 f"Check {'--cluster' if stack.by_terraform else '--stack'}."
             )
-        if self.where.read_cluster_tags and not stack.settings.read_cluster_tags:
-            raise CannotRun(
-                f"--read-cluster-tags is for a cluster with no stack, and {stack.name} does not read them. "
-                f"Leave the flag out, or {stack.how_to_set('ReadClusterTags', 'true')}."
-            )
+        _refuse_contradiction(self.where.read_cluster_tags, stack)
         return stack.settings, stack
 
     def stacks_serving(self, cluster: str) -> list[Stack]:
@@ -194,10 +217,22 @@ class Account:
         status, outputs = terraform.status_of(function), terraform.outputs_of(function)
         return Stack(stack_name(cluster), status, parameters, outputs, by_terraform=True)
 
+    def _reads_tags_with_no_stack(self, cluster: str) -> bool:
+        """Off EKS, the cluster's tags are those of a stack's secret, so with no stack there are none."""
+        if self.where.read_cluster_tags is not None:
+            return self.where.read_cluster_tags
+        try:
+            return self.eks_cluster(cluster) is not None
+        except AwsFailure as failure:
+            if not is_denial(failure):
+                raise
+            # A command that needs the tags meets the same denial when it reads them, and reports it then.
+            return True
+
     def _either_kind(self, cluster: str) -> Stack | None:
         """Look for a stack, and then for a Terraform installation.
 
-        The stack comes first, so that its users need no more rights than the first release needed.
+        The stack comes first, so that its users need no right to read Lambda functions.
         """
         denied = None
         try:

@@ -55,7 +55,8 @@ class Where:
     kubeconfig: str | None = None
     context: str | None = None
     vpc_id: str | None = None
-    read_cluster_tags: bool = False
+    read_cluster_tags: bool | None = None
+    """None leaves it to the installation, or with none, to whether the cluster is on EKS."""
 
 
 GROUP_HELP = "The name of an Auto Scaling group or of a managed node group."
@@ -78,11 +79,12 @@ VpcId = Annotated[
     Option(metavar="ID", help="The VPC of the nodes, for a cluster that is not on EKS and has no stack."),
 ]
 ReadClusterTags = Annotated[
-    bool,
+    bool | None,
     Option(
-        "--read-cluster-tags",
-        help="Also read the tags of the cluster and its managed node groups. "
-        "Use this when no stack is deployed.",
+        "--read-cluster-tags/--no-read-cluster-tags",
+        help="Whether to read the tags of the cluster and its managed node groups when no stack is "
+        "deployed. By default, they are read on EKS.",
+        show_default=False,
     ),
 ]
 Output = Annotated[Format, Option("--format", help="How to print the result.")]

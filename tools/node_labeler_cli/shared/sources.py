@@ -36,14 +36,19 @@ def look_at_sources(
     if settings.read_cluster_tags:
         return seen, warnings
     return snapshot, warnings + [
-        f"{holder} has tags that are not read: {', '.join(sorted(keys))}. {how_to_read(stack)}"
+        f"{holder} has tags that are not read: {', '.join(sorted(keys))}. {how_to_read(stack, settings)}"
         for holder, keys in _tags_of_ours(seen, settings)
         if keys
     ]
 
 
-def how_to_read(stack: Stack | None) -> str:
-    way = stack.how_to_set("ReadClusterTags", "true") if stack else "pass --read-cluster-tags"
+def how_to_read(stack: Stack | None, settings: Settings) -> str:
+    if stack:
+        way = stack.how_to_set("ReadClusterTags", "true")
+    elif settings.off_eks:
+        way = "deploy a stack, which reads the tags of its KubeconfigSecret"
+    else:
+        way = "leave out --no-read-cluster-tags"
     return f"To have them read, {way}."
 
 

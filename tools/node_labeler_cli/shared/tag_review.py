@@ -42,7 +42,7 @@ def review_sources(
     rows: Sequence[Row],
     settings: Settings,
     *,
-    copies: bool = True,
+    copies: bool,
 ) -> Review:
     """Judge the cluster, these groups and their node groups, and the instances of these rows.
 
