@@ -12,6 +12,7 @@ SETTINGS = Settings("prod", "node-labeler-prod")
 INSTANCE = Instance(
     "i-0bbb",
     NOW - timedelta(hours=1),
+    NOW - timedelta(hours=1),
     dns_name="ip-10-0-1-5.ec2.internal",
     address="10.0.1.5",
     vpc_id="vpc-1",
@@ -21,7 +22,10 @@ NODE = Node(INSTANCE.dns_name, NOW - timedelta(seconds=10), provider_id="aws:///
 
 def policy(group_tags=None, instance_tags=None, instance=INSTANCE, **settings):
     group = None if group_tags is None else Group("gpu", group_tags)
-    return read_policy(replace(instance, tags=instance_tags or {}), group, replace(SETTINGS, **settings))
+    instance, settings = replace(instance, tags=instance_tags or {}), replace(SETTINGS, **settings)
+    return read_policy(
+        instance, group, settings, cluster_tags=None, node_group=None, today=NOW.date()
+    ).checked()
 
 
 def wished(*args, **kwargs):

@@ -106,7 +106,7 @@ class Simulation:
 
     def __init__(self):
         self.timer = SimulatedTimer()
-        self.tags, self.timeouts, self.pooled = {}, {}, set()
+        self.tags, self.timeouts, self.default_results, self.pooled = {}, {}, {}, set()
         self.machines, self.states, self.cluster = {}, {}, {}
         self.tags_of_cluster, self.node_groups = {}, {}
         self.calls = []
@@ -121,15 +121,16 @@ class Simulation:
     def clock(self):
         return NOW + timedelta(seconds=self.timer.seconds)
 
-    def group(self, name, timeout=900, **tags):
+    def group(self, name, timeout=900, default_result="CONTINUE", **tags):
         self.tags[name] = {f"node-labeler:{kind}": value for kind, value in tags.items()}
-        self.timeouts[name] = timeout
+        self.timeouts[name], self.default_results[name] = timeout, default_result
 
     def start(self, group, state="Pending:Wait", age=0):
         number = len(self.machines)
         address = f"10.0.{number // 250}.{number % 250}"
         instance = Instance(
             f"i-{number:017x}",
+            self.clock() - timedelta(seconds=age),
             self.clock() - timedelta(seconds=age),
             dns_name=f"ip-{address.replace('.', '-')}.ec2.internal",
             address=address,
@@ -159,6 +160,14 @@ class Simulation:
         """A value of None deletes the tag."""
         ours = {f"node-labeler:{kind.replace('_', '-')}": value for kind, value in ours.items()}
         self.tags[group] = merged(self.tags[group], {**(tags or {}), **ours})
+
+    def approve(self, group, items):
+        self.tag(group, approve=f"until:{self.clock().date()} {items}")
+
+    def tag_instance(self, instance, tags=None, **ours):
+        ours = {f"node-labeler:{kind}": value for kind, value in ours.items()}
+        machine = self.machines[instance.id]
+        self.machines[instance.id] = replace(machine, tags=merged(machine.tags, {**(tags or {}), **ours}))
 
     def tag_cluster(self, **ours):
         self.tags_of_cluster = merged(self.tags_of_cluster, {f"node-labeler:{k}": v for k, v in ours.items()})
@@ -260,10 +269,21 @@ class Simulation:
             self._call("groups", names, deadline)
         return {name: Group(name, dict(self.tags[name]), {}, name in self.pooled) for name in names}
 
-    def each_group(self, deadline):
+    def _members(self):
         members = defaultdict(dict)
         for key, state in self.states.items():
             members[self.machines[key].group_name][key] = state
+        return members
+
+    def groups_with_members(self, names, deadline):
+        self._call("groups_with_members", names, deadline)
+        members = self._members()
+        return {
+            name: Group(name, dict(self.tags[name]), members[name], name in self.pooled) for name in names
+        }
+
+    def each_group(self, deadline):
+        members = self._members()
         for name, tags in self.tags.items():
             self._call("each_group", name, deadline)
             yield Group(name, dict(tags), members[name], name in self.pooled)
@@ -290,7 +310,9 @@ class Simulation:
     def ours(self, group, deadline):
         self._call("ours", group, deadline)
         timeout = self.timeouts[group]
-        return timeout and Hook(SETTINGS.hook_name, LAUNCHING, timeout, "ABANDON")
+        return Hook(SETTINGS.hook_name, LAUNCHING, timeout, self.default_results[group]) if timeout else None
+
+    ours_lately = ours
 
     def proceed(self, action, deadline):
         self._call("proceed", action.instance_id, deadline)

@@ -123,6 +123,8 @@ class Node:
 class Instance:
     id: str
     created: datetime
+    launched: datetime
+    """EC2's LaunchTime, which moves at each stop and start. `created` does not."""
     state: str = "running"
     dns_name: str = ""
     address: str = ""
@@ -144,6 +146,10 @@ class Instance:
     @property
     def gone(self) -> bool:
         return self.state in {"shutting-down", "terminated"}
+
+    @property
+    def stopped(self) -> bool:
+        return self.state in {"stopping", "stopped"}
 
     @property
     def group_name(self) -> str | None:

@@ -49,9 +49,9 @@ class Settings:
     problems: tuple[str, ...] = ()
     unknown_to_eks: bool = False
     """A command sets this when it uses the operator's kubeconfig for a cluster that is not on EKS."""
-    max_removals: int | None = None
-    """How many serving Nodes may lose one key without approval. None means any number."""
-    read_cluster_tags: bool = False
+    approves_every_loss: bool = False
+    """Whether MaxRemovals is unlimited. Otherwise every loss waits for approval."""
+    read_cluster_tags: bool = True
 
     @property
     def off_eks(self) -> bool:
@@ -67,9 +67,8 @@ class Settings:
         vpc = reader.text(
             "VpcId", r"vpc-[0-9a-f]+", "the id of the nodes' VPC, such as vpc-0a1b2c3d", required=bool(secret)
         )
-        removals = reader.text(
-            "MaxRemovals", r"\d{1,9}", "a whole number such as 0, or leave it empty for no limit"
-        )
+        # An earlier release's stack may have any number here, and each means 0.
+        removals = reader.text("MaxRemovals", r"(?i)\d{1,9}|unlimited", "0 or unlimited")
         return cls(
             cluster_name=cluster,
             hook_name=hook or (cluster and default_name(cluster)),
@@ -80,8 +79,8 @@ class Settings:
             trust_instance_tags=reader.choice("TrustInstanceTags", "true", "false") == "true",
             allow_protected=reader.keys("AllowProtected"),
             dry_run=reader.choice("DryRun", "false", "true") == "true",
-            max_removals=int(removals) if removals else None,
-            read_cluster_tags=reader.choice("ReadClusterTags", "false", "true") == "true",
+            approves_every_loss=removals.lower() == "unlimited",
+            read_cluster_tags=reader.choice("ReadClusterTags", "true", "false") == "true",
             problems=tuple(reader.problems),
         )
 

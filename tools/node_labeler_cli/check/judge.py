@@ -142,7 +142,7 @@ def _tag_problem(resource: Resource, key: str, value: str) -> str | None:
         return f"Tag {key!a}: the labeler does not read it; did you mean {near_miss(key)}?"
     known = len(resource.warnings)
     try:
-        resource.read({key: value})
+        resource.check({key: value})
     except Failure as failure:
         return failure.message
     # The functions only warn of a wrong approval, but the change that ships with it would wait.

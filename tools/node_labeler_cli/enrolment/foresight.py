@@ -47,7 +47,8 @@ def foresee(sources: Sequence[Source], allowed: Set[str]) -> Foresight:
         if isinstance(source.tags, Failure):
             raise source.tags
         resource = Resource(source.owner, source.name, allowed)
-        resource.read({k: v for k, v in source.tags.items() if canonical(k) not in hidden}, scoped=True)
+        resource.read({k: v for k, v in source.tags.items() if canonical(k) not in hidden})
+        resource.raise_fault()
         hidden.update(map(canonical, source.tags))
         resources.append(resource)
         all_tags.append(source.tags)
@@ -79,6 +80,7 @@ def _overlay(seen: Foresight, resource: Resource, facts: Facts) -> None:
                 if weaker and (item.has_reference or weaker.entry != item.entry):
                     del seen.wishes[item.entry.slot]
     resolved = replace(resource, rules=sure).resolve([rule.look_up(facts) for rule in sure])
+    resolved.raise_fault()
     seen.wishes |= {wish.entry.slot: wish for wish in _wishes(resolved, facts)}
     if resolved.autoscaler_mode:
         seen.modes.add(resolved.autoscaler_mode)

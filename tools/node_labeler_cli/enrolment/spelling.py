@@ -15,11 +15,11 @@ def read_tags(name: str, tags: Mapping[str, str], allowed: Set[str]) -> Resource
     """Read a group's tags. Raises `CannotRun` if one is wrong."""
     resource = Resource(Owner.GROUP, name, allowed)
     try:
-        resource.read(tags)
+        resource.check(tags)
         # A conditional item that disagrees with a plain one would hold each instance that it matches.
         for rule in resource.rules:
             if not any(item.has_reference for item in rule.items):
-                resource.resolve([() if each is rule else None for each in resource.rules])
+                resource.resolve([() if each is rule else None for each in resource.rules]).raise_fault()
     except Failure as failure:
         raise CannotRun(failure.message) from None
     return resource

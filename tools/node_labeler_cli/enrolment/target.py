@@ -10,6 +10,7 @@ from node_labeler.aws.fleet import Fleet
 from node_labeler.aws.hooks import Hooks
 from node_labeler.settings import Settings
 from node_labeler.tags.clusters import clusters_named_by
+from node_labeler.timing import system_clock
 from node_labeler_cli.shared.account import Account, Stack
 from node_labeler_cli.shared.errors import CannotRun
 from node_labeler_cli.shared.groups import GroupRecord, find_group
@@ -65,5 +66,5 @@ def _find(account: Account, name: str) -> Target:
         if not settings.off_eks or any(map(account.eks_cluster, named)) or group.node_group:
             raise CannotRun(f"{elsewhere} Check --cluster.")
         warn(f"{elsewhere} If that is another cluster, a hook would hold its launches.")
-    hooks = Hooks(account.session.client("autoscaling", config=CONFIG), settings.hook_name)
+    hooks = Hooks(account.session.client("autoscaling", config=CONFIG), settings.hook_name, system_clock)
     return Target(account, group, settings, stack, hooks)

@@ -1,6 +1,5 @@
 """The approve tags that would let some steps through, each whole and ready to paste."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,14 +8,13 @@ from datetime import date
 from itertools import count
 
 from node_labeler.decide.snapshot import Snapshot
-from node_labeler.model import ROLE_PREFIX, Owner
+from node_labeler.model import Owner
 from node_labeler.settings import Settings
-from node_labeler.tags.approvals import has_expired, spell_approval
+from node_labeler.tags.approvals import has_expired, offer_approvals
 from node_labeler.tags.items import BadItem
 from node_labeler.tags.resource import APPROVE_TAG, canonical, numbered_tag, split_tag
 from node_labeler_cli.plan.effect import Step
 from node_labeler_cli.plan.overlay import CLUSTER, Source, sources_of
-from node_labeler_cli.shared.tag_limits import MAX_VALUE
 
 MOST_TAGS = 5
 """A kubelet can claim thousands of keys for us, so no source is offered more tags than this."""
@@ -32,20 +30,16 @@ class Approval:
 def approvals_for(
     steps: Sequence[Step], edited: Collection[Source], snapshot: Snapshot, settings: Settings, today: date
 ) -> list[Approval]:
-    wanted: dict[Source, set[str]] = defaultdict(set)
+    wanted: dict[Source, list[Step]] = defaultdict(list)
     for step in steps:
-        keys = wanted[_place(step, edited, snapshot, settings, today)]
-        keys.add(step.change.entry.key.removeprefix(ROLE_PREFIX))
-        # The new tag replaces or hides the approvals that reach the Node now, so it repeats them.
-        keys.update(step.row.decision.desired.approved if step.row.decision.desired else ())
-    room = MAX_VALUE - len(spell_approval((), today))
+        wanted[_place(step, edited, snapshot, settings, today)].append(step)
     approvals = []
-    for source, keys in sorted(wanted.items()):
-        lists = textwrap.wrap(" ".join(sorted(keys)), room, break_long_words=False, break_on_hyphens=False)
-        approvals += [
-            Approval(source, key, spell_approval(items.split(), today))
-            for key, items in zip(_free_keys(source.tags(snapshot) or {}), lists[:MOST_TAGS], strict=False)
-        ]
+    for source, same in sorted(wanted.items()):
+        # The new tag replaces or hides the approvals that reach the Node now, so it repeats them.
+        kept = {x for step in same if step.row.decision.desired for x in step.row.decision.desired.approved}
+        values = offer_approvals((step.change.before or step.change.entry for step in same), kept, today)
+        keys = _free_keys(source.tags(snapshot) or {})
+        approvals += [Approval(source, *tag) for tag in zip(keys, values[:MOST_TAGS], strict=False)]
     return approvals
 
 

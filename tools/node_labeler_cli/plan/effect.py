@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache, partial
 
-from node_labeler.decide.brake import approves
 from node_labeler.decide.plan import Change
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Effect, Entry, Owner
 from node_labeler.reasons import Reason
+from node_labeler.tags.approvals import approves
 from node_labeler.tags.policy import Policy
 from node_labeler_cli.shared.inventory import Inventory, Row
 
@@ -54,7 +54,7 @@ class Sweeps:
 
     def strict(self, *, evict: bool = False) -> list[Row]:
         """Decide as if MaxRemovals were 0, so that the answer does not depend on the brake."""
-        return self._rows(evict=evict, settings=replace(self._settings, max_removals=0))
+        return self._rows(evict=evict, settings=replace(self._settings, approves_every_loss=False))
 
 
 @dataclass(frozen=True)

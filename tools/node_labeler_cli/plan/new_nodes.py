@@ -40,13 +40,13 @@ def _gets(
     """Return None if the tags are wrong, or if a taint's value depends on the instance."""
     try:
         policy = read_policy(
-            Instance("", snapshot.read_at, capacity_type=""),
+            Instance("", snapshot.read_at, snapshot.read_at, capacity_type=""),
             group,
             settings,
             cluster_tags=CLUSTER.tags(snapshot),
             node_group=managed if isinstance(managed, NodeGroup) else None,
             today=snapshot.read_at.date(),
-        )
+        ).checked()
     except Failure:
         return None
     return tuple(sorted((wish.entry for wish in policy.wishes.values()), key=lambda x: (x.kind, x.slot)))

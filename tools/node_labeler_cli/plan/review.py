@@ -127,7 +127,7 @@ class Review:
 
     def _let_through(self) -> set[tuple[str, Change]]:
         """Return what the brake holds now and then would not. The proposal answers for that."""
-        if not self._settings.max_removals:
+        if not self._settings.approves_every_loss:
             return set()  # Only a brake that counts Nodes lets go without an approval.
         return waiting_in(self._now.as_set(evict=self.selection.evict)) - waiting_in(self.rows)
 

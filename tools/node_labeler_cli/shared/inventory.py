@@ -4,7 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from node_labeler.decide.decision import Decision, Loss, Outcome, list_changes
+from node_labeler.decide.brake import Loss
+from node_labeler.decide.consent import EVERYTHING, NOTHING, Consent
+from node_labeler.decide.decision import Decision, Outcome, list_changes
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.schedule import Work, plan_work
 from node_labeler.decide.snapshot import Snapshot
@@ -138,9 +140,8 @@ class Inventory:
         """Decide about the whole cluster, as a sweep does. A preview brings its own snapshot or settings."""
         snapshot, labeler = snapshot or self.snapshot, self.labeler
         keys = [*self.instance_ids, *snapshot.hosts]
-        work = plan_work(
-            snapshot, keys, settings or labeler.settings, labeler.clock(), evict=evict, approve=approve
-        )
+        consent = Consent(losses=EVERYTHING if approve else NOTHING, instance_labels=NOTHING, evict=evict)
+        work = plan_work(snapshot, keys, settings or labeler.settings, labeler.clock(), consent=consent)
         rows = [Row(each, each.decision.outcome(), snapshot.states.get(each.key)) for each in work]
         # Most Nodes without an instance, such as Fargate's, ask nothing of us.
         rows = [

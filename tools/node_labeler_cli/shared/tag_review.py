@@ -120,7 +120,7 @@ class _Judge:
         # Each tag is read alone, so that a wrong one does not hide the next.
         for key, value in sorted(source.tags.items()):
             with self._noting_errors(source):
-                resource.read({key: value})
+                resource.check({key: value})
             if is_ours(key):
                 found = review_tag(key, value, self.pools, on_cluster=owner is Owner.CLUSTER)
                 self.warnings += (f"{resource.where(key)}: {warning}" for warning in found)
@@ -131,6 +131,7 @@ class _Judge:
         if source.valid and resource.autoscaler_mode:
             with self._noting_errors(source):
                 resource.read_autoscaler_tags(source.tags, resource.autoscaler_mode)
+                resource.raise_fault()
         self.warnings += resource.warnings
         return source
 

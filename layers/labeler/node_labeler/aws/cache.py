@@ -43,6 +43,11 @@ class Cached(Generic[T]):
     def forget(self) -> None:
         self._cached = None
 
+    def expire(self) -> None:
+        """Have the next `get` load the value again. If AWS does not answer, the old one still serves."""
+        if entry := self._cached:
+            self._cached = entry[0], self._clock()
+
     def _refresh(self, old: T, deadline: Deadline) -> tuple[T, datetime]:
         try:
             return self._load(deadline.within(REFRESH_SECONDS)), self._clock() + self._lifetime

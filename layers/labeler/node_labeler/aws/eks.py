@@ -47,7 +47,7 @@ class EksAccess:
         self._token.forget()
 
     def forget_server(self) -> None:
-        self._endpoint.forget()
+        self._endpoint.expire()
 
     def _describe(self, deadline: Deadline) -> Access:
         try:
@@ -60,8 +60,9 @@ class EksAccess:
                 f"There is no EKS cluster {self._cluster} in {self._region}. Correct the "
                 "stack's ClusterName, or set KubeconfigSecret for a cluster that is not on EKS.",
             ) from None
-        # A local cluster on Outposts is known to its own API server by its id.
-        self._id = cluster["id"] if cluster.get("outpostConfig") else self._cluster
+        # The older kind of local cluster on Outposts is known to its own API server by its id.
+        outpost = cluster.get("outpostConfig")
+        self._id = cluster["id"] if outpost and not outpost.get("etcdInstanceType") else self._cluster
         ca = cluster.get("certificateAuthority", {}).get("data")
         if not cluster.get("endpoint") or not ca:
             raise Failure(

@@ -81,6 +81,13 @@ class Fleet:
             for group in self._groups(deadline, AutoScalingGroupNames=chunk, IncludeInstances=False)
         }
 
+    def groups_with_members(self, names: Collection[str], deadline: Deadline) -> dict[str, Group]:
+        return {
+            group.name: group
+            for chunk in chunks(names, GROUP_NAMES)
+            for group in self._groups(deadline, AutoScalingGroupNames=chunk)
+        }
+
     def each_group(self, deadline: Deadline) -> Iterator[Group]:
         """Yield the region's groups page by page, so that a page that fails loses none before it."""
         return self._groups(deadline)

@@ -1,22 +1,26 @@
 """Answer our lifecycle hook, and no other. There is deliberately no way to send ABANDON."""
 
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from node_labeler.aws.calls import AwsFailure, call
 from node_labeler.model import Action, Hook
-from node_labeler.timing import Deadline
+from node_labeler.timing import Clock, Deadline
 
 if TYPE_CHECKING:
     from mypy_boto3_autoscaling import AutoScalingClient
 
 LAUNCHING = "autoscaling:EC2_INSTANCE_LAUNCHING"
+REMEMBERED_FOR = timedelta(minutes=1)
 
 
 class Hooks:
-    def __init__(self, autoscaling: "AutoScalingClient", name: str) -> None:
+    def __init__(self, autoscaling: "AutoScalingClient", name: str, clock: Clock) -> None:
         self._autoscaling = autoscaling
         self._name = name
+        self._clock = clock
+        self._remembered: dict[str, tuple[Hook | None, datetime]] = {}
 
     def on_group(self, group: str, deadline: Deadline) -> list[Hook]:
         reply = call(
@@ -37,6 +41,15 @@ class Hooks:
     def ours(self, group: str, deadline: Deadline) -> Hook | None:
         hooks = self.on_group(group, deadline)
         return next((hook for hook in hooks if (hook.name, hook.transition) == (self._name, LAUNCHING)), None)
+
+    def ours_lately(self, group: str, deadline: Deadline) -> Hook | None:
+        """Answer as `ours` does, but from memory if it can, since a burst asks about the same few groups."""
+        now = self._clock()
+        hook, expires = self._remembered.get(group, (None, now))
+        if now >= expires:
+            hook = self.ours(group, deadline)
+            self._remembered[group] = hook, now + REMEMBERED_FOR
+        return hook
 
     def proceed(self, action: Action, deadline: Deadline) -> bool:
         """Let the instance move on. Return False if it was no longer waiting."""

@@ -42,10 +42,10 @@ def to_instance(raw: Any) -> Instance:
     # LaunchTime moves on every stop and start; the primary interface is attached only once.
     attachments = [interface.get("Attachment", {}) for interface in interfaces]
     primary = [each["AttachTime"] for each in attachments if "AttachTime" in each and _is_primary(each)]
-    created = datetime.fromisoformat(primary[0] if primary else raw["LaunchTime"])
     return Instance(
         id=raw["InstanceId"],
-        created=created if created.tzinfo else created.replace(tzinfo=UTC),
+        created=_time(primary[0] if primary else raw["LaunchTime"]),
+        launched=_time(raw["LaunchTime"]),
         state=raw["State"]["Name"],
         dns_name=raw.get("PrivateDnsName", ""),
         address=raw.get("PrivateIpAddress", ""),
@@ -58,6 +58,11 @@ def to_instance(raw: Any) -> Instance:
         image_id=raw.get("ImageId", ""),
         zone=raw.get("Placement", {}).get("AvailabilityZone", ""),
     )
+
+
+def _time(text: str) -> datetime:
+    time = datetime.fromisoformat(text)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _parse_only(shape: Any, fields: dict[str, Any]) -> None:

@@ -36,7 +36,7 @@ class SecretAccess:
         self._access.forget()
 
     def forget_server(self) -> None:
-        self._access.forget()
+        self._access.expire()
 
     def _read(self, deadline: Deadline) -> Access:
         action = "secretsmanager:GetSecretValue"

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from node_labeler.decide.brake import Loss
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.subject import HOST_KEY, Host, Subject, Unread
-from node_labeler.model import ROLE_PREFIX, Entry, Node
+from node_labeler.model import Node
 from node_labeler.reasons import Failure, HookState, Reason, printable
 from node_labeler.tags.policy import Policy
 
@@ -38,32 +39,6 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True)
-class Loss:
-    """A change that could harm a Node's pods. `brake.py` has every rule about these."""
-
-    node: Node
-    change: Change
-    forgeable: bool
-    """Whether a node could have caused this loss by itself. Such a loss must not delay any other change."""
-    approved: bool = False
-    from_cluster: bool = False
-    """Whether the cluster's tags gave the key."""
-
-    @property
-    def entry(self) -> Entry:
-        return self.change.before or self.change.entry
-
-    @property
-    def name(self) -> str:
-        return f"{self.entry.kind} {self.entry.key}"
-
-    @property
-    def approval(self) -> str:
-        """Return the item of the approve tag that allows it."""
-        return self.entry.key.removeprefix(ROLE_PREFIX)
-
-
-@dataclass(frozen=True, slots=True)
 class Decision:
     """What should happen to one instance. Nothing has been written yet."""
 
@@ -83,6 +58,10 @@ class Decision:
     """The losses that wait for approval. They are not in the plans."""
     once_approved: tuple[Plan, ...] = ()
     """The plans as they were before the brake took anything out."""
+    instance_labels: tuple[Change, ...] = ()
+    """The labels that only the instance's own tags would give its serving Nodes."""
+    withheld: tuple[Change, ...] = ()
+    """Those of `instance_labels` that have no consent. They are in no plan, even once approved."""
 
     @property
     def key(self) -> str:
@@ -99,9 +78,11 @@ class Decision:
         plans = (*earlier, *self.plans)
         reason = Reason.LABELED if plans and self.reason is Reason.UP_TO_DATE else self.reason
         said = [self.why]
-        node = self.nodes[0] if self.nodes else earlier[-1].node if earlier and self.failure else None
+        node = self.nodes[0] if self.nodes else None
+        if node is None and earlier and self.failure:
+            node = earlier[-1].node
         changes = [change for plan in plans for change in plan.changes]
-        if changes and (reason.continues or self.braked or self.failure or reason is Reason.NODE_NOT_READY):
+        if changes and reason is not Reason.IDENTITY_MISMATCH:
             said.insert(0 if reason is Reason.NEEDS_EVICTION else 1, list_changes(changes, dry_run=dry_run))
         return Outcome(
             self.subject.instance_id,

@@ -41,9 +41,12 @@ def _notices(result: Result) -> Iterator[Notice]:
     outcome, decision = result.outcome, result.work.decision
     if not (outcome.reason.blocks and needs_attention(outcome, decision.subject.claims)):
         return
-    # The message may also give counts and list changes, which vary while the cause stays the same.
-    braked = sorted(str(loss.entry) for loss in decision.braked if outcome.reason is Reason.NEEDS_APPROVAL)
-    cause = outcome.failure.problem if outcome.failure else braked or decision.why
+    # The message may also give a date and list changes, which vary while the cause stays the same.
+    cause: object = decision.why
+    if outcome.failure:
+        cause = outcome.failure.problem
+    elif outcome.reason is Reason.NEEDS_APPROVAL:
+        cause = sorted(str(each.entry) for each in decision.braked) + list(map(str, decision.withheld))
     for node in decision.nodes or decision.subject.claims:
         digest = hashlib.sha256(ascii((node.uid, outcome.reason.value, cause)).encode()).hexdigest()[:16]
         yield Notice(node, f"{node.name[:200].rstrip('.-')}.{digest}", outcome.reason, outcome.message)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from node_labeler.decide.ownership import Ownership, Records
 from node_labeler.model import ANNOTATION, Effect, Entry, Node, Slot
-from node_labeler.own_keys import FOUND, GATE, SEAL, belongs_in_ledger, marker, markers_on
+from node_labeler.own_keys import FOUND, GATE, SEAL, marker, markers_on
 from node_labeler.reasons import printable
 
 LONGEST = 420
@@ -107,19 +107,37 @@ class Plan:
         advice = "If that repeats, find the controller that removes it."
         return erased and printable(f"Put back {erased}, which someone else had removed. {advice}", LONGEST)
 
+    def losing_only(self, labels: Collection[Slot]) -> "Plan":
+        """Return a plan in which the Node gains nothing, and only these labels lose their old values.
+
+        Lifting the gate and putting back what someone erased are no part of an edit, so both are kept.
+        """
+        upkeep = {each.entry.slot for each in self.changes if each.entry.key == GATE or self.restores(each)}
+        return self._with_removals(self.only(upkeep), labels)
+
     def gaining_no_label(self) -> "Plan":
-        """Return the plan without the labels that it adds, since they would attract pods."""
-        labels = (each for each in self.changes if each.entry.kind == "label" and each.verb == "set")
-        gains = {each.entry.slot: each for each in labels if not self.restores(each)}
-        rest = self.without(gains)
-        # A value that only we can take away still goes, so that whatever holds up the gain cannot keep it.
-        old = {slot: each for slot, each in gains.items() if each.before and not belongs_in_ledger(slot)}
-        changes = [*rest.changes, *(replace(each, after=None) for each in old.values())]
-        return self.making(changes, {**rest.records, **dict.fromkeys(old)})
+        """Return the plan without the labels that it sets, since they would attract pods.
+
+        Their old values still go, so that whatever holds up the gain cannot keep them.
+        """
+        gains = set()
+        for change in self.changes:
+            if change.entry.kind == "label" and change.verb == "set" and not self.restores(change):
+                gains.add(change.entry.slot)
+        return self._with_removals(self.without(gains), gains)
 
     def only_label_removals(self) -> "Plan":
-        plan = self.gaining_no_label()
-        return plan.only({c.entry.slot for c in plan.changes if c.entry.kind == "label" and not c.after})
+        labels = {each.entry.slot for each in self.changes if each.entry.kind == "label" and each.takes_away}
+        return self._with_removals(self.only(()), labels)
+
+    def _with_removals(self, part: "Plan", labels: Collection[Slot]) -> "Plan":
+        """Add to a part of this plan the removal of the old values that these labels have."""
+        labels = set(labels)
+        removals = [
+            replace(each, after=None) for each in self.changes if each.before and each.entry.slot in labels
+        ]
+        forgotten = dict.fromkeys(removal.entry.slot for removal in removals)
+        return part.making([*part.changes, *removals], {**part.records, **forgotten})
 
     @property
     def taints(self) -> tuple[Entry, ...] | None:

@@ -1,50 +1,44 @@
-"""Plan the write that gives a Node what its tags ask for."""
+"""Plan the write that gives a Node what its tags ask for. The brake then says how much of it may be made."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
 
 from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Change, Plan
-from node_labeler.model import Effect, Entry, Node, Slot
-from node_labeler.own_keys import FOUND, GATE, SEAL, belongs_in_ledger, is_gated, markers_on
+from node_labeler.decide.standing import Standing
+from node_labeler.model import Effect, Entry, Node, Owner, Slot
+from node_labeler.own_keys import FOUND, GATE, SEAL, belongs_in_ledger, is_gated
 from node_labeler.tags.autoscaler import TOPOLOGY
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import Wish
 
-NEW_NODE = timedelta(minutes=2)
-JOIN_WINDOW = timedelta(minutes=15)
-"""A Node that registers later than this after its instance's launch may have registered before."""
 
-
-def make_plan(
-    node: Node,
-    policy: Policy,
-    now: datetime,
-    *,
-    lift_gate: bool,
-    evict: bool = False,
-    launched: datetime | None = None,
-    on_hook: bool = False,
-) -> Plan:
-    """Plan the write. `evict` is consent to new NoExecute taints, and `launched` is the instance's launch."""
-    new = (is_gated(node) or now - node.created < NEW_NODE) and not markers_on(node)
-    # A new Node object does not prove that no pod runs there. Pods stay bound to a Node that is deleted and
-    # registers again, and the gate can be put on a Node that has run for long.
-    joined_at_launch = launched is None or node.created - launched <= JOIN_WINDOW
-    may_evict = evict or (new and joined_at_launch and (on_hook or now - node.created < JOIN_WINDOW))
-
-    draft = _Draft(node, policy, lift_gate=lift_gate and is_gated(node))
-    if not may_evict:
+def make_plan(node: Node, policy: Policy, standing: Standing, *, lift_gate: bool) -> Plan:
+    draft = _Draft(node, policy, standing, lift_gate=lift_gate)
+    if not standing.may_evict:
         draft.defer_evictions()
     draft.copy_from_node_group()
     draft.grant()
     draft.revoke()
     draft.open_gate()
-    seal = next((wish.owner for wish in policy.wishes.values()), None)
-    plan = Plan(node, (), {}, tuple(draft.deferred), new, may_evict, seal=seal).making(
-        draft.changes, draft.records
-    )
+
+    empty = Plan(node, (), {}, tuple(draft.deferred), standing.new, standing.may_evict, seal=_seal(policy))
+    plan = empty.making(draft.changes, draft.records)
     return plan.gaining_no_label() if draft.open_to_others else plan
+
+
+def keep_pods_out(node: Node, policy: Policy, standing: Standing, *, may_gate: bool) -> Plan:
+    """Plan the write for a new Node whose tags cannot all be applied.
+
+    Labels attract pods, so it gets none. But it is about to take pods, so its taints cannot wait.
+    """
+    if is_gated(node):
+        return Plan(node, (), {})
+    if may_gate and any(fault.may_hold_taint for fault in policy.faults):
+        # The gate has no marker, so the Node stays new, and mending the tag needs no approval.
+        gate = Change(None, Entry(GATE, "", Effect.NO_SCHEDULE.value), "a wrong tag may hold a taint")
+        return Plan(node, (gate,), {}, first_labelling=True)
+    whole = make_plan(node, policy, standing, lift_gate=False)
+    return whole.only({change.entry.slot for change in whole.changes if change.after and change.after.effect})
 
 
 def strip_labels(node: Node) -> Plan:
@@ -58,22 +52,36 @@ def strip_labels(node: Node) -> Plan:
     return Plan(node, (), {}).making(changes, dict.fromkeys(ours))
 
 
+def _seal(policy: Policy) -> Owner | None:
+    """Name the source for the marker that shows the Node to be labelled, if no key needs a marker."""
+    for wish in policy.wishes.values():
+        return wish.owner
+    return Owner.NODEGROUP if policy.at_birth else None
+
+
 class _Draft:
     """A plan in the making. Each public method is one step of `make_plan`."""
 
-    def __init__(self, node: Node, policy: Policy, *, lift_gate: bool) -> None:
-        self._node, self._policy, self._lift_gate = node, policy, lift_gate
-        self._ownership = ownership = Ownership(node)
-        self._named = {*policy.wishes, SEAL} if policy.wishes else set()
+    def __init__(self, node: Node, policy: Policy, standing: Standing, *, lift_gate: bool) -> None:
+        self._node = node
+        self._policy = policy
+        self._ownership = Ownership(node)
+        self._lift_gate = lift_gate and is_gated(node)
+
+        self._wanted: set[Slot] = set(policy.wishes)
+        """The keys that must not be revoked."""
+        if _seal(policy):
+            self._wanted.add(SEAL)
         # Nearly every wish is met already. Leaving those out first is what makes a quiet sweep cheap.
-        self._wishes = {
-            slot: wish
-            for slot, wish in policy.wishes.items()
-            if node.value(slot) != wish.entry.value or ownership.record(slot) != wish.owner
-            if not policy.leaves_alone(slot, ownership.record(slot))
-        }
-        at_birth = policy.at_birth if lift_gate else ()
-        self._births = {entry.slot: entry for entry in at_birth if not ownership.owner(entry.slot)}
+        self._wishes = {slot: wish for slot, wish in policy.wishes.items() if self._is_unmet(slot, wish)}
+        self._births: dict[Slot, Entry] = {}
+        """The node group's own labels and taints that the Node is to get."""
+        stays_gated = is_gated(node) and not lift_gate
+        if standing.ahead_of_eks and not stays_gated:
+            self._births = {
+                each.slot: each for each in policy.at_birth if not self._ownership.owner(each.slot)
+            }
+
         self.changes: list[Change] = []
         self.records: dict[Slot, str | None] = {}
         self.deferred: list[Entry] = []
@@ -84,23 +92,22 @@ class _Draft:
         """Swap each new NoExecute for NoSchedule, which keeps new pods out and running ones in."""
         for slot, wish in list(self._wishes.items()):
             if self._evicts(wish.entry) and not self._is_lifted(wish):
-                self.deferred.append(self._wishes.pop(slot).entry)
-                stand_in = replace(wish.entry, effect=Effect.NO_SCHEDULE.value)
-                # Someone else's NoSchedule serves as well, and must not become ours to remove.
-                is_free = self._node.value(stand_in.slot) is None or self._ownership.owner(stand_in.slot)
-                if is_free and stand_in.slot not in self._named:
-                    self._wishes[stand_in.slot] = replace(wish, entry=stand_in)
-                elif stand_in.slot not in self._named:
-                    self.open_to_others |= stand_in not in self._node.taints
-                self._named.add(stand_in.slot)
-        if evicting := list(filter(self._evicts, self._births.values())):
+                del self._wishes[slot]
+                self.deferred.append(wish.entry)
+                self._stand_in_for(wish)
+
+        evicting = [entry for entry in self._births.values() if self._evicts(entry)]
+        if evicting and self._lift_gate:
             # The gate stays on, in place of the node group's own taint, until EKS has added that taint.
             self.deferred += evicting
             self._births, self._lift_gate = {}, False
+        else:
+            self._births = {slot: entry for slot, entry in self._births.items() if entry not in evicting}
 
     def copy_from_node_group(self) -> None:
         for slot, entry in self._births.items():
-            if slot not in self._wishes and (before := self._node.entry(slot)) != entry:
+            before = self._node.entry(slot)
+            if slot not in self._wishes and before != entry:
                 self.changes.append(Change(before, entry, "the node group's own"))
 
     def grant(self) -> None:
@@ -117,7 +124,7 @@ class _Draft:
 
     def revoke(self) -> None:
         spared = (gap.slot for gap in self._policy.gaps if gap.slot)
-        for slot, record in sorted(self._ownership.besides(self._named, spared).items()):
+        for slot, record in sorted(self._ownership.besides(self._wanted, spared).items()):
             if self._policy.leaves_alone(slot, record):
                 continue
             self.records[slot] = None
@@ -128,6 +135,24 @@ class _Draft:
     def open_gate(self) -> None:
         if self._lift_gate:
             self.changes += [Change(each, None, "the gate") for each in self._node.taints if each.key == GATE]
+
+    def _is_unmet(self, slot: Slot, wish: Wish) -> bool:
+        record = self._ownership.record(slot)
+        if record == wish.owner and self._node.value(slot) == wish.entry.value:
+            return False
+        return not self._policy.leaves_alone(slot, record)
+
+    def _stand_in_for(self, wish: Wish) -> None:
+        stand_in = replace(wish.entry, effect=Effect.NO_SCHEDULE.value)
+        if stand_in.slot in self._wanted:
+            return
+        self._wanted.add(stand_in.slot)
+        is_someone_elses = self._node.entry(stand_in.slot) and not self._ownership.owner(stand_in.slot)
+        if not is_someone_elses:
+            self._wishes[stand_in.slot] = replace(wish, entry=stand_in)
+        elif stand_in not in self._node.taints:
+            # With the same value, their NoSchedule serves as well, and must not become ours to remove.
+            self.open_to_others = True
 
     def _evicts(self, entry: Entry) -> bool:
         return entry.effect == Effect.NO_EXECUTE and entry not in self._node.taints

@@ -3,16 +3,17 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 from typing import TypeVar
 
 from node_labeler.decide.assess import IN_POOL, decide
-from node_labeler.decide.brake import Brake, Consent, limit
+from node_labeler.decide.consent import Consent
 from node_labeler.decide.decision import Decision
 from node_labeler.decide.identity import ids_to_try
 from node_labeler.decide.snapshot import Snapshot
+from node_labeler.decide.standing import NO_EVIDENCE, ON_HOOK
 from node_labeler.decide.subject import Subject, Unread
 from node_labeler.model import Action, Group
 from node_labeler.own_keys import is_gated
@@ -20,13 +21,6 @@ from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
 
 T = TypeVar("T")
-
-SWEEP_INTERVAL = 60
-FEW_HELD = 100
-"""If no more than this many instances are held, each gets a heartbeat in every sweep.
-
-If more are held, they take turns.
-"""
 
 
 class Priority(IntEnum):
@@ -44,27 +38,28 @@ class Work:
     """What a sweep has to do for one instance."""
 
     decision: Decision
-    action: Action | None = None
+    action: Action | None
     """The instance's wait on our hook, or None if it is not waiting."""
-    priority: Priority | None = None
+    priority: Priority | None
     """None if there is nothing to write and no hook to complete."""
-    consent: Consent = field(default_factory=Consent)
-    """What the brake let through. If the Node is decided again, no other loss may be written."""
+    consent: Consent
+    """What the operator was shown and allowed. If the Node is decided again, nothing more may be done."""
 
     @classmethod
-    def of(
-        cls, decision: Decision, action: Action | None, consent: Consent, settings: Settings, now: datetime
-    ) -> "Work":
-        # A waiting instance is expected to lose what it must. Its write first proves that the hook is ours.
-        decision = decision if action else limit(decision, consent, settings, now)
+    def of(cls, decision: Decision, action: Action | None, consent: Consent, settings: Settings) -> "Work":
         if action and action.entering_pool and isinstance(decision.subject, Unread):
             # An instance enters its pool unlabelled, so nothing needs to be known about it.
             decision = Decision(decision.subject, Reason.WARM_POOL, IN_POOL)
+
         soon_ready = decision.reason is Reason.NODE_NOT_READY and decision.plans
+        priority = None
         if action and (releases(decision.reason, settings) or soon_ready):
-            return cls(decision, action, Priority.RELEASE, consent)
-        priority = Priority.GATED if any(map(is_gated, decision.subject.claims)) else Priority.DRIFT
-        return cls(decision, action, priority if decision.plans else None, consent)
+            priority = Priority.RELEASE
+        elif decision.plans and any(map(is_gated, decision.subject.claims)):
+            priority = Priority.GATED
+        elif decision.plans:
+            priority = Priority.DRIFT
+        return cls(decision, action, priority, _narrowed(consent, decision))
 
     @property
     def key(self) -> str:
@@ -87,27 +82,37 @@ def plan_work(
     settings: Settings,
     now: datetime,
     *,
-    evict: bool = False,
-    approve: bool = False,
+    consent: Consent,
     out_of_time: Callable[[], bool] = lambda: False,
 ) -> list[Work]:
-    """Decide about each instance, and then apply the brake to the whole. `approve` consents to every loss.
-
-    Once the time is up, only the instances that wait on our hook are still decided.
-    """
+    """Decide about each instance. Once the time is up, only those that wait on our hook are still decided."""
 
     def is_idle(key: str) -> bool:
         return key in snapshot.instances and any(map(is_gated, snapshot.claims.on(snapshot.instances[key])))
 
-    decisions = [
-        decide(snapshot.find(key), snapshot.rule, settings, now, evict=evict)
-        for key in sorted(shuffled(keys, now), key=is_idle, reverse=True)
-        if key in snapshot.actions or not out_of_time()
-    ]
-    consent = Consent.given if approve else Brake(decisions, snapshot, settings).consent
-    return [
-        Work.of(d, snapshot.actions.get(d.key), consent(d, evict=evict), settings, now) for d in decisions
-    ]
+    work = []
+    for key in sorted(shuffled(keys, now), key=is_idle, reverse=True):
+        action = snapshot.actions.get(key)
+        if action is None and out_of_time():
+            continue
+        # The instance may be waiting on another tool's hook. Its write first proves that ours is open.
+        evidence = ON_HOOK if action else NO_EVIDENCE
+        decision = decide(
+            snapshot.find(key), snapshot.rule, settings, now, consent=consent, evidence=evidence
+        )
+        work.append(Work.of(decision, action, consent, settings))
+    return work
+
+
+def _narrowed(consent: Consent, decision: Decision) -> Consent:
+    """Return the part of the consent that this decision uses."""
+    losses = (loss.entry for loss in decision.losses)
+    labels = (change.entry for change in decision.instance_labels)
+    return Consent(
+        losses=frozenset(entry for entry in losses if entry in consent.losses),
+        instance_labels=frozenset(entry for entry in labels if entry in consent.instance_labels),
+        evict=consent.evict,
+    )
 
 
 def in_reading_order(snapshot: Snapshot) -> list[Group]:
@@ -127,7 +132,7 @@ def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:
 def in_fair_order(work: Sequence[Work], now: datetime) -> list[Work]:
     """Take one instance from each pool in turn. The order of both changes from sweep to sweep."""
     seed = now.isoformat()
-    by_pool = sorted(work, key=lambda each: (_number(seed + each.pool), _number(seed + each.key)))
+    by_pool = sorted(work, key=lambda each: (stable_number(seed + each.pool), stable_number(seed + each.key)))
     return in_turns(by_pool, lambda each: (each.priority, each.pool))
 
 
@@ -146,28 +151,8 @@ def in_turns(items: Iterable[T], kind_of: Callable[[T], Hashable]) -> list[T]:
 def shuffled(names: Iterable[str], now: datetime) -> list[str]:
     """Shuffle by the clock, since a sweep remembers nothing of the one before it."""
     seed = now.isoformat()
-    return sorted(names, key=lambda name: _number(seed + name))
+    return sorted(names, key=lambda name: stable_number(seed + name))
 
 
-def due_heartbeats(held: Sequence[Work], now: datetime) -> list[Work]:
-    """Choose the held instances that get a heartbeat in this sweep, in the order to send them."""
-    # Whoever set a hook to default to CONTINUE prefers capacity to labels, so that hook is left to time out.
-    at_risk = [each for each in held if each.action and each.action.abandons]
-    if len(at_risk) > FEW_HELD:
-        at_risk = [each for each in at_risk if each.action and _is_turn(each.action, now)]
-    return in_fair_order(at_risk, now)
-
-
-def _is_turn(action: Action, now: datetime) -> bool:
-    """Say whether the clock is inside the instance's turn, which comes round within a third of its timeout.
-
-    A turn lasts two sweep intervals and comes round one interval early, so a sweep that starts up to a
-    minute late neither misses it nor stretches the gap past that third.
-    """
-    turn = 2 * SWEEP_INTERVAL
-    period = (action.timeout // 3 // SWEEP_INTERVAL - 1) * SWEEP_INTERVAL
-    return period <= turn or (now.timestamp() + _number(action.instance_id) % period) % period < turn
-
-
-def _number(text: str) -> int:
+def stable_number(text: str) -> int:
     return int.from_bytes(hashlib.blake2s(text.encode(errors="backslashreplace"), digest_size=8).digest())

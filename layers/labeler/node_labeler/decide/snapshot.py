@@ -1,6 +1,6 @@
 """What one round of reads gave. Launch, the sweep and the commands all get their `Subject`s from here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -11,7 +11,6 @@ from node_labeler.decide.subject import HOST_KEY, TAG_LAG, Host, Subject, Unread
 from node_labeler.model import ENTERING_POOL, WAITING, Action, Group, Hook, Instance, Node, NodeGroup
 from node_labeler.own_keys import is_marked_as_host
 from node_labeler.reasons import Failure
-from node_labeler.tags.resource import is_ours
 
 
 @dataclass(frozen=True)
@@ -52,10 +51,14 @@ class Snapshot:
             return Unread(self.nodes_failure or self.unread.get(instance_id), instance_id, name)
         claims, reply = self.claims.on(instance), self.node_groups.get(name or "")
         node_group = None if isinstance(reply, Failure) else reply
+        group_failure = self._group_failure(instance, name)
+        source_failure = next(
+            (each for each in (reply, self.cluster_tags) if isinstance(each, Failure)), None
+        )
         return Subject(
             instance,
-            self.groups.get(name or ""),
-            claims,
+            group=self.groups.get(name or ""),
+            claims=claims,
             in_pool=self.states.get(instance_id, "").startswith("Warmed"),
             # A group that is named but not shown yet must read as missing, never as "no group".
             group_unread=bool(name and name not in self.groups),
@@ -63,7 +66,8 @@ class Snapshot:
             seen_before_tags=claims,
             cluster_tags=None if isinstance(self.cluster_tags, Failure) else self.cluster_tags,
             node_group=node_group,
-            failure=self._missed(instance, name),
+            failure=group_failure or source_failure,
+            partly_read=source_failure is not None and group_failure is None,
             on_hook=instance_id in self.actions or instance_id in self.event_groups,
         )
 
@@ -71,6 +75,11 @@ class Snapshot:
         instance = self.instances.get(instance_id)
         tagged = instance.group_name if instance else None
         return self._members.get(instance_id, ("",))[0] or tagged or self.event_groups.get(instance_id)
+
+    def groups_of(self, instance_ids: Iterable[str]) -> set[str]:
+        """Name the groups of those of these instances that EC2 showed, and that are not gone."""
+        live = (key for key in instance_ids if key in self.instances and not self.instances[key].gone)
+        return set(filter(None, map(self.group_name, live)))
 
     @cached_property
     def claims(self) -> Claims:
@@ -135,13 +144,6 @@ class Snapshot:
         return list(dict.fromkeys([*self.actions, *joined, *self.unread]))
 
     @property
-    def our_groups(self) -> set[str]:
-        """Return the groups with a tag of ours or a Node in the cluster. Others may still have our hook."""
-        tagged = {name for name, group in self.groups.items() if any(map(is_ours, group.tags))}
-        with_nodes = {self.group_name(key) for key in [*self.joined, *self.unread]}
-        return tagged | (self.groups.keys() & with_nodes)
-
-    @property
     def failures(self) -> list[Unread]:
         """Return the failed reads that belong to no single instance."""
         whole = [self.nodes_failure, self.groups_failure, self.cluster_tags, *self.address_failures]
@@ -158,14 +160,13 @@ class Snapshot:
         pooled = [(name, pool) for name, pool in self.pools.items() if not isinstance(pool, Failure)]
         return {key: (name, state) for name, members in listed + pooled for key, state in members.items()}
 
-    def _missed(self, instance: Instance, group_name: str | None) -> Failure | None:
-        """Find the failed read, if any, that could have changed the decision about the instance."""
+    def _group_failure(self, instance: Instance, group_name: str | None) -> Failure | None:
+        """Find the failed read, if any, of the instance's group or of the warm pool that it may be in."""
         if self._hidden_by_groups_failure(instance):
             return self.groups_failure
         outside_pool = instance.id in self.states or instance.id in self.event_groups
         pool = None if outside_pool else self.pools.get(group_name or "")
-        reads = (pool, self.node_groups.get(group_name or ""), self.cluster_tags)
-        return next((each for each in reads if isinstance(each, Failure)), None)
+        return pool if isinstance(pool, Failure) else None
 
     def _hidden_by_groups_failure(self, instance: Instance) -> bool:
         if not self.groups_failure:

@@ -28,14 +28,14 @@ class Subject:
     """All that has been read about one instance."""
 
     instance: Instance
+    read_at: datetime
+    """When the oldest of its tags were read."""
     group: Group | None = None
     claims: tuple[Node, ...] = ()
     """The Nodes that claim to be the instance."""
     in_pool: bool = False
     group_unread: bool = False
     """Whether the instance is said to be in a group that Auto Scaling did not return."""
-    read_at: datetime | None = None
-    """When the tags were read. None means just now."""
     seen_before_tags: tuple[Node, ...] = ()
     """The claims as they stood before the tags were read."""
     cluster_tags: Mapping[str, str] | None = None
@@ -43,6 +43,8 @@ class Subject:
     node_group: NodeGroup | None = None
     failure: Failure | None = None
     """The failed read of its group, pool, node group or cluster, if there was one."""
+    partly_read: bool = False
+    """Whether that failure is only the node group's or the cluster's, so that the other tags can be used."""
     on_hook: bool = False
     """Whether it is thought to wait on our hook."""
 
@@ -70,7 +72,7 @@ class Host:
     """This holds the Node itself, or nothing if the Node has been deleted."""
     read_at: datetime
     seen_before_tags: tuple[Node, ...]
-    instance_id = group_name = None
+    instance_id = group_name = failure = None
     on_hook = False
 
 
@@ -86,15 +88,15 @@ class Unread:
     on_hook = False
 
 
-def age_when_read(subject: Subject, now: datetime) -> timedelta:
+def age_when_read(subject: Subject) -> timedelta:
     """Return the instance's age at the time of the read.
 
     Its present age is no guide, since the data that was read does not become more complete with time.
     """
-    return (subject.read_at or now) - subject.instance.created
+    return subject.read_at - subject.instance.created
 
 
-def missing_data(subject: Subject, now: datetime) -> str | None:
+def missing_data(subject: Subject) -> str | None:
     """Name what AWS does not yet show of a new instance.
 
     A decision made without that data could wrongly remove a key or release the instance.
@@ -102,7 +104,7 @@ def missing_data(subject: Subject, now: datetime) -> str | None:
     instance = subject.instance
     if instance.gone:
         return None
-    if not instance.dns_name and age_when_read(subject, now) < NAME_LAG:
+    if not instance.dns_name and age_when_read(subject) < NAME_LAG:
         return "its private DNS name"
     if subject.group_unread:
         return "its Auto Scaling group"
@@ -112,12 +114,17 @@ def missing_data(subject: Subject, now: datetime) -> str | None:
 
 
 def has_fresh_tags(subject: Subject | Host, nodes: Sequence[Node], now: datetime) -> bool:
-    """Say whether the tags are recent enough to lift a gate or complete a hook.
+    """Say whether the tags are recent enough to lift a gate, edit a labelled Node or complete a hook.
 
     Older tags may have been edited while the Node booted.
     """
+    return now - subject.read_at <= FRESH or was_read_after(subject, nodes)
+
+
+def was_read_after(subject: Subject | Host, nodes: Sequence[Node]) -> bool:
+    """Say whether these Nodes had all been seen before the tags were read."""
     seen = {node.uid for node in subject.seen_before_tags}
-    return now - (subject.read_at or now) <= FRESH or all(node.uid in seen for node in nodes)
+    return all(node.uid in seen for node in nodes)
 
 
 def may_undo_newer_work(subject: Subject | Host, plans: Sequence[Plan]) -> bool:

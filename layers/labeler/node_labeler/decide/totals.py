@@ -29,7 +29,7 @@ class Result:
 class Totals:
     completed: bool
     held: int | None
-    """None if the groups could not be listed."""
+    """None if none was seen, but some groups could not be listed."""
     left: int
     """The number of instances that the sweep had no time for."""
     long_gated: list[str] | None
@@ -66,7 +66,7 @@ def add_up(
     lost = [c.entry for plan in serving for c in plan.changes if c.takes_away and not c.entry.annotation]
     return Totals(
         completed=not (snapshot.failures or left or failed),
-        held=None if snapshot.groups_failure and not snapshot.groups else held,
+        held=None if snapshot.groups_failure and not held else held,
         left=left,
         long_gated=None if unlisted else [node.name for node in gated],
         blocked=None if unseen and not blocked else blocked,

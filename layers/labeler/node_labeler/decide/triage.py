@@ -1,83 +1,127 @@
-"""What launch does with an instance that it has just read: read it again, wait for its Node, or finish."""
+"""What launch does with an instance that it has just read: read it again, wait for its Node, or finish.
+
+EC2 announces every instance in the region, and waiting costs Lambda time. So an instance that only EC2
+announced is waited for only if it may join this cluster, and no lifecycle event's invocation waits for it.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum, auto
 
-from node_labeler.decide.assess import NO_TAGS, decide
+from node_labeler.decide.assess import GONE, decide, decide_unread
+from node_labeler.decide.consent import NO_CONSENT
 from node_labeler.decide.decision import Decision
-from node_labeler.decide.identity import IdentityRule
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.decide.standing import NO_EVIDENCE
 from node_labeler.decide.subject import NAME_LAG, TAG_LAG, Subject, Unread, age_when_read, missing_data
 from node_labeler.model import Launch
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
-from node_labeler.tags.clusters import clusters_named_by
+from node_labeler.tags.clusters import names_only_other_clusters, names_this_cluster
+from node_labeler.tags.facts import Facts, pool_facts
+from node_labeler.tags.resource import is_ours, names_pool
 
-NO_NODE_YET = frozenset({Reason.NODE_NOT_FOUND, Reason.IDENTITY_MISMATCH})
-WORTH_WAITING = NO_NODE_YET | {Reason.NODE_NOT_READY}
-"""With these reasons, launch goes on watching the Node."""
+UNKNOWN_TO_EC2 = "EC2 does not know the instance; it has been terminated."
+NO_SIGN = (
+    "No node-labeler: tag is meant for the instance, and no tag puts it in this cluster. If it joins, a "
+    "sweep labels it."
+)
 
 
-def is_lagging(subject: Subject | Unread, now: datetime) -> bool:
-    """Say whether AWS answered, and will probably show more of the instance if it is asked again."""
+class Next(Enum):
+    READ_AGAIN = auto()
+    """AWS answered, and will probably show more of the instance in a moment."""
+    WAIT_FOR_NODE = auto()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Patience:
+    """What the invocation still has time to wait for."""
+
+    for_data: bool
+    for_first_tags: bool
+
+
+def triage(
+    launches: Sequence[Launch], snapshot: Snapshot, settings: Settings, now: datetime, patience: Patience
+) -> Next | Decision:
+    """`launches` are the events of one instance. A decision ends the work on it."""
+    subject = snapshot.subject(launches[0].instance_id)
+    has_hook_event = any(launch.action for launch in launches)
     if isinstance(subject, Unread):
-        return subject.failure is None
-    return not subject.failure and bool(missing_data(subject, now)) and age_when_read(subject, now) < NAME_LAG
+        return _triage_unread(subject, launches, now, patience, has_hook_event=has_hook_event)
+
+    if not has_hook_event:
+        if dismissed := dismiss(subject, snapshot, settings):
+            return dismissed
+        if patience.for_first_tags and not subject.instance.tags and age_when_read(subject) < TAG_LAG:
+            return Next.READ_AGAIN
+        if not (subject.group_unread or subject.failure or _may_join(subject, settings)):
+            return Decision(subject, Reason.NO_TAGS, NO_SIGN)
+
+    if can_be_labelled(subject) and (has_hook_event or _may_join(subject, settings)):
+        # A wrong tag or an unread source is no reason to stop, since the Node still needs its taints.
+        return Next.WAIT_FOR_NODE
+    if patience.for_data and _is_lagging(subject):
+        return Next.READ_AGAIN
+    return decide(subject, snapshot.rule, settings, now, consent=NO_CONSENT, evidence=NO_EVIDENCE)
 
 
-def decide_without_node(
-    launches: Sequence[Launch],
-    subject: Subject | Unread,
-    rule: IdentityRule,
-    settings: Settings,
-    now: datetime,
-) -> Decision | None:
-    """Decide about an instance if no Node could change the decision. None means wait for the Node."""
-    decision = decide(subject, rule, settings, now)
-    if isinstance(subject, Unread):
-        if not subject.failure and any(each.time and now - each.time > TAG_LAG for each in launches):
-            return Decision(
-                subject, Reason.INSTANCE_GONE, "EC2 does not know the instance; it has been terminated."
-            )
-        return decision
-    if decision.reason not in NO_NODE_YET:
-        return decision
-    if any(launch.action for launch in launches):
-        return None
-    # EC2 announces every instance in the region, and most of them are not in this cluster.
-    if decision.desired and not decision.desired.tagged:
-        return replace(decision, reason=Reason.NO_TAGS, why=NO_TAGS)
-    tags = {**subject.instance.tags, **(subject.group.tags if subject.group else {})}
-    if (
-        decision.desired
-        and decision.desired.only_cluster
-        and settings.cluster_name not in clusters_named_by(tags)
-    ):
-        why = (
-            "Only the cluster's tags apply, and no tag puts the instance in this cluster. If it joins, a "
-            "sweep labels it."
-        )
-        return replace(decision, reason=Reason.NO_TAGS, why=why)
-    if subject.instance.vpc_id != rule.vpc_id:
-        return replace(decision, reason=Reason.IGNORED, why=f"The instance is not in {rule.vpc_id}.")
+def dismiss(subject: Subject, snapshot: Snapshot, settings: Settings) -> Decision | None:
+    """End the work on an instance that only EC2 announced, if what has been read so far rules it out."""
+    instance, vpc_id = subject.instance, snapshot.rule.vpc_id
+    if instance.gone:
+        return Decision(subject, Reason.INSTANCE_GONE, GONE)
+    if instance.stopped:
+        return Decision(subject, Reason.IGNORED, f"The instance is {instance.state}.")
+    if instance.vpc_id and instance.vpc_id != vpc_id:
+        return Decision(subject, Reason.IGNORED, f"The instance is not in {vpc_id}.")
+    if instance.group_name in snapshot.hooks:
+        why = "The instance's group has our hook, whose own event labels it."
+        return Decision(subject, Reason.IGNORED, why)
+    if names_only_other_clusters(_own_tags(subject), settings):
+        return Decision(subject, Reason.IGNORED, "The instance's tags put it in another cluster.")
     return None
 
 
-def pool_to_read(
-    launches: Sequence[Launch],
-    subject: Subject | Unread,
-    rule: IdentityRule,
-    settings: Settings,
-    now: datetime,
-) -> str | None:
-    """Name the group whose warm pool must be read because it may hold the instance.
+def can_be_labelled(subject: Subject) -> bool:
+    """Say whether enough has been read to write the instance's Node, once there is one."""
+    if subject.instance.gone or subject.in_pool or missing_data(subject):
+        return False
+    return subject.failure is None or subject.partly_read
 
-    No read is needed for a lifecycle event, which says whether the instance is in the pool.
-    """
-    if isinstance(subject, Unread) or not (subject.group and subject.group.has_warm_pool):
-        return None
-    if any(launch.action for launch in launches) or decide_without_node(
-        launches, subject, rule, settings, now
-    ):
-        return None
-    return subject.group.name
+
+def _triage_unread(
+    subject: Unread, launches: Sequence[Launch], now: datetime, patience: Patience, *, has_hook_event: bool
+) -> Next | Decision:
+    if subject.failure:
+        return decide_unread(subject)
+    is_old_news = any(launch.time and now - launch.time > TAG_LAG for launch in launches)
+    if patience.for_data and (has_hook_event or not is_old_news):
+        return Next.READ_AGAIN
+    if is_old_news:
+        return Decision(subject, Reason.INSTANCE_GONE, UNKNOWN_TO_EC2)
+    return decide_unread(subject)
+
+
+def _is_lagging(subject: Subject) -> bool:
+    if subject.failure and not subject.partly_read:
+        return False
+    return missing_data(subject) is not None and age_when_read(subject) < NAME_LAG
+
+
+def _may_join(subject: Subject, settings: Settings) -> bool:
+    tags = _own_tags(subject)
+    if any(map(is_ours, tags)) or names_this_cluster(tags, settings):
+        return True
+    group_name = subject.group_name or ""
+    pool_tags = subject.group.tags if subject.group else subject.instance.tags
+    facts = Facts({**pool_facts(group_name, pool_tags), "group": group_name}, ())
+    return names_pool(subject.cluster_tags or {}, facts)
+
+
+def _own_tags(subject: Subject) -> dict[str, str]:
+    """Return the tags of the instance and its group."""
+    group_tags = subject.group.tags if subject.group else {}
+    return {**subject.instance.tags, **group_tags}

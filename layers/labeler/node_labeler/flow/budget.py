@@ -17,15 +17,21 @@ class LaunchBudget:
 
     It then lists them once more, to explain why some never came.
     """
+    first_tags: Deadline
+    """Until this time, a young instance on which EC2 shows no tag at all is read again."""
     writes: Deadline
     hooks: Deadline
 
     @classmethod
     def until(cls, end: Deadline, wait_seconds: float) -> "LaunchBudget":
         writes = end.sparing(HOOK_SECONDS)
-        return cls(writes.sparing(LAST_LOOK_SECONDS).within(wait_seconds), writes, end)
+        wait = writes.sparing(LAST_LOOK_SECONDS).within(wait_seconds)
+        return cls(wait=wait, first_tags=wait.within(FIRST_TAGS_SECONDS), writes=writes, hooks=end)
 
 
+FIRST_TAGS_SECONDS = 10
+HOOK_LOOKUP_SECONDS = 2
+"""Launch spends at most this on asking whether a group has our hook. No answer means no."""
 LAST_LOOK_SECONDS = 20
 HOOK_SECONDS = 10
 PROBE_SECONDS = 30

@@ -34,5 +34,5 @@ class Labeler(Context):
         self.api = Api(access or cluster_access(settings, session, clock, sources))
         fleet = Fleet(session, autoscaling, all_addresses=settings.node_identity == "address")
         super().__init__(
-            settings, clock, fleet, Hooks(autoscaling, settings.hook_name), Nodes(self.api), sources
+            settings, clock, fleet, Hooks(autoscaling, settings.hook_name, clock), Nodes(self.api), sources
         )

@@ -8,38 +8,42 @@ The loop updates the record, and reports it when it is done.
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import Enum, auto
 from functools import partial
 
 from node_labeler.decide.assess import IN_POOL, decide_unread
-from node_labeler.decide.brake import Consent
-from node_labeler.decide.decision import Outcome
+from node_labeler.decide.consent import NO_CONSENT
+from node_labeler.decide.decision import Decision, Outcome
 from node_labeler.decide.identity import IdentityRule
 from node_labeler.decide.plan import Plan
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Subject, Unread
-from node_labeler.decide.triage import WORTH_WAITING, decide_without_node, is_lagging, pool_to_read
+from node_labeler.decide.triage import Next, Patience, can_be_labelled, triage
+from node_labeler.flow.answer import answer_hook, leave_hook
 from node_labeler.flow.arrivals import Arrivals
 from node_labeler.flow.budget import LAG_RETRY, LaunchBudget
 from node_labeler.flow.context import Context
-from node_labeler.flow.read import Reader, Since, read_instances
-from node_labeler.flow.reconcile import Job, answer_hook, write_node
+from node_labeler.flow.launch_read import Wanted, read_launches
+from node_labeler.flow.read import Since
+from node_labeler.flow.reconcile import Finished, Job, NeedsFreshTags, NotYet, write_node
 from node_labeler.flow.threads import Inbox, Workers
 from node_labeler.model import Action, Launch, Node
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline
 
 SOURCE_LIFETIME = timedelta(minutes=1)
+"""A warm function may use what it read of the cluster or a node group for this long."""
+EVENT_PRECISION = timedelta(seconds=1)
 
 
 def run_launches(
-    labeler: Context, launches: Sequence[Launch], deadline: Deadline, report: Callable[[Outcome], None]
+    context: Context, launches: Sequence[Launch], deadline: Deadline, report: Callable[[Outcome], None]
 ) -> None:
     """Report one outcome for each launch, as soon as it is known."""
-    budget = LaunchBudget.until(deadline, labeler.settings.wait_seconds)
-    with Workers(labeler.executor) as workers:
-        _Batch(labeler, workers, budget, report).run(launches)
+    budget = LaunchBudget.until(deadline, context.settings.wait_seconds)
+    with Workers(context.executor) as workers:
+        _Batch(context, workers, budget, report).run(launches)
 
 
 class _State(Enum):
@@ -64,7 +68,7 @@ class _Record:
     read_after: Deadline | None = None
     """While AWS lags, this is when to read again."""
     job: Job | None = None
-    """The latest complete read, and all that has been written. It has claims once the Node has come."""
+    """The latest usable read, and all that has been written. It has claims once the Node has come."""
     tried: tuple[Node, ...] = ()
     """The claims that were last given to a worker.
 
@@ -72,29 +76,36 @@ class _Record:
     """
 
     @property
-    def actions(self) -> list[Action]:
-        return [launch.action for launch in self.launches if launch.action]
+    def action(self) -> Action | None:
+        """Return its wait on our hook. Leaving a warm pool is the later of an instance's two waits."""
+        actions = [launch.action for launch in self.launches if launch.action]
+        return max(actions, key=lambda action: action.leaving_pool, default=None)
+
+    @property
+    def subject(self) -> Subject | None:
+        if self.job and isinstance(self.job.subject, Subject):
+            return self.job.subject
+        return None
 
     @property
     def group(self) -> str | None:
-        return self.job.subject.group_name if self.job else next((each.group for each in self.actions), None)
+        if self.subject:
+            return self.subject.group_name
+        return self.action.group if self.action else None
 
     @property
     def written(self) -> tuple[Plan, ...]:
         return self.job.written if self.job else ()
 
-    @property
-    def subject(self) -> Subject:
-        assert self.job is not None
-        assert isinstance(self.job.subject, Subject)
-        return self.job.subject
+
+@dataclass(frozen=True, slots=True)
+class _Answered:
+    """The work on an instance has ended, with an outcome for each of its events."""
+
+    outcomes: list[Outcome]
 
 
-_Step = list[Outcome] | Job | Outcome
-"""A worker returns an outcome for each of the instance's events, or the job if it needs fresh tags.
-
-One bare outcome says that the Node is not Ready or not there, which may yet change.
-"""
+_WorkerResult = _Answered | NotYet | NeedsFreshTags
 
 
 class _Batch:
@@ -128,7 +139,8 @@ class _Batch:
         for launch in launches:
             key = launch.instance_id
             if launch.action and launch.action.entering_pool:
-                self._records.append(record := _Record(key, [launch]))
+                record = _Record(key, [launch])
+                self._records.append(record)
                 self._start_answer(record, Outcome(key, Reason.WARM_POOL, IN_POOL))
             else:
                 by_instance.setdefault(key, _Record(key)).launches.append(launch)
@@ -147,7 +159,9 @@ class _Batch:
 
     def _next_alarm(self) -> Deadline:
         """Say when the loop has something to do even if no result comes. Every task ends by its deadline."""
-        alarms = [] if self._reading else [r.read_after for r in self._in(_State.READING) if r.read_after]
+        alarms = []
+        if not self._reading:
+            alarms += [record.read_after for record in self._in(_State.READING) if record.read_after]
         if self._in(_State.WAITING) and self._arrivals.listed and not self._wait_is_over:
             alarms.append(self._budget.wait)
         return min(alarms, key=lambda alarm: alarm.at, default=self._budget.hooks.never())
@@ -159,58 +173,80 @@ class _Batch:
         if self._reading:
             return
         self._reading = True
-        asked = {each: self._claims_on(each) for each in self._records if each.state is not _State.DONE}
-        task = self._workers.submit(partial(self._read, list(asked), self._since(asked)), "reads")
-        self._inbox.when_done(task, partial(self._on_read, asked))
+        claims: dict[_Record, tuple[Node, ...]] = {}
+        wanted = []
+        for record in self._records:
+            is_being_answered = record.state is _State.WORKING and not record.job
+            if record.state is _State.DONE or is_being_answered:
+                continue
+            claims[record] = self._claims_on(record)
+            hook_group = record.action.group if record.action else None
+            wanted.append(
+                Wanted(instance_id=record.instance_id, hook_group=hook_group, earlier=record.subject)
+            )
+        since = self._since(claims)
+        read = partial(read_launches, self._context, self._rule, wanted, since, self._budget.writes)
+        self._inbox.when_done(self._workers.submit(read, "reads"), partial(self._on_read, claims))
 
-    def _since(self, asked: Mapping[_Record, tuple[Node, ...]]) -> Since:
+    def _since(self, claims: Mapping[_Record, tuple[Node, ...]]) -> Since:
         """Say which sources may come from the cache. EKS allows few calls, so those wait for a Node."""
-        arrived = {record.group for record, claims in asked.items() if claims}
-        sources = {None, *(record.group for record in asked)} - ({None, *arrived} if arrived else set())
-        return dict.fromkeys(sources, self._started - SOURCE_LIFETIME)
+        cached = {None, *(record.group for record in claims)}
+        for record, nodes in claims.items():
+            if nodes:
+                cached -= {None, record.group}
+        started = [self._surely_started(launch) for record in claims for launch in record.launches]
+        return dict.fromkeys(cached, max([self._started - SOURCE_LIFETIME, *started]))
 
-    def _read(self, records: Sequence[_Record], since: Since) -> Snapshot:
-        context, rule, deadline = self._context, self._rule, self._budget.writes
-        groups = {each.instance_id: next((a.group for a in each.actions), None) for each in records}
-        expected = [group for each in records if each.job and (group := each.subject.group)]
-        snapshot = read_instances(context, rule, groups, deadline, expected, since)
-        subjects = {each: snapshot.subject(each.instance_id) for each in records}
-        pools = {
-            pool_to_read(r.launches, s, rule, context.settings, context.clock()) for r, s in subjects.items()
-        }
-        return Reader(context, self._workers, snapshot).add_pools(filter(None, pools), deadline)
+    def _surely_started(self, launch: Launch) -> datetime:
+        """Return a time by which the instance had started. Tags that were read before may predate an edit."""
+        if launch.time is None:
+            return self._started
+        return min(launch.time + EVENT_PRECISION, self._started)
 
-    def _on_read(self, asked: dict[_Record, tuple[Node, ...]], snapshot: Snapshot | Failure) -> None:
+    def _on_read(self, claims: Mapping[_Record, tuple[Node, ...]], snapshot: Snapshot | Failure) -> None:
+        """`claims` has each instance's Nodes as they stood before the read."""
         self._reading = False
-        now, again = self._context.clock(), self._budget.wait.within(next(self._lag_pauses))
-        for record, seen_before in asked.items():
-            key = record.instance_id
-            subject = Unread(snapshot, key) if isinstance(snapshot, Failure) else snapshot.subject(key)
-            lagging = is_lagging(subject, now)
-            if isinstance(subject, Subject) and not (lagging or subject.failure):
-                self._take_in(record, replace(subject, seen_before_tags=seen_before))
-            elif record.state is not _State.READING:
-                continue  # This instance did not need the read, so it keeps its earlier data.
-            if lagging and not self._budget.wait.passed:
-                record.read_after = again
-            elif record.state in {_State.READING, _State.WAITING}:
-                self._after_read(record, subject)
+        if isinstance(snapshot, Failure):
+            self._fail([record for record in claims if record.state is _State.READING], snapshot)
+            return
+        first_tags = self._budget.first_tags
+        patience = Patience(for_data=not self._budget.wait.passed, for_first_tags=not first_tags.passed)
+        latest = first_tags if patience.for_first_tags else self._budget.wait
+        again = latest.within(next(self._lag_pauses))
 
-    def _take_in(self, record: _Record, subject: Subject) -> None:
+        for record, seen_before in claims.items():
+            subject = snapshot.subject(record.instance_id)
+            if isinstance(subject, Subject):
+                subject = replace(subject, seen_before_tags=seen_before)
+            if record.state is not _State.READING:
+                self._freshen(record, subject)
+                continue
+            record.read_after = None
+            match triage(record.launches, snapshot, self._context.settings, self._context.clock(), patience):
+                case Decision() as decision:
+                    self._start_answer(record, decision.outcome(earlier=record.written))
+                case Next.READ_AGAIN:
+                    record.read_after = again
+                case Next.WAIT_FOR_NODE:
+                    assert isinstance(subject, Subject)
+                    self._go_on(record, subject)
+
+    def _freshen(self, record: _Record, subject: Subject | Unread) -> None:
+        """Give a newer read to an instance that did not need it. After a bad one, it keeps what it has."""
+        if record.job is None or not isinstance(subject, Subject):
+            return
+        if subject.instance.gone and record.state is _State.WAITING:
+            self._start_job(record, record.job.with_tags(subject))
+        elif can_be_labelled(subject) and not subject.failure:
+            record.job = record.job.with_tags(subject)
+
+    def _go_on(self, record: _Record, subject: Subject) -> None:
         if record.job:
             record.job = record.job.with_tags(subject)
         else:
-            action = max(record.actions, key=lambda each: each.leaving_pool, default=None)
-            record.job = Job(subject, self._rule, Consent.uncounted(self._context.settings), action)
-
-    def _after_read(self, record: _Record, subject: Subject | Unread) -> None:
-        now, record.read_after = self._context.clock(), None
-        if record.job and record.job.subject.claims and not (subject.failure or is_lagging(subject, now)):
+            record.job = Job(subject, self._rule, NO_CONSENT, record.action)
+        if record.job.subject.claims:
             self._start_job(record, record.job)
-        elif decision := decide_without_node(
-            record.launches, subject, self._rule, self._context.settings, now
-        ):
-            self._start_answer(record, decision.outcome(earlier=record.written))
         else:
             record.state = _State.WAITING
 
@@ -220,14 +256,13 @@ class _Batch:
         arrivals = self._arrivals
         for record in self._in(_State.WAITING):
             claims = self._claims_on(record)
-            arrived = (
-                claims and claims != record.tried and self._rule.match(record.subject.instance, claims).nodes
-            )
-            if record.job and (arrived or (self._has_looked_last and not arrivals.failure)):
+            is_last_try = self._has_looked_last and not arrivals.failure
+            if record.job and (self._has_arrived(record, claims) or is_last_try):
                 record.tried = claims
                 self._start_job(record, record.job.with_claims(claims))
 
-        if not (waiting := self._in(_State.WAITING)):
+        waiting = self._in(_State.WAITING)
+        if not waiting:
             return
         if arrivals.failure:
             self._fail(waiting, arrivals.failure)
@@ -240,18 +275,27 @@ class _Batch:
             arrivals.list_all()
             self._start_read()
         else:
-            by_name = self._is_lone and self._rule.knows_names
-            arrivals.follow(
-                self._rule.names(waiting[0].subject.instance) if by_name else [], self._budget.wait
-            )
+            arrivals.follow(self._names_to_watch(waiting[0]), self._budget.wait)
+
+    def _has_arrived(self, record: _Record, claims: tuple[Node, ...]) -> bool:
+        if record.subject is None or not claims or claims == record.tried:
+            return False
+        return bool(self._rule.match(record.subject.instance, claims).nodes)
+
+    def _names_to_watch(self, record: _Record) -> list[str]:
+        """Return no names if every Node must be watched."""
+        if record.subject and self._is_lone and self._rule.knows_names:
+            return self._rule.names(record.subject.instance)
+        return []
 
     @property
     def _has_looked_last(self) -> bool:
         return self._wait_is_over and not self._arrivals.listing and not self._reading
 
     def _claims_on(self, record: _Record) -> tuple[Node, ...]:
-        subject = record.subject if record.job else None
-        return (subject.claims or self._arrivals.claims.on(subject.instance)) if subject else ()
+        if record.subject is None:
+            return ()
+        return record.subject.claims or self._arrivals.claims.on(record.subject.instance)
 
     # Working
 
@@ -267,39 +311,56 @@ class _Batch:
             decision = decide_unread(Unread(failure, record.instance_id))
             self._start_answer(record, decision.outcome(earlier=record.written))
 
-    def _hand_over(self, record: _Record, task: Callable[[], _Step]) -> None:
+    def _hand_over(self, record: _Record, task: Callable[[], _WorkerResult]) -> None:
         record.state = _State.WORKING
         # Each pool has its own writers, so that one whose patches hang holds up no other.
-        pool = record.subject.pool if record.job else None
-        self._inbox.when_done(
-            self._workers.submit(task, f"writes for {pool}"), partial(self._on_step, record)
-        )
+        pool = record.subject.pool if record.subject else None
+        running = self._workers.submit(task, f"writes for {pool}")
+        self._inbox.when_done(running, partial(self._on_result, record))
 
-    def _work(self, launches: Sequence[Launch], job: Job) -> _Step:
-        step = write_node(self._context, job, self._budget.writes)
-        return step if isinstance(step, Job) or step.reason in WORTH_WAITING else self._answer(launches, step)
+    def _work(self, launches: Sequence[Launch], job: Job) -> _WorkerResult:
+        result = write_node(self._context, job, self._budget.writes)
+        if isinstance(result, Finished):
+            return self._answer(launches, result.outcome)
+        return result
 
-    def _answer(self, launches: Sequence[Launch], outcome: Outcome) -> list[Outcome]:
+    def _answer(self, launches: Sequence[Launch], outcome: Outcome) -> _Answered:
         # Launch sends no heartbeat to a held instance. The sweep does, since it knows the hook's settings.
-        return [answer_hook(self._context, outcome, each.action, self._budget.hooks) for each in launches]
+        goes_unlabelled = outcome.reason is Reason.WARM_POOL or self._context.settings.dry_run
+        outcomes = []
+        for launch in launches:
+            if goes_unlabelled and launch.action and not launch.action.token:
+                # Only the token shows that Auto Scaling sent the event, and that it is about this very wait.
+                outcomes.append(leave_hook(self._context, outcome, launch.action))
+            else:
+                outcomes.append(answer_hook(self._context, outcome, launch.action, self._budget.hooks))
+        return _Answered(outcomes)
 
-    def _on_step(self, record: _Record, step: _Step | Failure) -> None:
-        if isinstance(step, Failure):
-            step = [Outcome.of(step, record.instance_id) for _ in record.launches]
-        if isinstance(step, list):
-            record.state = _State.DONE
-            for outcome in step:
-                self._report(outcome)
-        elif isinstance(step, Outcome) and self._has_looked_last:
-            self._start_answer(record, step)
-        elif isinstance(step, Outcome) and record.job:
-            record.state = _State.WAITING
-            record.job = replace(record.job.with_claims(()), written=step.plans, conflicts=0)
-        elif isinstance(step, Job) and record.job:
-            # The tags may have been read again in the meantime for another instance. That read is then used.
-            record.state, record.job = _State.READING, step.with_tags(record.job.subject)
-            if record.job.subject.read_at != step.subject.read_at:
-                self._start_job(record, record.job)
+    def _on_result(self, record: _Record, result: _WorkerResult | Failure) -> None:
+        match result:
+            case Failure():
+                self._finish(record, [Outcome.of(result, record.instance_id) for _ in record.launches])
+            case _Answered(outcomes):
+                self._finish(record, outcomes)
+            case NotYet(_, outcome) if self._has_looked_last:
+                self._start_answer(record, outcome)
+            case NotYet(job):
+                record.job = replace(self._with_latest_tags(record, job).with_claims(()), conflicts=0)
+                record.state = _State.WAITING
+            case NeedsFreshTags(job):
+                record.job = self._with_latest_tags(record, job)
+                record.state = _State.READING
+                if record.job.subject.read_at != job.subject.read_at:
+                    self._start_job(record, record.job)
+
+    def _with_latest_tags(self, record: _Record, job: Job) -> Job:
+        """While a worker had the job, the tags may have been read again for another instance."""
+        return job.with_tags(record.subject) if record.subject else job
+
+    def _finish(self, record: _Record, outcomes: Sequence[Outcome]) -> None:
+        record.state = _State.DONE
+        for outcome in outcomes:
+            self._report(outcome)
 
     def _in(self, state: _State) -> list[_Record]:
         return [record for record in self._records if record.state is state]

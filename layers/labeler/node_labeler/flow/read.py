@@ -7,11 +7,13 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from node_labeler.aws.fleet import FILTER_VALUES, chunks
+from node_labeler.aws.fleet import FILTER_VALUES, GROUP_NAMES, chunks
 from node_labeler.aws.hooks import LAUNCHING
+from node_labeler.decide.groups import groups_of_nodes, our_groups, possible_groups
 from node_labeler.decide.identity import IdentityRule, addresses_to_try, ids_to_try
 from node_labeler.decide.schedule import in_reading_order, shuffled
 from node_labeler.decide.snapshot import Snapshot
+from node_labeler.decide.subject import Host, Subject, Unread
 from node_labeler.flow.budget import INSTANCE_SECONDS, OTHER_GROUPS_SECONDS, SweepBudget
 from node_labeler.flow.context import Context
 from node_labeler.flow.threads import Workers
@@ -30,34 +32,31 @@ Since = Mapping[str | None, datetime]
 """For each group, how old an earlier read of its node group may be. None stands for the cluster."""
 
 
-def read_instances(
-    context: Context,
-    rule: IdentityRule,
-    groups: Mapping[str, str | None],
-    deadline: Deadline,
-    expected: Collection[Group] = (),
-    since: Since | None = None,
-) -> Snapshot:
-    """Read some instances and their sources, as launch does.
-
-    `groups` gives each id's group, if its event names one, and `expected` has the groups of an earlier read.
-    No call waits for another, unless it needs a name from it.
-    """
-    named = {key: name for key, name in groups.items() if name}
-    known = {*named.values(), *(group.name for group in expected)}
+def read_again(
+    context: Context, rule: IdentityRule, subject: Subject | Host, deadline: Deadline
+) -> Subject | Host | Unread:
+    """Read every source of one instance or host again, side by side."""
     with Workers(context.executor) as workers:
-        reader = Reader(context, workers, Snapshot(rule, context.clock(), event_groups=named), since)
-        early = workers.submit(partial(context.fleet.groups, known, deadline))
-        reader.start_sources(expected, deadline)
-        reader.add_instances(groups, deadline)
-        shown = reader.snapshot.instances.items()
-        names = {name for key, each in shown if not each.gone and (name := reader.snapshot.group_name(key))}
-        for read in (early, workers.submit(partial(context.fleet.groups, names - known, deadline))):
-            if isinstance(reply := read.result(), Failure):
-                reader.add(groups_failure=reply)
-            else:
-                reader.add(groups={**reader.snapshot.groups, **reply})
-        return reader.add_sources(names & reader.snapshot.groups.keys(), deadline)
+        if isinstance(subject, Host):
+            snapshot = Reader(context, workers, Snapshot(rule, context.clock())).add_sources((), deadline)
+            if not isinstance(snapshot.cluster_tags, Mapping):
+                return Unread(snapshot.cluster_tags)
+            return Host(subject.name, snapshot.cluster_tags, subject.claims, snapshot.read_at, subject.claims)
+
+        key = subject.instance_id
+        known = [subject.group] if subject.group else []
+        # If EC2 now leaves out the tag that names the group, that must read as missing data.
+        event_groups = {key: subject.group.name} if subject.group else {}
+        reader = Reader(context, workers, Snapshot(rule, context.clock(), event_groups=event_groups))
+        reader.start_groups(set(event_groups.values()), deadline)
+        reader.start_sources(known, deadline)
+        reader.add_instances([key], deadline)
+        groups = reader.snapshot.groups_of([key])
+        reader.add_groups(groups, deadline)
+        fresh = reader.add_sources(groups & reader.snapshot.groups.keys(), deadline).subject(key)
+    if isinstance(fresh, Unread):
+        return fresh
+    return replace(fresh, in_pool=subject.in_pool, on_hook=subject.on_hook, seen_before_tags=subject.claims)
 
 
 def read_cluster(context: Context, workers: Workers, budget: SweepBudget) -> Snapshot:
@@ -75,10 +74,16 @@ def read_cluster(context: Context, workers: Workers, budget: SweepBudget) -> Sna
         {key for node in reader.snapshot.nodes for key in ids_to_try(node)}, budget.instances
     )
     reader.add_by_address(budget.instances)
-    ours = reader.snapshot.our_groups
+    if reader.snapshot.groups_failure:
+        # Other people's groups may be too many to list in time, and must not keep ours from being served.
+        reader.add_groups_with_members(
+            groups_of_nodes(reader.snapshot), budget.reads.sparing(INSTANCE_SECONDS)
+        )
+    ours = our_groups(reader.snapshot, context.settings)
+    others = possible_groups(reader.snapshot, context.settings)
     reader.add_pools(ours, budget.reads)
     reader.add_our_hooks(ours, budget.reads)
-    reader.add_other_groups(reader.snapshot.groups.keys() - ours, budget.reads)
+    reader.add_other_groups(others, budget.reads)
     return reader.add_sources(ours | reader.snapshot.hooks.keys(), budget.reads)
 
 
@@ -91,6 +96,8 @@ class Reader:
         self._context, self._workers, self._since = context, workers, since or {}
         self._cluster: Future[tuple[Mapping[str, str], datetime] | Failure] | None = None
         self._node_groups: dict[str, Future[NodeGroup | Failure]] = {}
+        self._group_reads: list[Future[dict[str, Group] | Failure]] = []
+        self._groups_asked: set[str] = set()
         self.snapshot = snapshot
 
     def add(self, **fields: Any) -> Snapshot:
@@ -107,6 +114,37 @@ class Reader:
         groups: dict[str, Group] = {}
         pages = ((each.name, each) for each in self._context.fleet.each_group(deadline))
         self.add(groups=groups, groups_failure=self._workers.attempt(partial(groups.update, pages)))
+
+    def start_groups(self, names: set[str], deadline: Deadline) -> None:
+        """Start to read the tags of these groups, beside whatever is read next."""
+        if new := names - self._groups_asked:
+            self._groups_asked |= new
+            self._group_reads.append(self._workers.submit(partial(self._context.fleet.groups, new, deadline)))
+
+    def add_groups(self, names: set[str], deadline: Deadline) -> None:
+        """Add the tags of these groups, and of those that `start_groups` was given."""
+        self.start_groups(names, deadline)
+        for read in self._group_reads:
+            reply = read.result()
+            if isinstance(reply, Failure):
+                self.add(groups_failure=reply)
+            else:
+                self.add(groups={**self.snapshot.groups, **reply})
+
+    def add_groups_with_members(self, names: set[str], deadline: Deadline) -> None:
+        """Add those of these groups that a failed listing left out. Its failure stands for any that fail."""
+        read = partial(self._context.fleet.groups_with_members, deadline=deadline)
+        parts = chunks(names - self.snapshot.groups.keys(), GROUP_NAMES)
+        for _, reply in self._workers.map(read, parts, "groups"):
+            if not isinstance(reply, Failure):
+                self.add(groups={**self.snapshot.groups, **reply})
+
+    def add_remembered_hooks(self, names: Iterable[str], deadline: Deadline) -> None:
+        """Add our hook on those of these groups that had it within the last minute."""
+        look_up = partial(self._context.hooks.ours_lately, deadline=deadline)
+        for name, reply in self._workers.map(look_up, names, "groups"):
+            if isinstance(reply, Hook):
+                self.add(hooks={**self.snapshot.hooks, name: reply})
 
     def add_instances(self, ids: Iterable[str], deadline: Deadline) -> None:
         missing = set(ids) - self.snapshot.instances.keys() - self.snapshot.unread.keys()
@@ -190,10 +228,10 @@ class Reader:
         return self.add(node_groups={**self.snapshot.node_groups, **read}) if read else self.snapshot
 
     def _add_hooks(self, names: Iterable[str], deadline: Deadline, *, assume: bool) -> dict[str, Hook]:
-        """Add our hook on these groups. With `assume`, a group that cannot be read has it, at its worst."""
+        """Add our hook on these groups. With `assume`, a group that cannot be read is taken to have it."""
         hook_name, hooks = self._context.settings.hook_name, self._context.hooks
-        # We answer by our hook's name, so a wrong guess touches nothing.
-        worst = Hook(hook_name, LAUNCHING, 0, "ABANDON") if assume else None
+        # We answer by our hook's name, so a wrong guess touches nothing. This kind gets the most heartbeats.
+        worst = Hook(hook_name, LAUNCHING, 0, "CONTINUE") if assume else None
         replies = self._workers.map(
             lambda name: hooks.ours(name, deadline), names if hook_name else [], "groups"
         )

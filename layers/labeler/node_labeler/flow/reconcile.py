@@ -1,28 +1,47 @@
-"""The steps that every caller shares for one instance: write its Node, then answer its hook."""
+"""The step that every caller shares for one instance: bring its Node in line with its tags."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from node_labeler.decide.assess import NOT_SHOWN, decide
-from node_labeler.decide.brake import Consent, limit
+from node_labeler.decide.consent import Consent
 from node_labeler.decide.decision import Decision, Outcome
 from node_labeler.decide.identity import IdentityRule
 from node_labeler.decide.plan import Change, Plan
-from node_labeler.decide.schedule import releases
 from node_labeler.decide.shortfall import shortfall
-from node_labeler.decide.subject import Host, Subject, Unread, has_fresh_tags, may_undo_newer_work
+from node_labeler.decide.standing import Evidence
+from node_labeler.decide.subject import (
+    Host,
+    Subject,
+    Unread,
+    has_fresh_tags,
+    may_undo_newer_work,
+    was_read_after,
+)
 from node_labeler.flow.budget import CONFLICT_RETRY, RESTORE_GATE_SECONDS
 from node_labeler.flow.context import Context
-from node_labeler.flow.read import read_instances
+from node_labeler.flow.read import read_again
 from node_labeler.kube.errors import Stale, TooLarge
 from node_labeler.model import Action, Node
 from node_labeler.own_keys import GATE, is_gated
-from node_labeler.reasons import Cause, Failure, HookState, Reason
+from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline
 
 PLAIN_ATTEMPTS = 3
 """Conflicts are normal just after registration. After this many, someone keeps writing the Node."""
+CORRECTION_WINDOW = timedelta(seconds=10)
+"""For this long, a run may correct its own first labelling, since that may have come from old tags."""
+
+_TAG_FAULTS = frozenset({Reason.INVALID_TAGS, Reason.AWS_ERROR})
+_NO_NODE = frozenset({Reason.NODE_NOT_FOUND, Reason.IDENTITY_MISMATCH})
+
+
+@dataclass(frozen=True, slots=True)
+class FirstLabelling:
+    plan: Plan
+    at: datetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,13 +51,12 @@ class Job:
     subject: Subject | Host
     rule: IdentityRule
     consent: Consent
-    action: Action | None = None
+    action: Action | None
     """The instance's wait on our hook, if it seems to have one."""
-    hook_is_open: bool = False
-    """Whether a heartbeat has shown that the wait is real."""
     retry: bool = True
     """Whether a busy API server is asked again."""
     written: tuple[Plan, ...] = ()
+    first_labelling: FirstLabelling | None = None
     conflicts: int = 0
     obstacle: Failure | None = None
     """Why the whole plan cannot be written, once the Node has proved to be full or ever changing."""
@@ -49,50 +67,89 @@ class Job:
     def with_claims(self, claims: Iterable[Node]) -> "Job":
         return replace(self, subject=replace(self.subject, claims=tuple(claims)))
 
-    def after_write(self, plan: Plan, result: Node) -> "Job":
+    def after_write(self, plan: Plan, result: Node, now: datetime) -> "Job":
         claims = (result if node is plan.node else node for node in self.subject.claims)
-        return replace(self.with_claims(claims), written=(*self.written, plan))
+        first = self.first_labelling
+        is_correction = first is not None and first.plan.node.uid == plan.node.uid
+        # A write with no marker, such as the gate's, leaves the Node new.
+        if plan.first_labelling and plan.markers and not is_correction:
+            first = FirstLabelling(plan, now)
+        return replace(self.with_claims(claims), written=(*self.written, plan), first_labelling=first)
 
 
-def write_node(context: Context, job: Job, deadline: Deadline) -> Outcome | Job:
-    """Bring the instance's Node in line with its tags. After a conflict, read the Node and decide again.
+@dataclass(frozen=True, slots=True)
+class Finished:
+    outcome: Outcome
 
-    If this returns the job, that can go on once the instance's tags have been read again.
-    """
+
+@dataclass(frozen=True, slots=True)
+class NotYet:
+    """The Node has not registered, or is not Ready. The outcome stands if the caller cannot wait."""
+
+    job: Job
+    outcome: Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class NeedsFreshTags:
+    """The job can go on once the instance's tags have been read again."""
+
+    job: Job
+
+
+def write_node(context: Context, job: Job, deadline: Deadline) -> Finished | NotYet | NeedsFreshTags:
+    """Decide and write. After a conflict, read the Node and decide again."""
     waits = CONFLICT_RETRY.pauses()
     while True:
-        decision = _decide(context, job)
-        if _needs_open_hook(context, job, decision) and _is_hook_open(context, job, deadline):
-            decision = _decide(context, job := replace(job, hook_is_open=True))
+        decision = _decide_with_proof(context, job, deadline)
         plans = () if context.settings.dry_run else decision.plans
         if may_undo_newer_work(job.subject, plans):
-            return job
+            return NeedsFreshTags(job)
         try:
             for plan in plans:
-                # An ungated Node is already taking pods, so it is written at once, even from old tags.
-                if plan.lifts_gate and not _may_lift_gate(context, job, plan, deadline):
-                    return job
-                job = job.after_write(plan, _write(context, job, plan, deadline))
+                if not _may_write(context, job, plan, deadline):
+                    return NeedsFreshTags(job)
+                result = _write(context, job, plan, deadline)
+                job = job.after_write(plan, result, context.clock())
         except Failure as failure:
-            if isinstance(again := _try_again(context, job, failure, next(waits), deadline), Failure):
-                return decision.failed(again).outcome(earlier=job.written)
+            again = _try_again(context, job, failure, next(waits), deadline)
+            if isinstance(again, Failure):
+                return Finished(decision.failed(again).outcome(earlier=job.written))
             job = again
-            continue
-        if not has_fresh_tags(job.subject, decision.nodes, context.clock()):
-            return job
-        unwritten = () if plans else decision.plans
-        return replace(decision, plans=unwritten).outcome(dry_run=bool(unwritten), earlier=job.written)
+        else:
+            return _conclude(context, job, decision)
 
 
 def write_node_alone(context: Context, job: Job, deadline: Deadline) -> Outcome:
     """Run `write_node` to its end, for a caller that has no batch to share a fresh read with."""
-    while isinstance(step := write_node(context, job, deadline), Job):
-        fresh = _read_again(context, step, deadline)
+    while True:
+        result = write_node(context, job, deadline)
+        if not isinstance(result, NeedsFreshTags):
+            return result.outcome
+        job = result.job
+        fresh = read_again(context, job.rule, job.subject, deadline)
         if isinstance(fresh, Unread):
             failure = fresh.failure or Failure(Reason.AWS_ERROR, NOT_SHOWN)
-            return _decide(context, step).failed(failure).outcome(earlier=step.written)
-        job = step.with_tags(fresh)
-    return step
+            return _decide(context, job, hook_is_open=False).failed(failure).outcome(earlier=job.written)
+        job = job.with_tags(fresh)
+
+
+def _conclude(context: Context, job: Job, decision: Decision) -> Finished | NotYet | NeedsFreshTags:
+    """Say how the job stands, once all that the decision allows has been written."""
+    if not has_fresh_tags(job.subject, decision.nodes, context.clock()):
+        return NeedsFreshTags(job)
+    has_tag_fault = decision.reason in _TAG_FAULTS
+    if has_tag_fault and not was_read_after(job.subject, decision.nodes):
+        return NeedsFreshTags(job)  # The fault may have been mended while the Node booted.
+
+    if context.settings.dry_run:
+        outcome = decision.outcome(dry_run=True)
+    else:
+        outcome = replace(decision, plans=()).outcome(earlier=job.written)
+    lacks_node = not decision.nodes and (has_tag_fault or decision.reason in _NO_NODE)
+    if lacks_node or decision.reason is Reason.NODE_NOT_READY:
+        return NotYet(job, outcome)
+    return Finished(outcome)
 
 
 def _try_again(
@@ -113,60 +170,31 @@ def _try_again(
     return replace(job.with_claims(filter(None, current)), conflicts=job.conflicts + 1)
 
 
-def _read_again(context: Context, job: Job, deadline: Deadline) -> Subject | Host | Unread:
-    old = job.subject
-    if isinstance(old, Host):
-        new = read_instances(context, job.rule, {}, deadline)
-        if not isinstance(new.cluster_tags, Mapping):
-            return Unread(new.cluster_tags)
-        return Host(old.name, new.cluster_tags, old.claims, new.read_at, old.claims)
-    key, expected = old.instance_id, [old.group] if old.group else []
-    fresh = read_instances(context, job.rule, {key: old.group_name}, deadline, expected).subject(key)
-    if isinstance(fresh, Unread):
-        return fresh
-    return replace(fresh, in_pool=old.in_pool, on_hook=old.on_hook, seen_before_tags=old.claims)
+def _decide_with_proof(context: Context, job: Job, deadline: Deadline) -> Decision:
+    """Decide as for a serving Node, unless our hook would make a difference and proves to be open."""
+    cautious = _decide(context, job, hook_is_open=False)
+    if job.action is None or cautious.reason in {Reason.LABELED, Reason.UP_TO_DATE}:
+        return cautious
+    starting = _decide(context, job, hook_is_open=True)
+    same_changes = [plan.changes for plan in starting.plans] == [plan.changes for plan in cautious.plans]
+    if same_changes and starting.reason is cautious.reason:
+        return cautious
+    return starting if _is_hook_open(context, job.action, deadline) else cautious
 
 
-def answer_hook(context: Context, outcome: Outcome, action: Action | None, deadline: Deadline) -> Outcome:
-    """Complete the hook if the outcome lets the instance move on. Otherwise only note that it stays open."""
-    if not (action and context.settings.hook_name and releases(outcome.reason, context.settings)):
-        return leave_hook(context, outcome, action)
-    outcome = replace(outcome, group=outcome.group or action.group)
-    try:
-        return replace(outcome, hook=HookState.CONTINUED if context.hooks.proceed(action, deadline) else None)
-    except Failure as failure:
-        return unanswered(outcome, failure)
+def _decide(context: Context, job: Job, *, hook_is_open: bool) -> Decision:
+    now, first = context.clock(), job.first_labelling
+    correcting = None
+    evict = job.consent.evict
+    if first and now - first.at <= CORRECTION_WINDOW:
+        correcting = first.plan.node.uid
+        evict = evict or first.plan.may_evict
+    if hook_is_open and job.action and job.action.leaving_pool:
+        evict = True
 
-
-def leave_hook(context: Context, outcome: Outcome, action: Action | None) -> Outcome:
-    """Note what the outcome means for a hook that stays open."""
-    if action is None:
-        return outcome
-    outcome = replace(outcome, group=outcome.group or action.group)
-    if outcome.reason is Reason.INSTANCE_GONE or not context.settings.hook_name:
-        return outcome
-    return replace(outcome, hook=HookState.HELD if outcome.reason.holds else HookState.WAITING)
-
-
-def after_heartbeat(outcome: Outcome, still_waiting: bool | Failure) -> Outcome:
-    """Add to a held instance's outcome what came of its heartbeat."""
-    if isinstance(still_waiting, Failure):
-        # If there was no time for the heartbeat, that says nothing about this instance.
-        return outcome if still_waiting.cause is Cause.OUT_OF_TIME else unanswered(outcome, still_waiting)
-    return outcome if still_waiting else replace(outcome, hook=None)
-
-
-def _decide(context: Context, job: Job) -> Decision:
-    # Correcting a first labelling before the hook is answered is still part of that labelling.
-    uids = {node.uid for node in job.subject.claims}
-    own = [plan for plan in job.written if plan.node.uid in uids]
-    left_pool = job.hook_is_open and job.action is not None and job.action.leaving_pool
-    evict = job.consent.evict or left_pool or any(plan.may_evict for plan in own)
-    settings, now = context.settings, context.clock()
-    decision = decide(job.subject, job.rule, settings, now, evict=evict, trust_hook=job.hook_is_open)
-    if not (job.hook_is_open or any(plan.first_labelling for plan in own)):
-        added = {change.entry.slot for plan in own for change in plan.changes if not change.before}
-        decision = limit(decision, job.consent.also(added), settings, now)
+    consent = replace(job.consent, evict=evict)
+    evidence = Evidence(hook_is_open=hook_is_open, correcting=correcting)
+    decision = decide(job.subject, job.rule, context.settings, now, consent=consent, evidence=evidence)
     if job.obstacle:
         # A kubelet can bring that about, and must not keep a role by doing so.
         removals = (plan.only_label_removals() for plan in decision.plans)
@@ -174,21 +202,21 @@ def _decide(context: Context, job: Job) -> Decision:
     return decision
 
 
-def _needs_open_hook(context: Context, job: Job, decision: Decision) -> bool:
-    if not job.action or job.hook_is_open or decision.reason in {Reason.LABELED, Reason.UP_TO_DATE}:
-        return False
-    starting = _decide(context, replace(job, hook_is_open=True))
-    return [plan.changes for plan in starting.plans] != [plan.changes for plan in decision.plans]
-
-
-def _is_hook_open(context: Context, job: Job, deadline: Deadline) -> bool:
+def _is_hook_open(context: Context, action: Action, deadline: Deadline) -> bool:
     # The event may be a late duplicate, and the open hook may be another tool's, so the Node may be serving.
     # A heartbeat succeeds only while our own wait is open.
     with suppress(Failure):
-        return job.action is not None and (
-            context.settings.dry_run or context.hooks.hold(job.action, deadline)
-        )
+        return context.settings.dry_run or context.hooks.hold(action, deadline)
     return False
+
+
+def _may_write(context: Context, job: Job, plan: Plan, deadline: Deadline) -> bool:
+    """Say whether the tags are fresh enough for this write."""
+    if plan.lifts_gate:
+        return _may_lift_gate(context, job, plan, deadline)
+    # A new Node with no gate is about to take pods, so it is written at once, even from old tags. On any
+    # other Node, what old tags gave could not be taken back without approval.
+    return plan.first_labelling or has_fresh_tags(job.subject, [plan.node], context.clock())
 
 
 def _may_lift_gate(context: Context, job: Job, plan: Plan, deadline: Deadline) -> bool:
@@ -241,9 +269,3 @@ def _rejected(missing: list[str], more: str = "") -> Failure:
         "Look for a mutating admission webhook or policy on Nodes, and exempt the group node-labeler "
         "from it.",
     )
-
-
-def unanswered(outcome: Outcome, failure: Failure) -> Outcome:
-    problem = f"{outcome.message} The hook could not be answered: {failure.problem}"
-    both = Failure(outcome.reason if outcome.reason.holds else failure.reason, problem, failure.cause)
-    return replace(outcome, reason=both.reason, message=both.message, hook=HookState.HELD, failure=both)

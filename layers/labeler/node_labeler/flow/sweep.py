@@ -8,26 +8,22 @@ from functools import partial
 from itertools import chain
 
 from node_labeler.decide.assess import decide_unread
+from node_labeler.decide.consent import NO_CONSENT
 from node_labeler.decide.decision import Outcome
+from node_labeler.decide.holding import due_heartbeats, held_if_overdue, needs_heartbeats, stays_on_hook
 from node_labeler.decide.notices import choose_notices
-from node_labeler.decide.schedule import Priority, Work, due_heartbeats, in_write_order, plan_work
+from node_labeler.decide.schedule import Priority, Work, in_write_order, plan_work
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Unread
 from node_labeler.decide.totals import Result, Totals, add_up, needs_attention
+from node_labeler.flow.answer import after_heartbeat, answer_hook, leave_hook, unanswered
 from node_labeler.flow.budget import INSTANCE_SECONDS, SweepBudget, WriteBudget
 from node_labeler.flow.context import Context
 from node_labeler.flow.read import read_cluster
-from node_labeler.flow.reconcile import (
-    Job,
-    after_heartbeat,
-    answer_hook,
-    leave_hook,
-    unanswered,
-    write_node_alone,
-)
+from node_labeler.flow.reconcile import Job, write_node_alone
 from node_labeler.flow.threads import Workers
 from node_labeler.model import ENTERING_POOL, Action
-from node_labeler.reasons import Cause, Failure, HookState, Reason
+from node_labeler.reasons import Cause, Failure, Reason
 from node_labeler.timing import Deadline
 
 WASTED_SECONDS = 2
@@ -40,27 +36,32 @@ MOST_POOLS = 64
 """This many pools can hang at once without delaying another."""
 
 
-def run_sweep(labeler: Context, deadline: Deadline, report: Callable[[Outcome], None]) -> Totals:
+def run_sweep(context: Context, deadline: Deadline, report: Callable[[Outcome], None]) -> Totals:
     """Read the cluster, decide, and do the work. Only what changed or needs attention is reported."""
-    settings, budget = labeler.settings, SweepBudget.until(deadline)
-    with Workers(labeler.executor) as workers:
-        snapshot = read_cluster(labeler, workers, budget)
+    settings, budget = context.settings, SweepBudget.until(deadline)
+    with Workers(context.executor) as workers:
+        snapshot = read_cluster(context, workers, budget)
         ids = [*snapshot.instance_ids, *snapshot.hosts]
         work = plan_work(
-            snapshot, ids, settings, labeler.clock(), out_of_time=lambda: budget.decisions.passed
+            snapshot,
+            ids,
+            settings,
+            context.clock(),
+            consent=NO_CONSENT,
+            out_of_time=lambda: budget.decisions.passed,
         )
         results, tell = [], noteworthy_only(report)
-        for result in run_work(labeler, workers, snapshot, work, budget):
+        for result in run_work(context, workers, snapshot, work, budget):
             results.append(result)
             tell(result)
         for unread in snapshot.failures:
             report(decide_unread(unread).outcome())
         if not settings.dry_run:
             # Nothing reads these results, so an Event that cannot be posted fails nothing.
-            now, soon = labeler.clock(), budget.end.within(NOTICE_SECONDS)
-            workers.map(lambda notice: labeler.nodes.warn(notice, now, soon), choose_notices(results, now))
+            now, soon = context.clock(), budget.end.within(NOTICE_SECONDS)
+            workers.map(lambda notice: context.nodes.warn(notice, now, soon), choose_notices(results, now))
     return add_up(
-        snapshot, results, labeler.clock(), undecided=len(ids) - len(work), dry_run=settings.dry_run
+        snapshot, results, context.clock(), undecided=len(ids) - len(work), dry_run=settings.dry_run
     )
 
 
@@ -76,17 +77,17 @@ def run_work(
     unfinished = {each.key: writer.untouched(each) for each in work}
 
     def finished(results: Iterator[Result]) -> Iterator[Result]:
-        """Pass the results on, except those of held instances, which may still get a heartbeat."""
+        """Pass the results on, except those of instances that wait, and may still get a heartbeat."""
         for result in results:
             unfinished[result.work.key] = result
-            if result.outcome.hook is not HookState.HELD:
+            if not stays_on_hook(result.outcome):
                 yield unfinished.pop(result.work.key)
 
     yield from finished(writer.start(urgent, budget.urgent))
 
     # These three start now and run side by side, each on its own threads.
-    held = [result.work for result in unfinished.values() if result.outcome.hook is HookState.HELD]
-    heartbeats = workers.map(writer.send_heartbeat, due_heartbeats(held, now), "heartbeats")
+    kept = [each.work for each in unfinished.values() if needs_heartbeats(each.work, each.outcome, now)]
+    heartbeats = workers.map(writer.send_heartbeat, due_heartbeats(kept, now), "heartbeats")
     repairs, passed_over = writer.start(drift, budget.drift), writer.start_passed_over(urgent)
     yield from finished(repairs)
     yield from finished(passed_over)
@@ -95,7 +96,8 @@ def run_work(
     for each, still_waiting in heartbeats:
         if result := unfinished.get(each.key):
             unfinished[each.key] = replace(result, outcome=after_heartbeat(result.outcome, still_waiting))
-    yield from unfinished.values()
+    for result in unfinished.values():
+        yield replace(result, outcome=held_if_overdue(result.work, result.outcome, now))
 
 
 class _Writer:

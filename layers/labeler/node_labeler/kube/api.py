@@ -130,6 +130,11 @@ class Api:
                 elif error.kind == "tls":
                     self.source.forget_server()
                 else:
+                    is_first_silence = error.kind in {"connection", "timeout"} and seen.total() == 1
+                    if is_first_silence and request.stream_seconds is None:
+                        # The cluster may have been made again, at a new address. A watch does not ask, since
+                        # every waiting launch opens one again and again during an outage.
+                        self.source.forget_server()
                     deadline.sleep(max(error.retry_after, next(waits)))
             except Failure as error:
                 # A server that has just come back answers 403 until it has loaded RBAC.

@@ -32,6 +32,16 @@ def clusters_named_by(tags: Mapping[str, str]) -> set[str]:
     return set(map(stack_spelling, [*in_keys, *(tags[key] for key in _IN_VALUE if key in tags)]))
 
 
+def names_this_cluster(tags: Mapping[str, str], settings: Settings) -> bool:
+    return settings.cluster_name in clusters_named_by(tags)
+
+
+def names_only_other_clusters(tags: Mapping[str, str], settings: Settings) -> bool:
+    """Off EKS this is never so, since ClusterName need not be what the tags call the cluster."""
+    named = clusters_named_by(tags)
+    return bool(named) and settings.cluster_name not in named and not settings.off_eks
+
+
 def node_group_named_by(group_tags: Mapping[str, str], settings: Settings) -> str | None:
     """Name a group's managed node group. An instance's tags cannot, since a node may be able to set them."""
     is_here = group_tags.get(EKS_CLUSTER_TAG, settings.cluster_name) == settings.cluster_name

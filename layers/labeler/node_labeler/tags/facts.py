@@ -87,6 +87,11 @@ def pool_facts(group_name: str, tags: Mapping[str, str]) -> dict[str, str]:
     return {"pool": pool, "pool-name": pool if by_tool else _TERRAFORM_SUFFIX.sub("", pool)}
 
 
+def is_in_node_pool(instance: Instance) -> bool:
+    """Say whether Karpenter or EKS Auto Mode launched the instance."""
+    return instance.group_name is None and any(key in instance.tags for key in _NODE_POOL_TAGS)
+
+
 def parse_fact_name(item: str, name: str, known: Sequence[str]) -> str:
     if name[: len(TAG_FACT)].lower() == TAG_FACT and name[len(TAG_FACT) :]:
         return TAG_FACT + name[len(TAG_FACT) :]

@@ -98,15 +98,17 @@ def protection_problem(entry: Entry, allowed: Set[str]) -> str | None:
 
 
 def entries_to_copy(node_group: NodeGroup) -> tuple[Entry, ...]:
-    """List the node group's own labels and taints that we may give a gated Node. The rest are left to EKS."""
-    # A standard AMI's kubelet registered with the whole list that has the gate, so the rest is lifted.
-    registered = not node_group.custom_ami and any(entry.key == GATE for entry in node_group.entries)
-    return tuple(
-        each
-        for each in node_group.entries
-        if (not registered if each.effect else kubelet_may_set(each.key))
-        if not (key_problem(each.key) or value_problem(each.value) or protection_problem(each, frozenset()))
-    )
+    """List the node group's own labels and taints that we may give a new Node. The rest are left to EKS."""
+    # A standard AMI's kubelet registers with them. With a custom AMI, EKS adds them some seconds later.
+    if not node_group.custom_ami:
+        return ()
+    return tuple(filter(_may_be_copied, node_group.entries))
+
+
+def _may_be_copied(entry: Entry) -> bool:
+    if key_problem(entry.key) or value_problem(entry.value) or protection_problem(entry, frozenset()):
+        return False
+    return bool(entry.effect) or kubelet_may_set(entry.key)
 
 
 def _annotation_problem(key: str, allowed: Set[str]) -> str | None:

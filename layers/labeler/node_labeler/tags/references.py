@@ -13,6 +13,10 @@ from node_labeler.tags.items import BadItem, unquote
 _PLACEHOLDER = "x"
 
 
+class MissingFact(BadItem):
+    """A taint refers to a fact that the instance does not have."""
+
+
 @dataclass(frozen=True, slots=True)
 class Item:
     """One role, label, taint or annotation as it was written.
@@ -51,7 +55,7 @@ class Item:
             if entry.kind == "taint":
                 # Leaving a taint out would open the Node to every pod.
                 problem = f"@{missing} has no value here; give it one, or limit the tag with an if: condition"
-                raise BadItem(self.text, problem)
+                raise MissingFact(self.text, problem)
             return None
         if self.name_fact:
             entry = replace(entry, key=ROLE_PREFIX + label_value(name))

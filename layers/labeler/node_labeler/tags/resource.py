@@ -1,8 +1,8 @@
 """Read the tags of one resource: the cluster, an instance, a managed node group or an Auto Scaling group."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
@@ -11,15 +11,16 @@ from functools import lru_cache, partial
 
 from node_labeler.model import Entry, Owner, Slot
 from node_labeler.own_keys import belongs_in_ledger
-from node_labeler.reasons import Failure, Reason, printable
+from node_labeler.reasons import printable
 from node_labeler.tags import autoscaler
-from node_labeler.tags.approvals import has_expired, parse_approvals
+from node_labeler.tags.approvals import has_expired, last_day, parse_approvals
 from node_labeler.tags.conditions import Conditions, split_conditions
 from node_labeler.tags.entries import parse_annotation, parse_label, parse_role, parse_taint
-from node_labeler.tags.facts import HOST_FACTS, Facts, parse_fact
+from node_labeler.tags.facts import HOST_FACTS, POOL_FACTS, Facts, parse_fact
+from node_labeler.tags.faults import Fault, mentions_taint
 from node_labeler.tags.items import BadItem, split_items, unquote
 from node_labeler.tags.protection import protection_problem
-from node_labeler.tags.references import Item, parse_item
+from node_labeler.tags.references import Item, MissingFact, parse_item
 from node_labeler.tags.typos import resembled_tag
 
 PREFIX = "node-labeler:"
@@ -57,9 +58,14 @@ def without_expired(tags: Mapping[str, str], today: date) -> dict[str, str]:
     return {k: v for k, v in tags.items() if not (kind_of(k) == APPROVE_TAG and has_expired(v, today))}
 
 
+def hides_weaker(key: str, value: str) -> bool:
+    """Say whether the tag replaces a weaker source's with the same key. A spoilt approval does not."""
+    return kind_of(key) != APPROVE_TAG or last_day(value) is not None
+
+
 def split_tag(key: str, value: str) -> tuple[Conditions, list[str]]:
     """Return a tag's conditions and its other items. Raises `BadItem` if the two cannot be told apart."""
-    bare_keys = kind_of(key) not in {PREFIX + "labels", PREFIX + "taints", ANNOTATIONS_TAG}
+    bare_keys = kind_of(key) in {PREFIX + "roles", APPROVE_TAG, FACTS_TAG, AUTOSCALER_TAG, WAIT_TAG}
     return split_conditions(split_items(value, bare_keys=bare_keys))
 
 
@@ -71,6 +77,16 @@ def may_reach_host(name: str, cluster_tags: Mapping[str, str]) -> bool:
     except BadItem:
         return True
     return any(conditions.reach_hosts and conditions.hold_for(facts) for conditions in each_tags)
+
+
+def names_pool(cluster_tags: Mapping[str, str], facts: Facts) -> bool:
+    """Say whether an `if:` in one of these tags names the pool or the group that the facts describe."""
+    for key in filter(is_ours, cluster_tags):
+        with suppress(BadItem):
+            conditions, _ = split_tag(key, cluster_tags[key])
+            if any(each.fact in {*POOL_FACTS, "group"} and each.holds_for(facts) for each in conditions.ifs):
+                return True
+    return False
 
 
 def numbered_tag(kind: str, number: int) -> str:
@@ -116,7 +132,8 @@ class Rule:
     items: tuple[Item, ...] = ()
     words: tuple[str, ...] = ()
     """The value of a tag that names no entry, such as node-labeler:wait."""
-    mistakes: tuple[BadItem, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    """What is wrong with the tag, which matters only where its conditions hold."""
 
     def look_up(self, facts: Facts) -> "Answer":
         if not self.conditions.hold_for(facts):
@@ -140,35 +157,49 @@ class Resource:
     autoscaler_mode: str = ""
     warnings: list[str] = field(default_factory=list)
     approved: set[str] = field(default_factory=set)
-    """The roles and keys that may be lost without asking."""
+    """The items of its approve tags."""
     skipped: set[Slot] = field(default_factory=set)
     """What its skipped node-template tags may have given before."""
     typos: dict[str, str] = field(default_factory=dict)
     """For each tag of ours that one of its keys nearly spells, the warning about that key."""
     wait: str | None = None
     rules: list[Rule] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    tags: dict[str, str] = field(default_factory=dict)
+    """The tags that have been read."""
 
-    def read(self, tags: Mapping[str, str], *, scoped: bool = False) -> None:
-        """Take in the `node-labeler:` tags. Raises `Failure` at the first that is wrong.
-
-        With `scoped`, a wrong item under a condition is left for `resolve` to raise where that holds.
-        """
+    def read(self, tags: Mapping[str, str]) -> None:
+        """Take in the `node-labeler:` tags. A wrong one adds a fault, and its right items still count."""
+        self.tags.update(tags)
         for key in sorted(tags):
             if is_ours(key):
                 with self._blaming(key):
-                    self._read_tag(key, tags[key], scoped)
+                    self._read_tag(key, tags[key])
             elif meant := mistyped_as(key):
                 advice = f"the labeler does not read it; did you mean {printable(meant)}?"
                 self.typos[meant] = f"{self.where(key)}: {advice}"
                 self.warnings.append(self.typos[meant])
+
+    def check(self, tags: Mapping[str, str]) -> None:
+        """Read these tags, and raise `Failure` if one is wrong, whichever Nodes its conditions match."""
+        earlier_faults, earlier_rules = len(self.faults), len(self.rules)
+        self.read(tags)
+        faults = self.faults[earlier_faults:]
+        for rule in self.rules[earlier_rules:]:
+            faults += rule.faults
+        if faults:
+            raise faults[0].failure
+
+    def raise_fault(self) -> None:
+        if self.faults:
+            raise self.faults[0].failure
 
     def resolve(self, answers: Sequence[Answer]) -> "Resource":
         """Return a copy with its rules applied, given what each rule's `look_up` said."""
         resolved = Resource(**{each.name: copy(getattr(self, each.name)) for each in fields(self)})
         for rule, answer in zip(self.rules, answers, strict=True):
             if answer is not None:
-                with self._blaming(rule.key):
-                    resolved._apply(rule, iter(answer))
+                resolved._apply(rule, iter(answer))
         return resolved
 
     def read_autoscaler_tags(self, tags: Mapping[str, str], mode: str) -> None:
@@ -177,28 +208,25 @@ class Resource:
             if warning:
                 self.warnings.append(f"{self.where(key)}: {warning}.")
             if entry:
-                self._add(Wish(entry, self.owner, key))
+                with self._blaming(key):
+                    self._add(Wish(entry, self.owner, key))
             else:
                 self.skipped.update(autoscaler.slots_to_keep(key, tags[key], mode, self.allowed))
 
-    def _read_tag(self, key: str, value: str, scoped: bool) -> None:
-        if (kind := kind_of(key)) not in TAGS:
-            near = near_miss(key)
-            fix = f"did you mean {near}?" if near else f"use one of {', '.join(TAGS)}."
-            raise Failure(Reason.INVALID_TAGS, f"{self.where(key)}: there is no such tag; {fix}")
-        conditions, texts = split_tag(key, value)
-        names_hosts = any(each.fact in HOST_FACTS for each in conditions.ifs | conditions.unlesses)
-        if names_hosts and self.owner not in {Owner.CLUSTER, Owner.HOST}:
-            raise BadItem(value, "a host condition works only in the cluster's tags; move the tag there")
-        rule = self._parse(Rule(key, kind, conditions), texts, verbatim=unquote(value).startswith("{"))
-        for bad in rule.mistakes:
-            # A bare word may be the stray half of a condition, as in `if:pool=gpu,ml`.
-            if not (scoped and conditions and re.search("[=:]", bad.item)):
-                raise bad
+    def _read_tag(self, key: str, value: str) -> None:
+        if kind_of(key) in TAGS:
+            rule = self._parse_tag(key, value)
+        else:
+            rule = self._parse_unknown_tag(key, value)
+
+        if not rule.conditions:
+            self.faults += rule.faults
+            rule = replace(rule, faults=())
 
         if self.owner is Owner.HOST:
-            self.rules += [rule] if conditions.reach_hosts or kind == APPROVE_TAG else []
-        elif conditions:
+            if rule.conditions.reach_hosts or rule.kind == APPROVE_TAG:
+                self.rules.append(rule)
+        elif rule.conditions:
             self.rules += _careful_with_unknown_pools(rule)
         else:
             plain = tuple(item for item in rule.items if not item.has_reference)
@@ -206,36 +234,65 @@ class Resource:
             if later := tuple(item for item in rule.items if item.has_reference):
                 self.rules.append(replace(rule, items=later))
 
-    def _parse(self, rule: Rule, texts: list[str], *, verbatim: bool) -> Rule:
-        annotations = rule.kind == ANNOTATIONS_TAG
-        parse = partial(parse_annotation, verbatim=verbatim) if annotations else _PARSERS.get(rule.kind)
-        if parse is None:
-            return replace(rule, words=_parse_words(rule.kind, texts))
-        items, mistakes = [], []
+    def _parse_unknown_tag(self, key: str, value: str) -> Rule:
+        """Return a rule that gives nothing, and is a fault wherever the tag's conditions hold."""
+        near = near_miss(key)
+        fix = f"did you mean {near}?" if near else f"use one of {', '.join(TAGS)}."
+        fault = self._fault(key, f": there is no such tag; {fix}")
+        conditions = Conditions()
+        with suppress(BadItem):
+            conditions, _ = split_tag(key, value)
+        return Rule(key, kind_of(key), conditions, faults=(fault,))
+
+    def _parse_tag(self, key: str, value: str) -> Rule:
+        kind = kind_of(key)
+        conditions, texts = split_tag(key, value)
+        names_hosts = any(each.fact in HOST_FACTS for each in conditions.ifs | conditions.unlesses)
+        if names_hosts and self.owner not in {Owner.CLUSTER, Owner.HOST}:
+            raise BadItem(value, "a host condition works only in the cluster's tags; move the tag there")
+
+        if kind == ANNOTATIONS_TAG:
+            parse: Callable[[str], Entry] = partial(parse_annotation, verbatim=unquote(value).startswith("{"))
+        elif kind in _PARSERS:
+            parse = _PARSERS[kind]
+        else:
+            return Rule(key, kind, conditions, words=_parse_words(kind, texts))
+
+        items, faults = [], []
         for text in texts:
             try:
-                items.append(item := parse_item(text, parse, has_effect=not annotations))
+                item = parse_item(text, parse, has_effect=kind != ANNOTATIONS_TAG)
                 # If a key is protected whatever values its references have, it is refused at once.
                 if not item.name_fact:
                     self._check_protection(item, item.entry)
+                items.append(item)
             except BadItem as bad:
-                mistakes.append(bad)
-        return replace(rule, items=tuple(items), mistakes=tuple(mistakes))
+                if conditions and not re.search("[=:]", bad.item):
+                    # A bare word may be the stray half of a condition, as in `if:pool=gpu,ml`, so nobody
+                    # knows which Nodes the tag was meant for.
+                    self.faults.append(self._fault_of_item(key, bad))
+                else:
+                    faults.append(self._fault_of_item(key, bad))
+        return Rule(key, kind, conditions, items=tuple(items), faults=tuple(faults))
 
     def _check_protection(self, item: Item, entry: Entry) -> None:
         if problem := protection_problem(entry, self.allowed):
             raise BadItem(item.text, problem)
 
     def _apply(self, rule: Rule, values: Iterator[tuple[str, str, str]]) -> None:
-        for bad in rule.mistakes:
-            raise BadItem(bad.item, bad.problem)
+        self.faults += rule.faults
         for item in rule.items:
             name, value, warning = next(values) if item.has_reference else ("", "", "")
             if warning:
                 self.warnings.append(f"{self.where(rule.key)}, item {item.text!a}: {warning}.")
-            if entry := item.resolve(name, value):
-                self._check_protection(item, entry)
-                self._add(Wish(entry, self.owner, rule.key, item.any_value, bool(rule.conditions)))
+            with self._blaming(rule.key):
+                if entry := item.resolve(name, value):
+                    self._check_protection(item, entry)
+                    self._add(Wish(entry, self.owner, rule.key, item.any_value, bool(rule.conditions)))
+        with self._blaming(rule.key):
+            self._apply_words(rule)
+
+    def _apply_words(self, rule: Rule) -> None:
         word = "".join(rule.words)
         if rule.kind == FACTS_TAG:
             self.facts.update(rule.words)
@@ -254,21 +311,31 @@ class Resource:
         if first.any_value and not (wish.any_value or wish.from_template):
             self.wishes[entry.slot] = replace(first, any_value=False)
         if first.entry != entry:
-            problem = f"it disagrees with {str(first.entry)!a} in tag {first.tag!a}; keep one"
-            raise self._invalid(wish.tag, f", item {str(entry)!a}: {problem}")
+            raise BadItem(
+                str(entry), f"it disagrees with {str(first.entry)!a} in tag {first.tag!a}; keep one"
+            )
 
     @contextmanager
     def _blaming(self, key: str) -> Iterator[None]:
+        """Turn a bad item into a fault of this tag."""
         try:
             yield
         except BadItem as bad:
-            if not canonical(key).startswith(APPROVE_TAG):
-                raise self._invalid(key, f", item {bad.item!a}: {bad.problem}") from None
-            # A wrong approval allows nothing, which is safe. So it need not stop any other work.
-            self.warnings.append(f"{self.where(key)}: it approves nothing; in {bad.item!a}, {bad.problem}.")
+            if kind_of(key) == APPROVE_TAG:
+                # A wrong approval allows nothing, which is safe. So it need not stop any other work.
+                warning = f"{self.where(key)}: it approves nothing; in {bad.item!a}, {bad.problem}."
+                self.warnings.append(warning)
+            else:
+                self.faults.append(self._fault_of_item(key, bad))
 
-    def _invalid(self, key: str, detail: str) -> Failure:
-        return Failure(Reason.INVALID_TAGS, f"{self.where(key)}{detail}.")
+    def _fault_of_item(self, key: str, bad: BadItem) -> Fault:
+        fault = self._fault(key, f", item {bad.item!a}: {bad.problem}.")
+        return replace(fault, lacks_fact=isinstance(bad, MissingFact))
+
+    def _fault(self, key: str, detail: str) -> Fault:
+        meant = kind_of(key) if kind_of(key) in TAGS else near_miss(key)
+        may_hold_taint = meant == AUTOSCALER_TAG or mentions_taint(key, self.tags.get(key, ""))
+        return Fault(self.where(key) + detail, may_hold_taint, lacks_fact=False)
 
     def where(self, key: str) -> str:
         """Name the tag and its resource, to begin a message."""
@@ -279,7 +346,7 @@ class Resource:
 def _careful_with_unknown_pools(rule: Rule) -> list[Rule]:
     """Split the rule so that an instance which may be in an excepted pool gets no role and no approval."""
     sure = rule.conditions.sure_of_pool()
-    if sure == rule.conditions or rule.mistakes:
+    if sure == rule.conditions or rule.faults:
         return [rule]
     roles = tuple(
         item for item in rule.items if not (item.entry.effect or belongs_in_ledger(item.entry.slot))
