@@ -13,6 +13,7 @@ from node_labeler_bench.node_groups import node_groups
 from node_labeler_bench.race import GATES, race
 from node_labeler_bench.rig import Rig, Row
 from node_labeler_bench.speed import cold_start, late, latency
+from node_labeler_bench.watching import on_time, watch_cost
 from node_labeler_bench.workloads import workloads
 from node_labeler_cli.shared.output import count
 from node_labeler_sandbox import Sandbox
@@ -61,6 +62,8 @@ PARTS: dict[str, Callable[[Rig], list[Row]]] = {
         sweep_load,
         fleet,
         node_groups,
+        on_time,
+        watch_cost,
         gate,
         faults,
         checker,

@@ -45,6 +45,7 @@ class CannedFleet:
         """If set, the groups list only this many of the instances."""
         self.role = "first"
         self.more_labels = ""
+        self.approval = ""
         self.tags: dict[str, str] | None = None
         """If set, every group has these tags of ours in place of its role, taint and two labels."""
         self.managed = False
@@ -87,6 +88,8 @@ class CannedFleet:
     def _group_xml(self, name: str) -> str:
         tags = {"node-labeler:roles": self.role, "node-labeler:taints": f"dedicated={name}:NoSchedule"}
         tags |= {"node-labeler:labels": f"team={name} tier=gold {self.more_labels}".strip()}
+        if self.approval:
+            tags["node-labeler:approve"] = self.approval
         from_eks = {"eks:cluster-name": CLUSTER, "eks:nodegroup-name": terraform_name(f"managed-{name}")}
         tags = (from_eks if self.managed else self.tags or tags) | _USUAL_TAGS
         template = _xml(LaunchTemplateId="lt-0123456789abcdef0", LaunchTemplateName=name, Version="1")

@@ -16,6 +16,7 @@ from itertools import cycle
 from urllib3.exceptions import HTTPError
 
 from node_labeler_bench.promises import FRESH, RIVAL, Auditor, Breach
+from node_labeler_bench.rig import approval
 from node_labeler_sandbox import Sandbox, faults
 from node_labeler_sandbox.boundary import Call, Forward, Interceptor
 from node_labeler_sandbox.certificates import Authority
@@ -108,6 +109,7 @@ class Chaos:
 
             # Only the faults of single groups remain, so one sweep must do the work of all the others.
             self._failing = False
+            edited.tag(approve=approval("second dedicated=second:NoSchedule"))
             auditor.tag(edited, "third", TAINT)
             (newcomer,) = auditor.launch(gpu, 1)
             self._register(newcomer)
@@ -130,12 +132,14 @@ class Chaos:
         self._auditor.register(instance, {"theirs": "1"}, FOREIGN, gated=gated)
 
     def _add_bystanders(self, launch: Function) -> None:
-        """A serving Node, an impostor, and a group that is none of ours."""
+        """Two serving Nodes whose tags are edited, an impostor, and a group that is none of ours."""
         sandbox = self._sandbox
-        serving = self._group("serving")
-        (instance,) = self._auditor.launch(serving, 1)
-        self._register(instance)
-        launch(instance.event)
+        serving, mistaken = self._group("serving"), self._group("mistaken")
+        for group in (serving, mistaken):
+            (instance,) = self._auditor.launch(group, 1)
+            self._register(instance)
+            launch(instance.event)
+        self._auditor.edit_without_approval(mistaken)
         self._auditor.tag(serving, "gpu", f"{TAINT} evict:NoExecute")
 
         victim = sandbox.group("claimed", hooked=False, roles="admin").launch()

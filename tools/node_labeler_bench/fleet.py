@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from statistics import mean, median
 
 from node_labeler_bench.canned import Canned, CannedFleet
-from node_labeler_bench.rig import Rig, Row
+from node_labeler_bench.rig import Rig, Row, approval
 from node_labeler_cli.shared.output import count
 from node_labeler_sandbox import SandboxError
 from node_labeler_sandbox.cluster import NODES, Cluster
@@ -58,6 +58,7 @@ def fleet(rig: Rig) -> list[Row]:
     small, large = _quiet_sweeps(rig, canned, clusters)
     sample = rig.sandbox.cluster.request("GET", f"{NODES}/{Canned(0).name}")
     kilobytes = len(json.dumps(sample, separators=(",", ":"))) / 1000
+    canned.approval = approval(canned.role)
     canned.role, canned.more_labels = "second", "id=@instance-id"
     tag_change = _tag_change(rig, canned)
     small_by_id, large_by_id = _quiet_sweeps(rig, canned, clusters)

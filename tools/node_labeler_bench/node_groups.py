@@ -48,7 +48,7 @@ def node_groups(rig: Rig) -> list[Row]:
 
 
 def _quiet(rig: Rig, reading: Function, eks: _DistantEks) -> Row:
-    sandbox, not_reading = rig.sandbox, rig.function("sweep")
+    sandbox, not_reading = rig.sandbox, rig.function("sweep", ReadClusterTags="false")
     not_reading()  # Its first sweep also looks up the cluster's endpoint.
 
     def calls(function: Function) -> int:
@@ -62,7 +62,7 @@ def _quiet(rig: Rig, reading: Function, eks: _DistantEks) -> Row:
     writes = sum(request != "list nodes" for request in sandbox.cluster.audit())
     return Row(
         f"Quiet sweep of {GROUPS} managed node groups under one cluster tag",
-        f"{writes} writes; {with_sources} AWS calls, against {without} without `ReadClusterTags`; "
+        f"{writes} writes; {with_sources} AWS calls, against {without} with `ReadClusterTags=false`; "
         f"{eks.most_open} at once",
         f"no write; at most {GROUPS + 1} more calls, side by side",
         met=not writes and with_sources - without <= GROUPS + 1 and eks.most_open > 1,
@@ -123,7 +123,7 @@ def _label_fleet(rig: Rig) -> ProcessFunction:
     sandbox.tag_cluster(roles="@pool-name")
     instances = canned.grow_to(SMALL)
     register_all(sandbox.cluster, instances)
-    function = rig.function("sweep", ReadClusterTags="true")
+    function = rig.function("sweep")
     function()
     roles = {node.name: node.roles for node in sandbox.cluster.nodes()}
     if roles != {each.name: {_pool(each)} for each in instances}:

@@ -28,6 +28,7 @@ class Breach(StrEnum):
     EVICTED = "evicted"
     WRONG_NODE = "written though it is no instance"
     FOREIGN_LOST = "lost a foreign key"
+    UNAPPROVED = "changed without approval"
     WRONG_KEYS = "given other keys than its tags name"
     NEEDLESS = "written for nothing"
     UNFINISHED = "left unfinished"
@@ -39,8 +40,13 @@ class Breach(StrEnum):
 class _Edition:
     """What a group's tags asked for, until they were edited."""
 
-    keys: set[str]
+    role: str
+    taints: set[str]
     ended: datetime | None = None
+
+    @property
+    def keys(self) -> set[str]:
+        return {f"node-role.kubernetes.io/{self.role}=", *self.taints}
 
 
 @dataclass
@@ -50,6 +56,7 @@ class _Member:
     foreign: set[str]
     registered: datetime | None = None
     born_gated: bool = False
+    labelled: bool = False
 
 
 class Auditor:
@@ -59,16 +66,24 @@ class Auditor:
         self._members: dict[str, _Member] = {}
         """By instance id, by lifecycle token and by Node name."""
         self._versions: set[str] = set()
+        self._unapproved: set[str] = set()
+        """The groups whose Nodes must stay as they are."""
         self.breaches: defaultdict[Breach, set[str]] = defaultdict(set)
         """The Nodes that each kind of breach touched."""
 
     def tag(self, group: Group, role: str, taints: str) -> None:
         """The group's Nodes are taken to be serving, so NoSchedule must stand in for a NoExecute."""
         editions, allowed = self._editions[group.name], taints.replace("NoExecute", "NoSchedule").split()
-        editions.append(_Edition({f"node-role.kubernetes.io/{role}=", *allowed}))
+        editions.append(_Edition(role, set(allowed)))
         group.tag(roles=role, taints=taints)
         if len(editions) > 1:
             editions[-2].ended = self._sandbox.clock()
+
+    def edit_without_approval(self, group: Group) -> None:
+        """Replace the role of a group whose Nodes are serving, and delete its taints."""
+        self._unapproved.add(group.name)
+        group.tag(roles="mistake")
+        group.untag("node-labeler:taints")
 
     def launch(self, group: Group, count: int) -> list[Instance]:
         instances = group.launch_many(count)
@@ -134,7 +149,14 @@ class Auditor:
     def _check_write(self, node: NodeView, member: _Member) -> None:
         name, ours = node.name, _ours(node, member)
         self.note(Breach.EVICTED, name, when=any(taint.endswith(":NoExecute") for taint in node.taints))
-        self.note(Breach.WRONG_KEYS, name, when=all(e.keys != ours for e in self._editions[member.group]))
+        self.note(Breach.UNAPPROVED, name, when=member.group in self._unapproved)
+        editions = self._editions[member.group]
+        allowed = [edition.keys for edition in editions]
+        if not member.born_gated and not member.labelled:
+            # While a source cannot be read, an open Node gets its taints alone.
+            allowed += [edition.taints for edition in editions]
+        self.note(Breach.WRONG_KEYS, name, when=ours not in allowed)
+        member.labelled |= bool(node.roles)
         # The API server keeps the version of a Node that a write did not change.
         self.note(Breach.NEEDLESS, name, when=node.version in self._versions)
         self._versions.add(node.version)

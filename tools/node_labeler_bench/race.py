@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from node_labeler.decide.subject import TAG_LAG
 from node_labeler_sandbox import Sandbox
-from node_labeler_sandbox.cluster import NOT_READY, PODS
+from node_labeler_sandbox.cluster import NOT_READY, PODS, Cluster
 from node_labeler_sandbox.errors import wait_for
 from node_labeler_sandbox.functions import Function
 from node_labeler_sandbox.sandbox import GATED_LABELS
@@ -41,26 +41,32 @@ def race(sandbox: Sandbox, launch: Function, gate: str, nodes: int, *, managed: 
     def landed(kind: str) -> int:
         return sum(bool(node) for pod, node in cluster.placements().items() if pod.startswith(kind))
 
-    def all_ready() -> bool:
-        return not any(NOT_READY in node.all_taints for node in cluster.nodes())
-
     with sandbox.plane.scheduling(), sandbox.gate_policy() if gate == "policy" else nullcontext():
         for index in range(nodes):
             cluster.create_pod(f"stray-{index}")
             tolerations = [{"key": "dedicated", "operator": "Exists"}]
             cluster.create_pod(f"wanted-{index}", nodeSelector=selector, tolerations=tolerations)
-        cluster.register("canary", taints=["canary:NoSchedule"])
-        wait_for(all_ready, "the controller manager")
-        wait_for(
-            lambda: all("conditions" in p["status"] for p in cluster.request("GET", PODS)["items"]),
-            "the scheduler",
-        )
+        wait_for_scheduling(cluster)
 
         for instance in instances:
             instance.register(labels=GATED_LABELS, gated=gate == "kubelet")
-        wait_for(all_ready, "the Nodes to be ready")
+        wait_for(lambda: _all_ready(cluster), "the Nodes to be ready")
         time.sleep(LATE_SECONDS)
         for instance in instances:
             launch(instance.event)
         wait_for(lambda: landed("wanted") == nodes, "the pods that select the role")
         return Landed(landed("stray"), landed("wanted"))
+
+
+def wait_for_scheduling(cluster: Cluster) -> None:
+    """Wait until the controller manager is at work, and the scheduler has tried every pod."""
+    cluster.register("canary", taints=["canary:NoSchedule"])
+    wait_for(lambda: _all_ready(cluster), "the controller manager")
+    wait_for(
+        lambda: all("conditions" in pod["status"] for pod in cluster.request("GET", PODS)["items"]),
+        "the scheduler",
+    )
+
+
+def _all_ready(cluster: Cluster) -> bool:
+    return not any(NOT_READY in node.all_taints for node in cluster.nodes())

@@ -62,7 +62,7 @@ def late(rig: Rig) -> list[Row]:
     sandbox, labelled_at = rig.sandbox, _watch_for_roles(rig.sandbox)
     # The gated Nodes come first, since their times include moto's, which grow with its instances.
     managed = sandbox.node_group("managed", roles="gpu", taints=["dedicated=gpu:NoSchedule"]).group
-    with _warm_functions(rig, managed, LATE_FUNCTIONS // 2, ReadClusterTags="true") as functions:
+    with _warm_functions(rig, managed, LATE_FUNCTIONS // 2) as functions:
         sandbox.aws.intercept("*", manners.latency(ROUND_TRIP_SECONDS))
         distant = median(ours for ours, _ in _come_late(sandbox, managed, functions, labelled_at, gated=True))
         sandbox.aws.heal()
@@ -91,12 +91,10 @@ def late(rig: Rig) -> list[Row]:
 
 
 @contextmanager
-def _warm_functions(
-    rig: Rig, group: Group, number: int, **parameters: object
-) -> Iterator[list[ProcessFunction]]:
+def _warm_functions(rig: Rig, group: Group, number: int) -> Iterator[list[ProcessFunction]]:
     def warm(instance: Instance) -> ProcessFunction:
         instance.register()
-        function = rig.function("launch", None, **parameters)
+        function = rig.function("launch")
         function(instance.event)
         instance.terminate()
         return function
@@ -179,7 +177,7 @@ def _cluster_reads(rig: Rig, group: Group) -> Row:
     sandbox, instance = rig.sandbox, group.launch()
     sandbox.aws.calls.clear()
     sandbox.cluster.clear_audit()
-    run = rig.function("launch", ReadClusterTags="true").start(instance.event)
+    run = rig.function("launch").start(instance.event)
     sandbox.wait_for_watch()
     calls = sandbox.aws.count("eks:DescribeCluster")
     instance.register()

@@ -82,7 +82,7 @@ class _CannedCluster:
         self._nodes: list[str] = []
         self._pods: dict[str, list[str]] = {}
         self._read = 0
-        sandbox.deploy(ReadClusterTags="true")
+        sandbox.deploy()
         proxy = sandbox.proxy()
         proxy.intercept("list nodes", lambda call, _: _page(call, self._nodes)[0])
         proxy.intercept("list pods", lambda call, _: self._list_pods(call))
