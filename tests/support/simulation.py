@@ -217,6 +217,13 @@ class Simulation:
         events = [
             Launch(i.id, Action(i.group_name, i.id, "token") if i.group_name else None) for i in instances
         ]
+        return self._deliver(events, seconds, settings)
+
+    def watch(self, *instances, seconds=895, **settings):
+        """Deliver EC2's event, even for an instance in a group."""
+        return self._deliver([Launch(instance.id) for instance in instances], seconds, settings)
+
+    def _deliver(self, events, seconds, settings):
         outcomes = []
         run_launches(self.context(**settings), events, Deadline.after(seconds, self.timer), outcomes.append)
         assert not self._watches
