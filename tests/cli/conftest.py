@@ -50,10 +50,10 @@ def hooks_of(sandbox):
 
 @pytest.fixture
 def serving(sandbox, gpu, sweep):
-    """Two labelled instances, under a stack that asks before any loss."""
+    """Two labelled instances, under a stack with the default settings."""
     instances = gpu.launch_many(2)
     for instance in instances:
         instance.register()
     sweep()
-    sandbox.deploy(MaxRemovals=0)
+    sandbox.deploy()
     return instances

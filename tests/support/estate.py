@@ -13,7 +13,6 @@ from node_labeler_sandbox.terraform import Terraform
 PLANS = ROOT / "tests/cli/plan/terraform_plans"
 ANY_INSTANCE = "i-0123456789abcdef0"
 """Recorded plans have this in place of the lone instance's id, which differs from run to run."""
-SETTINGS = {"MaxRemovals": 0, "ReadClusterTags": "true"}
 PASSWORD = "correct-horse-battery-staple"
 TAINT = "dedicated=web:NoSchedule"
 CLUSTER_TAGS = {"node-labeler:labels": "team=@tag:Team", "node-labeler:roles:all": "worker"}
@@ -26,7 +25,7 @@ class Estate:
 
     def __init__(self, sandbox):
         self.sandbox = sandbox
-        sandbox.deploy(**SETTINGS)
+        sandbox.deploy()
         sandbox.tag_cluster(CLUSTER_TAGS | DEFAULT_TAGS)
         self.web = sandbox.group("web", roles="web", taints=TAINT)
         self.spare = sandbox.group("spare", roles="spare")
@@ -41,7 +40,7 @@ class Estate:
         self.sweep()
 
     def sweep(self):
-        return self.sandbox.function("sweep", **SETTINGS)()
+        return self.sandbox.function("sweep")()
 
     def run_checkout(self):
         """Run a Deployment that needs the role web."""

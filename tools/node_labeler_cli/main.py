@@ -65,6 +65,7 @@ def plan(
     group: opt.Groups = None,
     instance: opt.Instances = None,
     evict: opt.Evict = False,
+    trust_instance_tags: opt.TrustInstanceTags = False,
     unfold: opt.Unfold = False,
     output: Annotated[
         opt.PlanFormat,
@@ -112,8 +113,7 @@ def plan(
     """Show each instance, its Node, and what would change.
 
     It also reports losses, the workloads that they would harm, firing alarms, refused writes, gates that
-    nothing will lift, and tags that are not read or are out of date. Even with --group, it counts losses in
-    the whole cluster to say which would wait for approval.
+    nothing will lift, and tags that are not read or are out of date.
 
     This command changes nothing. By default, it exits with 1 if there are pending changes or problems.
 
@@ -131,7 +131,8 @@ def plan(
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
-        selection, edit = Selection(group or [], instance or [], evict), parse_edit(tag or [], untag or [])
+        selection = Selection(group or [], instance or [], evict, trust_instance_tags)
+        edit = parse_edit(tag or [], untag or [])
         code = run_plan(
             where, selection, output, unfold=unfold, edit=edit, terraform_plan=terraform_plan, fail_on=fail_on
         )
@@ -144,6 +145,7 @@ def apply(
     group: opt.Groups = None,
     instance: opt.Instances = None,
     evict: opt.Evict = False,
+    trust_instance_tags: opt.TrustInstanceTags = False,
     yes: Annotated[bool, Option("--yes", "-y", help="Apply the plan without asking.")] = False,
     output: opt.Output = Format.TEXT,
     stack: opt.Stack = None,
@@ -157,8 +159,9 @@ def apply(
     """Show the plan, and apply it if you agree.
 
     This command runs the same code as the Lambda functions, with your credentials, so it needs no stack.
-    Applying the plan approves every loss of a label or taint that it shows, whatever MaxRemovals is. A Node
-    whose plan changes before you answer, or would then harm a workload more than was shown, is left out.
+    Applying the plan approves every loss of a label or taint that it shows. A role that only an instance's
+    own tags give its serving Node also needs --trust-instance-tags. A Node whose plan changes before you
+    answer, or would then harm a workload more than was shown, is left out.
 
     \b
     Examples:
@@ -170,7 +173,8 @@ def apply(
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
-        code = run_apply(where, Selection(group or [], instance or [], evict), output, yes=yes)
+        selection = Selection(group or [], instance or [], evict, trust_instance_tags)
+        code = run_apply(where, selection, output, yes=yes)
     raise typer.Exit(code)
 
 

@@ -10,13 +10,6 @@ DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
 
 
 @pytest.fixture
-def serving(sandbox, serving):
-    """The same two instances, under a stack that lets one Node lose a key."""
-    sandbox.deploy(MaxRemovals=1)
-    return serving
-
-
-@pytest.fixture
 def daemon_sets(cluster):
     for name, selector in {"driver": {ROLE: ""}, "everywhere": {}}.items():
         pod = {"nodeSelector": selector, "containers": [{"name": "a", "image": "a"}]}
@@ -47,12 +40,12 @@ def test_plan_shows_a_waiting_loss_and_apply_approves_it(cli, gpu, serving, daem
     assert (cli("apply", stdin="y\n").code, [each.node.roles for each in serving]) == (0, [{"batch"}] * 2)
 
 
-def test_the_brake_counts_the_whole_cluster_and_apply_approves_only_its_selection(sandbox, cli, sweep):
+def test_apply_approves_only_its_selection(sandbox, cli, sweep):
     groups = [sandbox.group(name, roles="gpu") for name in "ab"]
     one, other = (group.launch() for group in groups)
     one.register(), other.register()
     sweep()
-    sandbox.deploy(MaxRemovals=1)
+    sandbox.deploy()
     for group in groups:
         group.tag(roles="batch")
     (row,) = cli("plan", "--group", "a", "--format", "json").json["results"]
@@ -62,7 +55,7 @@ def test_the_brake_counts_the_whole_cluster_and_apply_approves_only_its_selectio
     assert (one.node.roles, other.node.roles) == ({"batch"}, {"gpu"})
 
 
-@pytest.mark.parametrize("limit", ["", "1"])
+@pytest.mark.parametrize("limit", ["0", "unlimited"])
 def test_apply_yes_loses_nothing_that_it_did_not_show(sandbox, cluster, cli, gpu, serving, sweep, limit):
     sandbox.deploy(MaxRemovals=limit)
     gpu.tag(labels="team=ml")
@@ -89,7 +82,6 @@ def test_apply_never_writes_a_paused_node(cluster, cli, gpu, serving):
 
 
 def test_a_taint_for_every_node_waits_and_is_not_shown_as_lost(sandbox, cluster, cli, serving):
-    sandbox.deploy(MaxRemovals=0, ReadClusterTags="true")
     sandbox.tag_cluster({"node-labeler:taints:all": "all:NoSchedule"})
     cluster.label(serving[0].node_name, {PAUSE: "paused"})
     run = cli("plan")
@@ -140,7 +132,7 @@ def test_a_preview_finds_a_wrong_tag_on_an_empty_group(cli, gpu):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--tag a=b", "Name the group with --group"),
+        ("--no-read-cluster-tags --tag a=b", "Name the group with --group"),
         ("--group gpu --tag a", "is not KEY=VALUE"),
         ("--group gpu --tag a=b --untag a", "in two ways"),
         ("--group gpu --untag node-labeler:taint", "The tags are: node-labeler:roles, node-labeler:taints"),
@@ -155,7 +147,7 @@ def test_plan_says_what_it_may_not_list(sandbox, cli, gpu, serving):
     proxy = sandbox.proxy()
     for resource in ("daemonsets", "events"):
         proxy.intercept(f"list {resource}", faults.kube_status(403, "no"))
-    gpu.tag(roles="batch", approve="gpu")
+    gpu.tag(roles="batch", approve="until:2999-01-01 gpu")
     run = cli("plan")
     assert "DaemonSets were not checked. You may not list daemonsets" in run.text
     assert (run.code, "You may not list events" in run.err) == (1, True)

@@ -71,10 +71,10 @@ def test_a_label_that_a_plain_tag_cannot_give_gets_its_own_advice(label, advice)
 )
 def test_a_managed_node_groups_label_moves_to_its_own_tags(sandbox, launch, config):
     (finding,) = check_content(config.encode()).findings
-    assert all(told in finding.advice for told in ("node group's own tags", "ReadClusterTags=true"))
+    assert "node group's own tags" in finding.advice
     instance = sandbox.node_group("batch", as_tags(finding.snippet)).launch()
     instance.register()
-    launch(instance.event, ReadClusterTags="true")
+    launch(instance.event)
     assert instance.node.labels == {finding.label: "yes"}
 
 

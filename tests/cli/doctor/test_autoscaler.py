@@ -13,7 +13,7 @@ DISCOVERED = {"k8s.io/cluster-autoscaler/enabled": "true", "k8s.io/cluster-autos
 @pytest.fixture(autouse=True)
 def stack(sandbox, launch):
     launch({})  # The logger keeps the stream that it first meets, which must not be a command's.
-    deployed = sandbox.deploy(MaxRemovals=0, ReadClusterTags="true")
+    deployed = sandbox.deploy()
     deployed.launch_function = lambda: sandbox.function("launch")
     sandbox.tag_cluster(roles="@pool")
     return deployed
@@ -61,10 +61,11 @@ def test_a_groups_own_role_and_its_node_groups_taint_are_named(sandbox, mend):
     assert "get node-role.kubernetes.io/own=, a=b:NoSchedule" in mend()["cause"]
 
 
-def test_the_command_reads_the_tags_that_doctor_was_told_to_read(sandbox, mend):
+@pytest.mark.parametrize("flag", ["--read-cluster-tags", "--no-read-cluster-tags"])
+def test_the_command_reads_the_tags_that_doctor_was_told_to_read(sandbox, mend, flag):
     sandbox.stacks.deployed = None
-    sandbox.group("web", DISCOVERED, hooked=False)
-    assert "--read-cluster-tags" in mend("--read-cluster-tags")["fix"]
+    sandbox.group("web", DISCOVERED, hooked=False, taints="a:NoSchedule")
+    assert flag in mend(flag)["fix"]
 
 
 def test_no_warning_where_the_autoscaler_needs_no_tag(sandbox, check):
@@ -93,8 +94,16 @@ def test_a_copy_that_outlived_its_tag_is_found_and_removed(sandbox, cli, mend, a
     assert ("no tag gives that now" in mend()["cause"], group.tags) == (True, before)
 
 
-def test_without_a_right_the_check_is_skipped_and_names_it(sandbox, check):
+def test_a_reader_is_warned_as_ever_and_told_that_launch_templates_were_not_checked(sandbox, check):
     sandbox.group("web", DISCOVERED, hooked=False)
     sandbox.aws.intercept("ec2:DescribeLaunchTemplateVersions", faults.aws_error("UnauthorizedOperation"))
     found = check()
-    assert (found["status"], "Allow ec2:DescribeLaunchTemplateVersions" in found["why"]) == ("skip", True)
+    assert (found["status"], "launch templates were not checked" in found["why"]) == ("warn", True)
+    assert "get node-role.kubernetes.io/web=" in found["problems"][0]["cause"]
+
+
+def test_a_reader_is_not_told_that_the_copy_of_a_launch_templates_tag_is_left_over(sandbox, cli, check):
+    sandbox.group("web", DISCOVERED, template_tags={"node-labeler:labels": "team=ml"})
+    cli("enroll", "web", "--apply")
+    sandbox.aws.intercept("ec2:DescribeLaunchTemplateVersions", faults.aws_error("UnauthorizedOperation"))
+    assert check()["problems"] == []

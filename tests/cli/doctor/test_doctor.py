@@ -14,6 +14,7 @@ from node_labeler_sandbox import faults
 from node_labeler_sandbox.account import FUNCTION_KEY
 from node_labeler_sandbox.cluster import GATE_TAINT
 from node_labeler_sandbox.control_plane import kubeconfig
+from node_labeler_sandbox.fleet import IMAGE
 from node_labeler_sandbox.functions import ProcessFunction
 
 
@@ -23,7 +24,7 @@ def stack(sandbox, gpu, launch):
     instance = gpu.launch()
     instance.register()
     launch(instance.event)
-    deployed = sandbox.deploy(MaxRemovals=0)
+    deployed = sandbox.deploy()
     deployed.launch_function = lambda: sandbox.function("launch")
     return deployed
 
@@ -59,8 +60,10 @@ def test_a_healthy_installation_passes_every_check_and_nothing_is_written(sandbo
     )
 
 
-def test_a_missing_stack_is_named_with_the_relaunch_loop_it_causes(sandbox, diagnose):
+def test_a_missing_stack_is_named_with_the_relaunch_loop_it_causes(sandbox, gpu, diagnose):
     sandbox.stacks.deployed = None
+    assert "hooks" not in diagnose()
+    gpu.hook(default="ABANDON")
     found = diagnose()
     assert (
         "sam deploy --stack-name node-labeler-sandbox --parameter-overrides ClusterName=sandbox"
@@ -72,7 +75,10 @@ def test_a_missing_stack_is_named_with_the_relaunch_loop_it_causes(sandbox, diag
 def test_a_stack_with_no_version_output_is_the_first_release(stack, diagnose):
     stack.version = None
     found = diagnose()
-    assert status(found, "version") == "warn"
+    assert {name: json.loads(check)["status"] for name, check in found.items()} == {
+        "version": "warn",
+        "brake": "warn",
+    }
     assert "the stack node-labeler-sandbox is 0.1.0" in found["version"]
 
 
@@ -131,7 +137,7 @@ def test_a_low_concurrency_quota(sandbox, stack, diagnose):
     [
         ({"name": "node-labeler"}, "answers only"),
         ({"timeout": 60}, "after 60 s"),
-        ({"default": "CONTINUE"}, "unlabelled"),
+        ({"default": "ABANDON"}, "down or deleted, each new instance is terminated"),
     ],
 )
 def test_a_wrong_hook(gpu, diagnose, hook, cause):
@@ -139,12 +145,17 @@ def test_a_wrong_hook(gpu, diagnose, hook, cause):
     assert cause in only(diagnose(), "hooks")
 
 
-@pytest.mark.parametrize("hook", [{"timeout": 60}, {"default": "CONTINUE"}])
+@pytest.mark.parametrize("hook", [{"timeout": 60}, {"default": "ABANDON"}])
 def test_the_command_for_a_wrong_hook_mends_it(gpu, cli, diagnose, hook):
     gpu.hook(**hook)
     (problem,) = json.loads(only(diagnose(), "hooks"))["problems"]
     cli(*shlex.split(problem["fix"].partition("node-labeler ")[2]), "--apply")
     assert diagnose() == {}
+
+
+def test_a_hook_that_abandons_is_only_a_warning_while_the_stack_works(gpu, diagnose):
+    gpu.hook(default="ABANDON")
+    assert status(diagnose(), "hooks") == "warn"
 
 
 def test_tags_without_a_hook_pass_with_a_word_on_what_a_hook_would_add(sandbox, cli, diagnose):
@@ -160,7 +171,7 @@ def test_tags_without_a_hook_pass_with_a_word_on_what_a_hook_would_add(sandbox, 
 def test_a_command_is_never_wrapped(sandbox, cli, stack, columns):
     name = "it's a group.  With spaces, and more"
     sandbox.group(name, roles="web").hook(timeout=60)
-    command = f"node-labeler enroll {shlex.quote(name)} --cluster sandbox --default-result ABANDON"
+    command = f"node-labeler enroll {shlex.quote(name)} --cluster sandbox --default-result CONTINUE"
     assert any(row.endswith(command) for row in cli("doctor", columns=columns).out.splitlines())
 
 
@@ -257,6 +268,22 @@ def test_a_role_label_in_the_launch_template_is_found_and_its_tag_given(sandbox,
     assert group.tags == {"node-labeler:roles": "web"}
 
 
+@pytest.mark.parametrize("kind", ["template", "configuration"])
+def test_a_reader_passes_and_is_told_that_user_data_was_not_checked(sandbox, cli, stack, kind):
+    sandbox.group("web", {"kubernetes.io/cluster/sandbox": "owned"}, roles="web")
+    if kind == "configuration":
+        autoscaling = sandbox.aws.client("autoscaling")
+        autoscaling.create_launch_configuration(
+            LaunchConfigurationName="old", ImageId=IMAGE, InstanceType="m5.large"
+        )
+        autoscaling.update_auto_scaling_group(AutoScalingGroupName="web", LaunchConfigurationName="old")
+    sandbox.aws.intercept("ec2:DescribeLaunchTemplateVersions", faults.aws_error("UnauthorizedOperation"))
+    sandbox.aws.intercept("autoscaling:DescribeLaunchConfigurations", faults.aws_error("AccessDenied"))
+    run = cli("doctor")
+    assert (run.code, "User data was not searched" in run.text) == (0, True)
+    assert cli("plan").code == 0
+
+
 def test_a_check_that_is_denied_is_not_passed(sandbox, cli, stack):
     sandbox.aws.intercept("lambda:GetAccountSettings", faults.aws_error("AccessDeniedException", status=403))
     run = cli("doctor")
@@ -291,39 +318,34 @@ def test_a_write_that_admission_spoils_is_blocked_until_it_goes_through(sandbox,
     assert diagnose() == {}
 
 
-def test_a_loss_that_needs_approval_is_blocked_and_its_approval_is_left_over_afterwards(gpu, diagnose, sweep):
-    gpu.launch().register()
-    sweep()
+def test_a_loss_is_blocked_until_it_is_approved(gpu, diagnose):
     gpu.tag(roles="batch")
     assert "NeedsApproval" in only(diagnose(), "blocked")
-    gpu.tag(approve="gpu")
+    gpu.tag(approve="until:2999-01-01 gpu")
     assert diagnose() == {}
-    sweep(MaxRemovals=1)
-    assert status(diagnose(), "approvals") == "warn"
 
 
-@pytest.mark.parametrize("limit", ["", "1"])
-def test_any_limit_but_zero_is_only_a_warning(stack, diagnose, limit):
-    stack.parameters["MaxRemovals"] = limit
+def test_no_brake_is_only_a_warning(stack, diagnose):
+    stack.parameters["MaxRemovals"] = "unlimited"
     found = diagnose()
     assert (status(found, "brake"), "MaxRemovals=0" in only(found, "brake")) == ("warn", True)
 
 
-@pytest.mark.parametrize("day", ["2020-01-01", "2999-01-01"])
-def test_an_approval_with_a_date_may_be_forgotten(gpu, diagnose, day):
-    gpu.tag(approve="old")
-    assert "or add until:20" in only(diagnose(), "approvals")
-    gpu.tag(approve=f"old until:{day}")
+@pytest.mark.parametrize(("limit", "warned"), [("", True), ("5", True), ("0", False)])
+def test_an_empty_limit_or_a_number_is_a_warning_only_on_an_old_stack(stack, diagnose, limit, warned):
+    stack.parameters["MaxRemovals"] = limit
     assert diagnose() == {}
+    stack.version = "0.3.0"
+    assert ("brake" in diagnose()) == warned
 
 
-def test_an_expired_approval_does_not_hide_an_instances(gpu, diagnose, sweep):
-    instance = gpu.launch()
-    instance.register()
-    sweep()
-    instance.tag(approve="old")
-    gpu.tag(approve="old until:2020-01-01")
-    assert f"Instance {instance.id}" in only(diagnose(), "approvals")
+@pytest.mark.parametrize("day", ["2020-01-01", "2999-01-01"])
+def test_an_approval_with_no_date_is_a_warning_and_one_with_a_date_may_be_forgotten(sandbox, diagnose, day):
+    empty = sandbox.group("empty", roles="web", approve="old")
+    found = diagnose()
+    assert (status(found, "tags"), "until:" in found["tags"]) == ("warn", True)
+    empty.tag(approve=f"until:{day} old")
+    assert diagnose() == {}
 
 
 def test_an_approval_with_a_malformed_date_is_a_warning(gpu, diagnose):

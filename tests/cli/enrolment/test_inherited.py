@@ -12,7 +12,7 @@ ENROLL = ("enroll", "web", "--no-hook", "--apply")
 
 @pytest.fixture(autouse=True)
 def stack(sandbox):
-    return sandbox.deploy(ReadClusterTags="true")
+    return sandbox.deploy()
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_an_empty_group_gets_the_hook_and_copies_and_unenroll_takes_them_back(sa
     sandbox.tag_cluster(roles="@pool")
     before = web.tags
     assert cli("enroll", "web", "--apply").code == 0
-    assert (copies(web), hooks_of(web)) == ({f"{ROLE}web": ""}, {HOOK: (900, "ABANDON")})
+    assert (copies(web), hooks_of(web)) == ({f"{ROLE}web": ""}, {HOOK: (900, "CONTINUE")})
     assert not any(key.startswith("node-labeler:") for key in web.tags)
     cli("unenroll", "web", "--apply")
     assert web.tags == before
@@ -55,7 +55,7 @@ def test_only_what_every_node_gets_is_copied(sandbox, cli, web, sweep, on_cluste
 
     instance = web.launch()
     instance.register()
-    sweep(ReadClusterTags="true")
+    sweep()
     has = {f"label/{key}": value for key, value in instance.node.labels.items()}
     has |= dict(f"taint/{taint}".split("=") for taint in instance.node.taints if "=" in taint)
     assert expected.items() <= has.items()
@@ -99,9 +99,9 @@ def test_no_copy_keeps_a_role_where_node_template_tags_are_applied(
     run = cli(*ENROLL)
     instance = web.launch()
     instance.register()
-    sweep(ReadClusterTags="true")
-    tag(roles="new")
-    sweep(ReadClusterTags="true")
+    sweep()
+    tag(roles="new", approve="until:2999-01-01 old")
+    sweep()
     assert (instance.node.roles, copies(web), f"{CA}{ROLE}old=" in run.err) == ({"new"}, expected, True)
 
 
@@ -116,3 +116,13 @@ def test_a_source_that_cannot_be_used_is_a_warning_and_its_copies_stay(sandbox, 
     run = cli(*ENROLL, "--role", "new")
     assert (run.code, cause in run.err) == (0, True)
     assert copies(web) == {"taint/a": ":NoSchedule", f"{ROLE}new": ""}
+
+
+def test_with_no_stack_the_clusters_tags_are_copied_on_eks_and_not_missed_off_it(sandbox, cli, web):
+    sandbox.stacks.deployed = None
+    sandbox.tag_cluster(roles="a")
+    assert (cli(*ENROLL).code, copies(web)) == (0, {f"{ROLE}a": ""})
+
+    sandbox.group("agents", {"kubernetes.io/cluster/k3s": "owned"}, hooked=False)
+    run = cli("enroll", "agents", "--cluster", "k3s", "--role", "b", "--no-hook", "--format", "json")
+    assert (run.code, run.json["warnings"], f"{CA}{ROLE}a" in run.json["tags"]) == (0, [], False)

@@ -50,8 +50,8 @@ def test_the_groups_own_autoscaler_tags_end_as_they_began(sandbox, cli, shell, w
     assert tags() == before
 
 
-def test_the_command_that_unenroll_prints_finishes_a_trial_under_the_brake(sandbox, cli, sweep, hooks_of):
-    sandbox.deploy(MaxRemovals=1)
+def test_the_command_that_unenroll_prints_finishes_a_trial(sandbox, cli, sweep, hooks_of):
+    sandbox.deploy()
     web = sandbox.group("web", OWN, hooked=False)
     instances = [web.launch(), web.launch()]
     for instance in instances:
@@ -66,9 +66,9 @@ def test_the_command_that_unenroll_prints_finishes_a_trial_under_the_brake(sandb
     before = state()
     cli("enroll", "web", *ASK, "--no-hook", "--apply")
     assert hooks_of(web) == {}
-    sweep(MaxRemovals=1)
+    sweep()
     finish = shlex.split(cli("unenroll", "web", "--apply").out.splitlines()[-1])
-    sweep(MaxRemovals=1)
+    sweep()
     assert [each.node.roles for each in instances] == [{"web"}, {"web"}]
     assert cli(*finish[1:], stdin="y\n").code == 0
     assert state() == before
@@ -90,11 +90,8 @@ def test_a_tag_or_a_node_is_a_sign_but_a_node_that_only_claims_the_instance_is_n
     sandbox.group("tagged", {"k8s.io/cluster-autoscaler/sandbox": "owned"}, hooked=False)
     sandbox.group("claimed", hooked=False).launch().register("another-machine")
     run = cli("enroll", "web", "tagged", "claimed", "web", "--role", "a", "--format", "json")
-    assert [(each["group"], each["hook"]["default_result"]) for each in run.json["results"]] == [
-        ("web", "ABANDON"),
-        ("tagged", "ABANDON"),
-        ("claimed", "CONTINUE"),
-    ]
+    doubted = [(each["group"], "no sign of" in " ".join(each["warnings"])) for each in run.json["results"]]
+    assert doubted == [("web", False), ("tagged", False), ("claimed", True)]
 
 
 def test_one_groups_json_keeps_its_shape(cli, web):
@@ -158,7 +155,7 @@ def test_a_cluster_that_cannot_be_read_is_only_a_warning(sandbox, cli, web, hook
 def test_a_trial_gets_no_hook_without_a_question_that_names_it(cli, web, serving, terminal, hooks_of, roles):
     run = cli("enroll", "web", *roles, "--apply", stdin="n\n")
     assert (run.code, hooks_of(web)) == (1, {})
-    assert all(told in run.err for told in ("This adds the hook", "add a hook (ABANDON) to web? [y/N]"))
+    assert all(told in run.err for told in ("This adds the hook", "add a hook (CONTINUE) to web? [y/N]"))
     run = cli("enroll", "web", *roles, "--no-hook", "--apply", stdin="y\n")
     assert (run.code, hooks_of(web), "hook" in run.err, "no hook" in run.out) == (0, {}, False, True)
 
@@ -169,14 +166,14 @@ def test_no_hook_reports_the_hook_that_stays(cli, web):
     assert (HOOK in out, "no hook" in out) == (True, False)
 
 
-def test_the_command_that_enroll_prints_finishes_a_loss_under_the_brake(sandbox, cli, sweep):
-    sandbox.deploy(MaxRemovals=1)
+def test_the_command_that_enroll_prints_finishes_a_loss(sandbox, cli, sweep):
+    sandbox.deploy()
     web = sandbox.group("web", hooked=False)
     instances = [web.launch(), web.launch()]
     for instance in instances:
         instance.register()
     assert "node-labeler apply" not in cli("enroll", "web", "--role", "old", "--no-hook", "--apply").out
-    sweep(MaxRemovals=1)
+    sweep()
     finish = shlex.split(cli("enroll", "web", "--role", "@pool", "--no-hook", "--apply").out.splitlines()[-1])
     assert cli(*finish[1:], stdin="y\n").code == 0
     assert [each.node.roles for each in instances] == [{"web"}, {"web"}]
@@ -185,5 +182,5 @@ def test_the_command_that_enroll_prints_finishes_a_loss_under_the_brake(sandbox,
 def test_both_commands_point_to_a_managed_node_groups_own_tags(sandbox, cli):
     sandbox.deploy()
     sandbox.node_group("batch", facts="group")
-    assert "ReadClusterTags=true" in cli("enroll", "batch", "--role", "a").err
+    assert "to its own tags" in cli("enroll", "batch", "--role", "a").err
     assert "node-labeler:facts" in cli("unenroll", "batch").err

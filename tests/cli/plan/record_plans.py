@@ -156,7 +156,7 @@ def elsewhere(c):
 
 def rename_approved(c):
     estate.rename_role(c)
-    estate.approve("web")(c)
+    estate.approve("until:2999-01-01 web")(c)
 
 
 def rounds(world):

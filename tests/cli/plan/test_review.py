@@ -38,7 +38,7 @@ def test_a_new_taint_needs_approval_only_if_it_strands_a_workload(estate, previe
 
 
 def test_a_taint_for_every_node_needs_approval_even_with_no_brake(sandbox, preview):
-    sandbox.deploy(ReadClusterTags="true")
+    sandbox.deploy(MaxRemovals="unlimited")
     run = preview("taints:all=all:NoSchedule", group=None)
     assert (run.code, [each["source"] for each in run.json["approvals"]]) == (1, ["cluster"])
 
@@ -57,7 +57,7 @@ def test_the_fix_of_a_typo_answers_for_the_loss_that_it_lets_through(estate, pre
 
 
 def test_an_approve_tag_with_a_condition_is_left_as_it_is(sandbox, preview):
-    sandbox.tag_cluster(approve="if:pool=batch old")
+    sandbox.tag_cluster(approve="if:pool=batch until:2999-01-01 old")
     (offered,) = preview("roles:all=", group=None).json["approvals"]
     assert offered["key"] == "node-labeler:approve:2"
     assert preview("roles:all=", f"approve:2={offered['value']}", group=None).code == 0
@@ -102,11 +102,12 @@ def test_a_role_whose_value_new_nodes_would_lack_is_offered_with_it(cluster, cli
     assert preview("roles=web=true").json["warnings"] == []
 
 
-def test_a_label_that_waits_while_a_taint_lands_is_to_be_approved_in_the_same_edit(estate, preview):
-    edit = ["labels=team=ml", "taints:team=team=ml:NoSchedule"]
-    (warning,) = preview(*edit).json["warnings"]
-    assert "Approve it in the same edit, by adding team" in warning
-    assert preview(*edit, "approve=team").json["warnings"] == preview(edit[0]).json["warnings"] == []
+def test_a_new_taint_waits_with_the_label_that_the_same_edit_changes(preview):
+    run = preview("labels=team=ml", "taints:team=team=ml:NoSchedule")
+    for row in run.json["results"]:
+        assert row["changes"] == []
+        assert {each["after"] for each in row["waiting"]} == {"team=ml", "team=ml:NoSchedule"}
+    assert len(run.json["results"]) == 2
 
 
 def test_names_and_values_stay_text_in_markdown(estate, review):

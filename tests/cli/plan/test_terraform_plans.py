@@ -1,11 +1,11 @@
 """`plan --terraform-plan`, on plans that real Terraform wrote. record_plans.py says what each one does."""
 
 import json
+import re
 from unittest.mock import Mock
 
 import pytest
 
-from estate import SETTINGS
 from node_labeler_cli.shared import inventory
 from node_labeler_sandbox import faults
 
@@ -35,9 +35,9 @@ def test_a_plan_gives_what_the_same_edit_by_flag_gives(cli, review):
     ]
 
 
-@pytest.mark.parametrize("brake", ["", 0, 5])
+@pytest.mark.parametrize("brake", [0, "unlimited"])
 def test_a_loss_needs_approval_whatever_the_brake_is(sandbox, estate, review, brake):
-    sandbox.deploy(**SETTINGS | {"MaxRemovals": brake})
+    sandbox.deploy(MaxRemovals=brake)
     estate.run_checkout()
     run = review("rename_role", "text")
     assert (run.code, run.out.splitlines()[0]) == (
@@ -47,20 +47,17 @@ def test_a_loss_needs_approval_whatever_the_brake_is(sandbox, estate, review, br
             "1 workload would be left with no Node."
         ),
     )
-    assert all(x in run.text for x in (WEB_ROLES, "default/checkout", "node-labeler:approve=web until:20"))
+    assert all(x in run.text for x in (WEB_ROLES, "default/checkout"))
+    assert re.search(rf"node-labeler:approve=until:\d+-\d+-\d+ {ROLE}web=$", run.text)
     assert (review("rename_approved").code, review("rename_role", fail_on="invalid").code) == (0, 0)
 
 
 def test_the_offered_approve_tags_let_the_plan_pass(sandbox, estate, review):
-    estate.batch.tag(approve="old")  # This would hide the cluster's.
-    offered = {
-        each["name"]: {each["key"]: each["value"]} for each in review("delete_cluster_tag").json["approvals"]
-    }
-    assert offered.keys() == {"sandbox", "batch"}
-    assert offered["batch"]["node-labeler:approve"].startswith("old worker until:")
-    sandbox.tag_cluster(offered["sandbox"])
-    assert review("delete_cluster_tag").code == 1
-    estate.batch.tag(offered["batch"])
+    estate.batch.tag(approve="until:2999-01-01 old")  # This would hide the cluster's tag with the same key.
+    run = review("delete_cluster_tag")
+    (offer,) = run.json["approvals"]
+    assert (run.code, offer["name"], offer["key"]) == (1, "sandbox", "node-labeler:approve:2")
+    sandbox.tag_cluster({offer["key"]: offer["value"]})
     assert review("delete_cluster_tag").code == 0
 
 
@@ -84,11 +81,11 @@ def test_default_tags_reach_nodes_through_a_reference_and_unmanaged_tags_stay(sa
 
 
 def test_node_groups_and_instances_are_sources_and_the_secret_is_only_off_eks(sandbox, cli, estate, review):
-    assert changes(review("other_sources")) == {
-        (estate.system.group.name, None, f"{ROLE}addons="),
-        (None, None, f"{ROLE}bastion="),
-    }
-    sandbox.deploy(**SETTINGS, **sandbox.off_eks())
+    run = review("other_sources")
+    assert changes(run) == {(estate.system.group.name, None, f"{ROLE}addons=")}
+    assert changes(run, "waiting") == {(None, None, f"{ROLE}bastion=")}
+    assert "(1 Node, waits for apply --trust-instance-tags)" in review("other_sources", "markdown").out
+    sandbox.deploy(**sandbox.off_eks())
     edits = review("other_sources").json["edits"]
     assert {(x["source"], x["key"]) for x in edits} == {
         ("cluster", "node-labeler:labels:site"),
@@ -97,7 +94,7 @@ def test_node_groups_and_instances_are_sources_and_the_secret_is_only_off_eks(sa
 
 
 def test_an_edit_to_tags_that_are_not_read_is_a_warning(sandbox, review):
-    sandbox.deploy(MaxRemovals=0)
+    sandbox.deploy(ReadClusterTags="false")
     run = review("delete_cluster_tag", "text")
     assert (run.code, "node-labeler:roles:all, but its tags are not read" in run.text) == (0, True)
 
@@ -173,12 +170,11 @@ def test_a_group_that_goes_is_named_with_the_workloads_that_only_it_fits(cluster
     assert (run.code, "default/reports" in run.text, "default/anywhere" in run.text) == (0, True, False)
 
 
-def test_the_brake_does_not_count_the_nodes_that_go(sandbox, estate, review):
-    sandbox.deploy(**SETTINGS | {"MaxRemovals": 4})
+def test_the_nodes_that_go_are_not_among_those_that_lose_a_key(estate, review):
     plan = json.loads(estate.recorded("delete_cluster_tag"))
-    assert changes(review(plan)) == set()
+    assert [(each["nodes"], each["waiting"]) for each in review(plan).json["losses"]] == [(5, 5)]
     plan["resource_changes"] += json.loads(estate.recorded("delete_group"))["resource_changes"]
-    assert [(each["nodes"], each["waiting"]) for each in review(plan).json["losses"]] == [(4, 0)]
+    assert [(each["nodes"], each["waiting"]) for each in review(plan).json["losses"]] == [(4, 4)]
 
 
 def test_tags_that_are_deleted_before_their_group_are_a_warning_unless_the_brake_holds(
@@ -187,7 +183,7 @@ def test_tags_that_are_deleted_before_their_group_are_a_warning_unless_the_brake
     estate.system.group.tag({"node-labeler:roles:dns": "dns"})
     estate.sweep()
     assert "may lose labels" not in review("replace_tagged_group", "text").text
-    sandbox.deploy(ReadClusterTags="true")
+    sandbox.deploy(MaxRemovals="unlimited")
     run = review("replace_tagged_group")
     assert (run.code, run.json["unknown"], [x["name"] for x in run.json["deleted"]]) == (0, [], ["system"])
     assert any("may lose labels" in each for each in run.json["warnings"])
@@ -247,14 +243,6 @@ def test_a_review_decides_about_each_set_of_tags_once(monkeypatch, review, plan,
     monkeypatch.setattr(inventory, "plan_work", spy := Mock(wraps=inventory.plan_work))
     review(plan)
     assert spy.call_count == passes
-
-
-def test_a_plan_answers_for_a_waiting_loss_that_it_brings_under_the_brake(sandbox, estate, review):
-    sandbox.deploy(**SETTINGS | {"MaxRemovals": 4})
-    sandbox.tag_cluster({"node-labeler:roles:all": ""})  # Five Nodes would lose the role, so it waits.
-    assert review("add_role").code == 0
-    run = review("delete_group")
-    assert (run.code, "4 Nodes would lose" in run.json["verdict"]["summary"]) == (1, True)
 
 
 def test_the_first_line_says_that_nodes_go_even_if_every_workload_can_move(review):

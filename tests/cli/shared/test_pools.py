@@ -12,7 +12,7 @@ TAINT = "dedicated=gpu:NoSchedule"
 def review(sandbox, cli):
     """Give the status of the tags and every message about them, on which both commands must agree."""
     function = sandbox.function("launch")
-    sandbox.deploy(ReadClusterTags="true").launch_function = lambda: function
+    sandbox.deploy().launch_function = lambda: function
 
     def run():
         plan = cli("plan", "--format", "json").json
@@ -63,7 +63,7 @@ def test_empty_groups_and_the_pools_of_lone_instances_exist(sandbox, review):
 
 def test_a_preview_warns_of_its_own_edit_and_does_not_fail(sandbox, cli):
     sandbox.group("gpu", roles="gpu")
-    run = cli("plan", "--read-cluster-tags", "--tag", f"node-labeler:taints=if:pool=gpus {TAINT}")
+    run = cli("plan", "--tag", f"node-labeler:taints=if:pool=gpus {TAINT}")
     assert (run.code, "The nearest is 'gpu'." in run.text) == (0, True)
     run = cli("plan", "--group", "gpu", "--tag", f"node-labeler:taints=unless:group=gpus {TAINT}")
     assert (run.code, "The nearest is 'gpu'." in run.text) == (0, True)
@@ -98,7 +98,7 @@ def test_terraforms_suffix_is_no_warning_where_the_tag_does_not_reach(sandbox, r
 
 def test_pool_name_gives_the_short_role(sandbox, cli):
     sandbox.node_group(SUFFIXED).launch().register()
-    run = cli("plan", "--read-cluster-tags", "--tag", "node-labeler:roles=@pool-name")
+    run = cli("plan", "--tag", "node-labeler:roles=@pool-name")
     assert (f"+ label {ROLE}gpu= " in run.text, "Warning" in run.text) == (True, False)
 
 

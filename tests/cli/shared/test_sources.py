@@ -7,6 +7,7 @@ from node_labeler_sandbox.cluster import GATE_TAINT
 from spellings import CA, ROLE
 
 READ = "--read-cluster-tags"
+DO_NOT_READ = "--no-read-cluster-tags"
 RUNNERS = {"node-labeler:roles:runners": "if:host-prefix=board- gha-runner"}
 DENIED = faults.aws_error("AccessDeniedException", status=403)
 
@@ -26,7 +27,7 @@ def doctor(sandbox, cli):
 
     def run(**parameters):
         """Give the status and the problems of each check."""
-        deployed = sandbox.deploy(MaxRemovals=1, **parameters)
+        deployed = sandbox.deploy(**parameters)
         deployed.launch_function = lambda: function
         checks = cli("doctor", "--format", "json").json["checks"]
         return {each["check"]: (each["status"], json.dumps(each["problems"])) for each in checks}
@@ -34,14 +35,14 @@ def doctor(sandbox, cli):
     return run
 
 
-def test_the_clusters_tags_are_read_only_when_asked_and_each_key_names_its_source(sandbox, cli, web):
+def test_the_clusters_tags_are_read_unless_declined_and_each_key_names_its_source(sandbox, cli, web):
     sandbox.tag_cluster(roles="@pool", annotations="owner=@group")
-    run = cli("plan")
+    run = cli("plan", DO_NOT_READ)
     assert run.code == 0
     assert "The cluster sandbox has tags that are not read: node-labeler:annotations" in run.text
-    assert f"pass {READ}" in run.text
+    assert f"leave out {DO_NOT_READ}" in run.text
 
-    run = cli("apply", "--yes", READ)
+    run = cli("apply", "--yes")
     assert f"+ label {ROLE}web= cluster tag node-labeler:roles" in run.text
     assert "+ annotation owner=web cluster tag node-labeler:annotations" in run.text
     assert (web.node.roles, web.node.annotations["owner"]) == ({"web"}, "web")
@@ -54,14 +55,34 @@ def test_the_clusters_tags_are_read_only_when_asked_and_each_key_names_its_sourc
 def test_the_flag_is_refused_where_it_cannot_apply(sandbox, cli):
     run = cli("plan", READ, "--cluster", "k3s", "--context", "sandbox")
     assert (run.code, "KubeconfigSecret" in run.err) == (2, True)
-    sandbox.deploy()
+    sandbox.deploy(ReadClusterTags="false")
     run = cli("apply", "--yes", READ)
     assert (run.code, "ReadClusterTags=true" in run.err) == (2, True)
+    assert cli("plan", DO_NOT_READ).code == 0
+    sandbox.deploy()
+    run = cli("apply", "--yes", DO_NOT_READ)
+    assert (run.code, "ReadClusterTags=false" in run.err) == (2, True)
+    assert cli("plan", READ).code == 0
+
+
+def test_a_stack_that_is_too_old_for_a_parameter_is_shown_as_it_behaves(sandbox, cli, gpu, serving):
+    sandbox.stacks.deployed.version = None
+    sandbox.tag_cluster(labels="site=lab")
+    gpu.untag("node-labeler:taints")
+    run = cli("plan", "--format", "json")
+    made = {(each["before"], each["after"]) for row in run.json["results"] for each in row["changes"]}
+    assert made == {("dedicated=gpu:NoSchedule", None)}
+    assert "has tags that are not read" in run.json["warnings"][0]
+
+
+def test_with_no_stack_off_eks_a_preview_of_the_clusters_tags_says_that_it_needs_one(cli, web):
+    run = cli("plan", "--cluster", "k3s", "--context", "sandbox", "--tag", "node-labeler:roles=a")
+    assert (run.code, "KubeconfigSecret" in run.err) == (2, True)
 
 
 def test_unread_tags_on_a_node_group_are_told_and_a_denied_look_only_warns(sandbox, cli, doctor):
     sandbox.node_group("ml", roles="ml")
-    status, problems = doctor()["tags"]
+    status, problems = doctor(ReadClusterTags="false")["tags"]
     assert (status, "The node group ml has tags that are not read" in problems) == ("warn", True)
     sandbox.aws.intercept("eks:DescribeNodegroup", DENIED)
     run = cli("plan")
@@ -69,7 +90,7 @@ def test_unread_tags_on_a_node_group_are_told_and_a_denied_look_only_warns(sandb
 
 
 def test_unread_tags_on_the_secret_are_told_and_a_denied_look_only_warns(sandbox, cli):
-    sandbox.deploy(**sandbox.off_eks())
+    sandbox.deploy(ReadClusterTags="false", **sandbox.off_eks())
     sandbox.tag_secret(RUNNERS)
     assert "The secret kubeconfig has tags that are not read" in cli("plan").text
     sandbox.aws.intercept("secretsmanager:DescribeSecret", DENIED)
@@ -83,7 +104,7 @@ def test_apply_with_no_stack_off_eks_keeps_what_the_secrets_tags_gave(sandbox, c
     instance = sandbox.instance({"Name": "agent"})
     instance.register()
     cluster.register("board-0")
-    sweep(ReadClusterTags="true", **parameters)
+    sweep(**parameters)
     tag = {"Key": "node-labeler:labels", "Value": "team=ml"}
     sandbox.aws.client("ec2").create_tags(Resources=[instance.id], Tags=[tag])
 
@@ -97,14 +118,14 @@ def test_hosts_are_planned_and_applied_and_only_an_unmatched_one_is_stranded(san
     for name in ("board-0", "board-1", "stray"):
         cluster.register(name, taints=[GATE_TAINT])
     cluster.register("bystander")
-    found = cli("plan", READ, "--format", "json").json
+    found = cli("plan", "--format", "json").json
     assert [(row["instance"], row["node"]) for row in found["results"]] == [
         (None, "board-0"),
         (None, "board-1"),
     ]
     assert [each["node"] for each in found["stranded"]] == ["stray"]
 
-    run = cli("apply", READ, "--instance", "board-1", stdin="y\n")
+    run = cli("apply", "--instance", "board-1", stdin="y\n")
     assert (run.code, "1 host: 1 to change." in run.text) == (0, True)
     assert [(node.roles, node.gated) for node in map(cluster.node, ["board-0", "board-1"])] == [
         (set(), True),
@@ -112,7 +133,7 @@ def test_hosts_are_planned_and_applied_and_only_an_unmatched_one_is_stranded(san
     ]
 
     sandbox.clock.advance(minutes=6)
-    _, problems = doctor(ReadClusterTags="true")["gated"]
+    _, problems = doctor()["gated"]
     assert "board-0 is still gated, and takes no pods. Nothing stands in the way" in problems
     assert "if:host=stray" in problems
 
@@ -120,7 +141,7 @@ def test_hosts_are_planned_and_applied_and_only_an_unmatched_one_is_stranded(san
 def test_a_preview_of_the_clusters_tags_brakes_hosts_and_instances_together(sandbox, cluster, cli, web):
     sandbox.tag_cluster({"node-labeler:roles": "worker", "node-labeler:roles:2": "if:host=board-0 worker"})
     cluster.register("board-0")
-    sandbox.deploy(MaxRemovals=1, ReadClusterTags="true")
+    sandbox.deploy()
     cli("apply", "--yes")
     run = cli("plan", "--tag", "node-labeler:roles=@pool", "--untag", "node-labeler:roles:2")
     assert f"2 Nodes would lose the label {ROLE}worker (waiting for approval on 2)." in run.text
@@ -132,7 +153,7 @@ def test_a_preview_of_the_clusters_tags_brakes_hosts_and_instances_together(sand
 @pytest.mark.parametrize("action", ["eks:DescribeNodegroup", "secretsmanager:DescribeSecret"])
 def test_a_source_that_cannot_be_read_gives_no_plan(sandbox, cli, action):
     sandbox.node_group("ml", roles="ml").group.launch().register()
-    sandbox.deploy(ReadClusterTags="true", **(sandbox.off_eks() if "Secret" in action else {}))
+    sandbox.deploy(**(sandbox.off_eks() if "Secret" in action else {}))
     sandbox.aws.intercept(action, DENIED)
     run = cli("plan")
     assert (run.code, run.out, action in run.err) == (2, "", True)
@@ -141,24 +162,23 @@ def test_a_source_that_cannot_be_read_gives_no_plan(sandbox, cli, action):
 def test_a_node_group_that_is_read_late_and_fails_gives_no_plan(sandbox, cli):
     instance = sandbox.node_group("ml", hooked=False, roles="ml").group.launch()
     sandbox.aws.intercept("eks:DescribeNodegroup", DENIED)
-    run = cli("plan", READ, "--instance", instance.id)
+    run = cli("plan", "--instance", instance.id)
     assert (run.code, run.out, "eks:DescribeNodegroup" in run.err) == (2, "", True)
 
 
 def test_doctor_validates_each_source_though_no_instance_reads_it(sandbox, doctor):
     sandbox.tag_cluster(roles="@nonsense")
     sandbox.node_group("ml", {"node-labeler:taints": "dedicated"})
-    status, problems = doctor(ReadClusterTags="true")["tags"]
+    status, problems = doctor()["tags"]
     assert status == "fail"
     assert "Cluster sandbox, tag" in problems
     assert "Node group ml, tag" in problems
 
 
-def test_doctor_asks_no_hook_for_the_clusters_tags_and_finds_their_spent_approval(sandbox, doctor, web):
-    sandbox.tag_cluster(roles="@pool", approve="old")
-    found = doctor(ReadClusterTags="true")
+def test_doctor_asks_no_hook_for_the_clusters_tags(sandbox, doctor, web):
+    sandbox.tag_cluster(roles="@pool")
+    found = doctor()
     assert (found["unhooked"][0], found["tags"][0]) == ("ok", "ok")
-    assert "Cluster sandbox: the tag node-labeler:approve" in found["approvals"][1]
 
 
 def test_a_node_that_is_not_ready_is_waiting_and_trouble_only_once_it_is_slow(sandbox, cli, doctor):

@@ -74,11 +74,11 @@ def test_enroll_takes_the_hook_name_from_it(sandbox, cli, install, hooks_of):
     group = sandbox.group("web", hooked=False)
     group.tag({"kubernetes.io/cluster/sandbox": "owned"})
     assert cli("enroll", "web", "--role", "web", "--apply").code == 0
-    assert {name: result for name, (_, result) in hooks_of(group).items()} == {"mine": "ABANDON"}
+    assert {name: result for name, (_, result) in hooks_of(group).items()} == {"mine": "CONTINUE"}
 
 
 def test_doctor_words_its_fixes_for_terraform(sandbox, cli, install):
-    install({"node-labeler.version": "9.0.0"}, DRY_RUN="true", MAX_REMOVALS="")
+    install({"node-labeler.version": "9.0.0"}, DRY_RUN="true", MAX_REMOVALS="unlimited")
     sandbox.stacks.concurrency_quota = 10
     sandbox.stacks.set_alarm("HeldAlarm", "ALARM")
     found = findings(cli)
@@ -97,7 +97,7 @@ def test_settings_outside_the_environment_are_read_from_tags(sandbox, cli, insta
 
 def test_a_stack_comes_first_and_doctor_names_both(sandbox, cli, install):
     install(TRUST_INSTANCE_TAGS="false", HOOK_NAME="node-labeler-sandbox")
-    sandbox.deploy(MaxRemovals=0).launch_function = lambda: sandbox.function("launch")
+    sandbox.deploy().launch_function = lambda: sandbox.function("launch")
     cli("plan")
     assert sandbox.aws.count("lambda:*") == 0
     both = findings(cli)["one-stack"]

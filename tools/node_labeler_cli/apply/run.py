@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 from rich.console import Console
 
-from node_labeler.decide.decision import Outcome
+from node_labeler.decide.decision import Decision, Outcome
 from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.sweep import run_work
 from node_labeler.flow.threads import Workers
@@ -28,14 +28,15 @@ from node_labeler_cli.shared.output import console, count, line, note, print_jso
 
 
 def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) -> int:
-    account, labeler, stack = open_cluster(where)
+    # Even where MaxRemovals is unlimited, this command takes from a Node only what it has shown.
+    account, labeler, stack = open_cluster(where, always_brake=True)
     if stack and stack.parameters.get("DryRun") == "true":
         raise CannotRun(
             f"The {stack.title} has {stack.spelling('DryRun')}=true, so no Node may be written. "
             "Set it to false first."
         )
     inventory = Inventory(labeler)
-    rows = select(account, inventory, selection, approve=True)
+    rows = select(account, inventory, selection)
     proposal = shown = Proposal.of(inventory, rows, evict=selection.evict)
     out = console(stderr=output is Format.JSON)
     show_plan(out, rows, findings=Findings(shown.losses))
@@ -50,7 +51,7 @@ def run_apply(where: Where, selection: Selection, output: Format, *, yes: bool) 
         # The question may have stood for hours. A kubelet can change its own Node's plan at any time, so one
         # that has changed must not stop the others.
         inventory = Inventory(labeler)
-        rows = select(account, inventory, selection, approve=True)
+        rows = select(account, inventory, selection)
         proposal = Proposal.of(inventory, rows, evict=selection.evict)
         if changed := [left_out(row) for row in proposal.beyond(shown)]:
             keys = {row.key for row in changed}
@@ -83,7 +84,7 @@ def _carry_out(inventory: Inventory, rows: list[Row], out: Console) -> list[Row]
     work, budget = [row.work for row in pending], SweepBudget.until(NO_DEADLINE)
     with Workers() as workers:
         results = run_work(inventory.labeler, workers, inventory.snapshot, work, budget)
-        done = {result.work.key: _reworded(result.outcome) for result in results}
+        done = {result.work.key: _reworded(result.outcome, result.work.decision) for result in results}
     rows = [replace(row, outcome=done.get(row.key, row.outcome)) for row in rows]
     show_problems(out, [row for row in rows if row.key in done and not row.outcome.reason.continues])
     written = count(sum(len(outcome.plans) for outcome in done.values()), "Node")
@@ -92,9 +93,13 @@ def _carry_out(inventory: Inventory, rows: list[Row], out: Console) -> list[Row]
     return rows
 
 
-def _reworded(outcome: Outcome) -> Outcome:
-    if outcome.reason is Reason.NEEDS_APPROVAL:
-        message = "The Node or its tags changed, and it would now lose more than was shown. Run apply again."
+def _reworded(outcome: Outcome, shown: Decision) -> Outcome:
+    waits_as_shown = bool(shown.withheld) and outcome.message.startswith(shown.why)
+    if outcome.reason is Reason.NEEDS_APPROVAL and not waits_as_shown:
+        message = (
+            "The Node or its tags changed, and it would now gain or lose more than was shown. "
+            "Run apply again."
+        )
         return replace(outcome, message=message)
     return replace(outcome, message=for_operator(outcome.failure)) if outcome.failure else outcome
 

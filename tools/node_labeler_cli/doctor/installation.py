@@ -87,11 +87,11 @@ def one_stack(patient: Patient) -> Iterator[Problem]:
     if len(stacks) < 2:
         return
     # Settings are compared, because a stack may leave out a default that the module spells out.
-    differing = [
-        name
-        for name, variable in ENVIRONMENT.items()
-        if len({getattr(each.settings, variable.lower()) for each in stacks}) > 1
-    ]
+    differing = []
+    for name, variable in ENVIRONMENT.items():
+        field = "approves_every_loss" if name == "MaxRemovals" else variable.lower()
+        if len({getattr(each.settings, field) for each in stacks}) > 1:
+            differing.append(name)
     writers = {each.settings for each in stacks if not each.settings.dry_run}
     cause = f"The stacks {' and '.join(sorted(each.name for each in stacks))} serve the same cluster."
     fix = "Delete all but one of them."

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from node_labeler.aws.calls import AwsFailure
+from node_labeler.decide.consent import NO_CONSENT
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
@@ -42,7 +43,7 @@ class Patient:
 
     @cached_property
     def rows(self) -> list[Row]:
-        return with_refusals(self.inventory.labeler.api, self.inventory.rows())
+        return with_refusals(self.inventory.labeler.api, self.inventory.rows(NO_CONSENT))
 
     @cached_property
     def sources(self) -> tuple[Snapshot, list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from node_labeler.decide.consent import NO_CONSENT
 from node_labeler.reasons import Failure
 from node_labeler_cli.plan.edits import TagEdit, with_group_edits
 from node_labeler_cli.plan.losses import Losses, find_losses, nodes_once_swept
@@ -21,6 +22,6 @@ def preview_losses(where: Where, edits: Mapping[str, TagEdit]) -> Losses:
         inventory = Inventory(labeler)
     except Failure as failure:
         raise CannotRun(for_operator(failure)) from None
-    rows = inventory.rows(snapshot=with_group_edits(inventory.snapshot, edits))
+    rows = inventory.rows(NO_CONSENT, snapshot=with_group_edits(inventory.snapshot, edits))
     edited = [row for row in rows if row.outcome.group in edits]
     return find_losses(labeler.api, edited, nodes_once_swept(inventory.snapshot, rows))

@@ -75,7 +75,7 @@ def _cautions(target: Target, tags: list[str]) -> None:
         warn(f"No stack was found, so the hook is taken to be {hook_name}. If there is one, pass --stack.")
     if tags:
         fate = "wait for approval to lose the labeler's labels and taints"
-        if target.settings.max_removals is None:
+        if target.settings.approves_every_loss:
             fate = "lose the labeler's labels and taints at the next sweep, since MaxRemovals is unlimited"
         warn(f"With its tags gone, the group's Nodes {fate}. To leave them as they are, pass --keep-tags.")
     if own := sorted(filter(is_ours, target.group.node_group_tags)):

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from node_labeler.model import ROLE_PREFIX
-from node_labeler.tags.resource import APPROVE_TAG
 from node_labeler_cli.shared.inventory import Row
 
 
 def advice(rows: Iterable[Row]) -> list[str]:
-    return list(dict.fromkeys(text for row in rows for text in (*_other_values(row), *_half_an_edit(row))))
+    return list(dict.fromkeys(text for row in rows for text in _other_values(row)))
 
 
 def _other_values(row: Row) -> Iterator[str]:
@@ -23,15 +22,3 @@ def _other_values(row: Row) -> Iterator[str]:
                 f"which a selector for {value!a} does not match. To keep the value, write {role}={value} in "
                 f"the {wish.owner} tag {wish.tag}."
             )
-
-
-def _half_an_edit(row: Row) -> Iterator[str]:
-    """The brake holds an ordinary label by itself, so the rest of the edit goes ahead."""
-    taints = [each.entry for each in row.outcome.changes if each.verb == "set" and each.entry.effect]
-    labels = [loss.entry.key for loss in row.decision.braked if loss.change.after and not loss.entry.effect]
-    if taints and labels:
-        yield (
-            f"The label {labels[0]} waits for approval, but the taint {taints[0]} lands at once. Until then, "
-            "pods that select the old value may not tolerate the taint, and those that select the new one "
-            f"find no Node. Approve it in the same edit, by adding {labels[0]} to {APPROVE_TAG}."
-        )

@@ -2,21 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from itertools import count
 
 from node_labeler.decide.snapshot import Snapshot
-from node_labeler.model import Owner
-from node_labeler.settings import Settings
-from node_labeler.tags.approvals import has_expired, offer_approvals
-from node_labeler.tags.items import BadItem
-from node_labeler.tags.resource import APPROVE_TAG, canonical, numbered_tag, split_tag
+from node_labeler.model import Entry, Owner
+from node_labeler.own_keys import belongs_in_ledger
+from node_labeler.tags.approvals import last_day, offer_approvals
+from node_labeler.tags.resource import APPROVE_TAG, canonical, kind_of, numbered_tag
 from node_labeler_cli.plan.effect import Step
 from node_labeler_cli.plan.overlay import CLUSTER, Source, sources_of
 
-MOST_TAGS = 5
+MOST_TAGS = 10
 """A kubelet can claim thousands of keys for us, so no source is offered more tags than this."""
 
 
@@ -28,45 +26,65 @@ class Approval:
 
 
 def approvals_for(
-    steps: Sequence[Step], edited: Collection[Source], snapshot: Snapshot, settings: Settings, today: date
+    steps: Sequence[Step], edited: Collection[Source], snapshot: Snapshot, today: date
 ) -> list[Approval]:
-    wanted: dict[Source, list[Step]] = defaultdict(list)
+    """Offer tags under keys that are not in use, so that each adds to the approvals that a Node has.
+
+    A tag with the key of another would replace it, hide it, or be hidden by it.
+    """
+    by_source: dict[Source, list[Step]] = defaultdict(list)
     for step in steps:
-        wanted[_place(step, edited, snapshot, settings, today)].append(step)
-    approvals = []
-    for source, same in sorted(wanted.items()):
-        # The new tag replaces or hides the approvals that reach the Node now, so it repeats them.
-        kept = {x for step in same if step.row.decision.desired for x in step.row.decision.desired.approved}
-        values = offer_approvals((step.change.before or step.change.entry for step in same), kept, today)
-        keys = _free_keys(source.tags(snapshot) or {})
-        approvals += [Approval(source, *tag) for tag in zip(keys, values[:MOST_TAGS], strict=False)]
+        if source := _place(step, edited, snapshot):
+            by_source[source].append(step)
+
+    approvals: list[Approval] = []
+    for source, its_steps in sorted(by_source.items()):
+        neighbours = {each for step in its_steps for each in _sources_that_approve(step, snapshot)}
+        taken = {each.key for each in approvals if each.source in neighbours}
+        for neighbour in neighbours:
+            taken.update(_keys_in_use(neighbour.tags(snapshot) or {}, today))
+        values = _values({step.to_name for step in its_steps}, today)
+        for key, value in zip(_free_keys(taken), values, strict=False):
+            approvals.append(Approval(source, key, value))
     return approvals
 
 
-def _place(
-    step: Step, edited: Collection[Source], snapshot: Snapshot, settings: Settings, today: date
-) -> Source:
-    """Choose the source that is being edited, unless a stronger one has an approve tag that would hide it."""
-    readable = {
-        source: tags
-        for source in sources_of(step.row)
-        if (tags := source.tags(snapshot)) is not None
-        if source.owner is not Owner.INSTANCE or settings.trust_instance_tags
-    }
-    for source, tags in readable.items():
-        hides = any(canonical(k) == APPROVE_TAG and not has_expired(v, today) for k, v in tags.items())
-        if hides or source in edited:
+def _sources_that_approve(step: Step, snapshot: Snapshot) -> list[Source]:
+    """List them, strongest first. An instance cannot approve its own loss."""
+    sources = [source for source in sources_of(step.row) if source.owner is not Owner.INSTANCE]
+    return [source for source in sources if source.tags(snapshot) is not None]
+
+
+def _place(step: Step, edited: Collection[Source], snapshot: Snapshot) -> Source | None:
+    """Prefer the source that is being edited. None means that only `apply` can approve the step."""
+    sources = _sources_that_approve(step, snapshot)
+    for source in sources:
+        if source in edited:
             return source
-    return CLUSTER if step.from_cluster else next(iter(readable), CLUSTER)
+    if step.from_cluster and CLUSTER in sources:
+        return CLUSTER
+    return sources[0] if sources else None
 
 
-def _free_keys(tags: Mapping[str, str]) -> Iterator[str]:
-    """Skip the approve tags that have a condition, since they may be meant for other Nodes."""
-    taken = {canonical(key) for key, value in tags.items() if _has_condition(key, value)}
-    return (key for number in count(1) if (key := numbered_tag("approve", number)) not in taken)
+def _values(entries: set[Entry], today: date) -> list[str]:
+    values = offer_approvals(entries, frozenset(), today)
+    if len(values) <= MOST_TAGS:
+        return values
+    # Ordinary labels must not crowd out the roles and taints.
+    ordinary = {entry for entry in entries if belongs_in_ledger(entry.slot)}
+    values = offer_approvals(entries - ordinary, frozenset(), today)
+    values += offer_approvals(ordinary, frozenset(), today)
+    return values[:MOST_TAGS]
 
 
-def _has_condition(key: str, value: str) -> bool:
-    with suppress(BadItem):
-        return bool(split_tag(key, value)[0])
-    return False
+def _keys_in_use(tags: Mapping[str, str], today: date) -> Iterator[str]:
+    """Give the key of each approve tag that holds today. Any other may as well be replaced."""
+    for key, value in tags.items():
+        if kind_of(key) == APPROVE_TAG and (day := last_day(value)) and day >= today:
+            yield canonical(key)
+
+
+def _free_keys(taken: Collection[str]) -> Iterator[str]:
+    for number in count(1):
+        if (key := numbered_tag("approve", number)) not in taken:
+            yield key

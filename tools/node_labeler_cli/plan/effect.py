@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache, partial
 
+from node_labeler.decide.consent import Consent
 from node_labeler.decide.plan import Change
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Effect, Entry, Owner
@@ -33,6 +34,11 @@ class Step:
     """Whether the cluster's tags gave the key that is lost, or ask for the one that is set."""
 
     @property
+    def to_name(self) -> Entry:
+        """Return what an approve tag must name: the old value, or else what is added."""
+        return self.change.before or self.change.entry
+
+    @property
     def needs_approval(self) -> bool:
         return self.harm is not None and not self.approved
 
@@ -45,16 +51,18 @@ class Step:
 class Sweeps:
     """What a sweep would decide about one snapshot. Each way of asking is worked out only once."""
 
-    def __init__(self, inventory: Inventory, snapshot: Snapshot) -> None:
+    def __init__(self, inventory: Inventory, snapshot: Snapshot, consent: Consent) -> None:
         self._settings = inventory.labeler.settings
+        self._consent = consent
         self._rows = cache(partial(inventory.rows, snapshot=snapshot))
 
-    def as_set(self, *, evict: bool = False) -> list[Row]:
-        return self._rows(evict=evict, settings=self._settings)
+    def as_set(self) -> list[Row]:
+        return self._rows(self._consent, settings=self._settings)
 
-    def strict(self, *, evict: bool = False) -> list[Row]:
-        """Decide as if MaxRemovals were 0, so that the answer does not depend on the brake."""
-        return self._rows(evict=evict, settings=replace(self._settings, approves_every_loss=False))
+    def strict(self, *, evict: bool) -> list[Row]:
+        """Decide as if MaxRemovals were 0, so that only an approve tag approves a loss."""
+        settings = replace(self._settings, approves_every_loss=False)
+        return self._rows(replace(self._consent, evict=evict), settings=settings)
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,7 @@ class Outlook:
 
     @classmethod
     def of(cls, sweeps: Sweeps, chosen: Callable[[Row], bool], errors: Sequence[str]) -> "Outlook":
-        rows = list(filter(chosen, sweeps.strict()))
+        rows = list(filter(chosen, sweeps.strict(evict=False)))
         steps = [step for row in rows for step in _steps(row)]
         # A sweep only stands in for a NoExecute taint, so it takes a second look to see what would evict.
         if any(map(_asks_to_evict, rows)):
@@ -89,11 +97,6 @@ class Outlook:
         return part(old=False), part(old=True)
 
 
-def waiting_in(rows: Sequence[Row]) -> set[tuple[str, Change]]:
-    """Return each change that waits for approval, with the key of its row."""
-    return {(row.key, change) for row in rows for change in row.waiting}
-
-
 def _asks_to_evict(row: Row) -> bool:
     desired = row.decision.desired
     return desired is not None and any(effect == Effect.NO_EXECUTE for _, effect in desired.wishes)
@@ -111,5 +114,17 @@ def _steps(row: Row) -> Iterator[Step]:
                 harm = Harm.LOSS if change.before else Harm.BLANKET_TAINT
             loss, wish = losses.get(change), desired.wishes.get(change.entry.slot)
             from_cluster = wish.owner is Owner.CLUSTER if wish else bool(loss and loss.from_cluster)
-            approved = approves(desired.approved, change.entry)
+            approved = loss.approved if loss else _is_named(change, desired)
             yield Step(row, plan.node.name, change, harm, approved, from_cluster)
+    for change in row.decision.withheld:
+        yield Step(row, row.decision.nodes[0].name, change, None, approved=False, from_cluster=False)
+
+
+def _is_named(change: Change, desired: Policy) -> bool:
+    entry = change.before or change.entry
+    if entry.effect == Effect.NO_SCHEDULE and entry.slot not in desired.wishes:
+        # It stands in for a NoExecute taint, so the approval of that one covers it.
+        wish = desired.wishes.get((entry.key, Effect.NO_EXECUTE))
+        if wish and approves(desired.approved, wish.entry):
+            return True
+    return approves(desired.approved, entry)

@@ -17,7 +17,7 @@ from node_labeler_cli.shared.inventory import Row
 from node_labeler_cli.shared.output import count, line, prose
 from node_labeler_cli.shared.workloads import Workload, as_planned, find_workloads
 
-MOST_FORGEABLE = 50
+MOST_ORDINARY = 50
 """A kubelet can claim thousands of ordinary keys for us, so a list shows no more of those than this."""
 MOST_WORKLOADS = 20
 
@@ -113,8 +113,8 @@ def show_losses(out: Console, losses: Losses, *, unfold: bool = False) -> None:
 def _show_lost(out: Console, losses: Losses, unfold: bool) -> None:
     out.print()
     out.print(line(("Losses on serving Nodes", "bold red")))
-    forgeable = [each for each in losses.keys if each.kind == "label" and belongs_in_ledger((each.key, ""))]
-    folded = set() if unfold else set(sorted(forgeable, key=lambda each: -each.nodes)[MOST_FORGEABLE:])
+    ordinary = [each for each in losses.keys if each.kind == "label" and belongs_in_ledger((each.key, ""))]
+    folded = set() if unfold else set(sorted(ordinary, key=lambda each: -each.nodes)[MOST_ORDINARY:])
     for each in losses.keys:
         if each not in folded:
             prose(out, _sentence("lose", each), indent=2)

@@ -12,7 +12,7 @@ from node_labeler.decide.plan import Change
 from node_labeler.reasons import printable
 from node_labeler.tags.facts import pool_facts
 from node_labeler_cli.plan import review_view as words
-from node_labeler_cli.plan.effect import Harm, Step, waiting_in
+from node_labeler_cli.plan.effect import Harm, Step
 from node_labeler_cli.plan.findings import Findings
 from node_labeler_cli.plan.losses import describe
 from node_labeler_cli.plan.review import Review
@@ -67,15 +67,17 @@ def _wrapped(paragraphs: Iterable[str]) -> Iterator[str]:
 
 def _pools(review: Review, steps: Sequence[Step]) -> Iterator[str]:
     """List each pool's changes as a diff, with how many Nodes each reaches and what it waits for."""
-    waiting = waiting_in(review.rows)
+    waiting = {(row.key, change.entry.slot) for row in review.rows for change in row.braked}
     pools: dict[str, dict[tuple[Change, str], list[Step]]] = defaultdict(lambda: defaultdict(list))
     for step in steps:
-        waits = (step.row.key, step.change) in waiting
+        withheld = step.change in step.row.decision.withheld
+        waits = not withheld and (step.row.key, step.change.entry.slot) in waiting
         notes = {
             "not approved": step.needs_approval and not waits,
             "approved": step.harm and step.approved,
             "waits for approval": waits,
             "waits for apply --evict": step.harm is Harm.EVICTION,
+            "waits for apply --trust-instance-tags": withheld,
         }
         said = "".join(f", {note}" for note, holds in notes.items() if holds)
         pools[_pool(step.row)][step.change, said].append(step)

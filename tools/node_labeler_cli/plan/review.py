@@ -1,16 +1,14 @@
 """Judge a proposal against the live cluster. With no proposal, the live tags themselves are judged."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 
-from node_labeler.decide.plan import Change
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Owner
 from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
 from node_labeler_cli.plan.advice import advice
 from node_labeler_cli.plan.approvals import Approval, approvals_for
-from node_labeler_cli.plan.effect import Outlook, Sweeps, waiting_in
+from node_labeler_cli.plan.effect import Outlook, Sweeps
 from node_labeler_cli.plan.losses import Losses, find_losses, nodes_once_swept
 from node_labeler_cli.plan.new_nodes import NewNodes, new_nodes
 from node_labeler_cli.plan.origins import Origins
@@ -43,16 +41,13 @@ class Review:
             name for name in dict.fromkeys([*groups, *sorted(edited_groups)]) if name not in going
         ]
         self.snapshot = lay_over(live, self.proposal.edits) if self.proposal.edits else live
-        self._now = Sweeps(inventory, live)
-        self._then = Sweeps(inventory, self.snapshot) if self.proposal.edits else self._now
-        self.everything = self._then.as_set(evict=selection.evict)
-        self._going = [row for row in self.everything if self._is_deleted(row)]
+        self._now = Sweeps(inventory, live, selection.consent)
+        self._then = Sweeps(inventory, self.snapshot, selection.consent) if self.proposal.edits else self._now
+        decided = self._then.as_set()
+        self._going = [row for row in decided if self._is_deleted(row)]
+        self.everything = [row for row in decided if not self._is_deleted(row)]
         if self._going:
-            # The brake counts Nodes, so the rest are decided again as they will be once these have gone.
             self.snapshot = without(self.snapshot, self._going)
-            self._then = Sweeps(inventory, self.snapshot)
-            remaining = self._then.as_set(evict=selection.evict)
-            self.everything = [row for row in remaining if not self._is_deleted(row)]
         self.rows = list(filter(self._is_chosen, self.everything))
 
     def name(self, source: Source) -> str:
@@ -90,7 +85,7 @@ class Review:
     @cached_property
     def approvals(self) -> list[Approval]:
         today = self._inventory.labeler.clock().date()
-        return approvals_for(self.verdict.to_approve, self._edited, self.snapshot, self._settings, today)
+        return approvals_for(self.verdict.to_approve, self._edited, self.snapshot, today)
 
     @cached_property
     def new_nodes(self) -> list[NewNodes]:
@@ -120,16 +115,9 @@ class Review:
     def _before(self) -> Outlook:
         if not self.previews:
             return Outlook()
-        errors = self._judge(self._live, self._now.strict()).errors
+        errors = self._judge(self._live, self._now.strict(evict=False)).errors
         errors += [error for faults in self._newcomers(earlier=True) for error in faults.errors]
-        before, freed = Outlook.of(self._now, self._is_chosen, errors), self._let_through()
-        return replace(before, steps=[x for x in before.steps if (x.row.key, x.change) not in freed])
-
-    def _let_through(self) -> set[tuple[str, Change]]:
-        """Return what the brake holds now and then would not. The proposal answers for that."""
-        if not self._settings.approves_every_loss:
-            return set()  # Only a brake that counts Nodes lets go without an approval.
-        return waiting_in(self._now.as_set(evict=self.selection.evict)) - waiting_in(self.rows)
+        return Outlook.of(self._now, self._is_chosen, errors)
 
     @cached_property
     def _faults(self) -> tag_review.Review:

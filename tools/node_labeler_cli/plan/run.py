@@ -83,9 +83,11 @@ def run_plan(
     return int(review.verdict.fails(fail_on))
 
 
-def open_cluster(where: Where) -> tuple[Account, Labeler, Stack | None]:
+def open_cluster(where: Where, *, always_brake: bool = False) -> tuple[Account, Labeler, Stack | None]:
     account = Account(where)
     settings, stack = account.installation(where.cluster)
+    if always_brake:
+        settings = replace(settings, approves_every_loss=False)
     labeler = connect(account, settings)
     if stack is None and not account.terraform_denied:
         note("No stack is deployed for this cluster, so the default settings apply.")

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from node_labeler.decide.consent import EVERYTHING, NOTHING, Consent
 from node_labeler.model import INSTANCE_ID
 from node_labeler_cli.shared.account import Account
 from node_labeler_cli.shared.errors import CannotRun, suggest
@@ -15,10 +16,17 @@ class Selection:
     groups: Sequence[str]
     instances: Sequence[str]
     evict: bool
+    trust_instance_tags: bool
 
     @property
     def is_narrow(self) -> bool:
         return bool(self.groups or self.instances)
+
+    @property
+    def consent(self) -> Consent:
+        """Return what the flags allow. No flag approves a loss."""
+        labels = EVERYTHING if self.trust_instance_tags else NOTHING
+        return Consent(losses=NOTHING, instance_labels=labels, evict=self.evict)
 
     def includes(self, row: Row) -> bool:
         in_group = not self.groups or row.outcome.group in self.groups
@@ -32,18 +40,21 @@ class Selection:
                 raise CannotRun(f"No instance or matched Node is called {name}.{suggest(name, names)}")
 
 
-def select(
-    account: Account, inventory: Inventory, selection: Selection, *, approve: bool = False
-) -> list[Row]:
-    """Pick the selection's rows. The brake still counts over the whole cluster."""
+def select(account: Account, inventory: Inventory, selection: Selection) -> list[Row]:
+    """Pick the selection's rows, with every loss approved, as `apply` shows and writes them."""
     selection = take_in(account, inventory, selection)
-    rows = inventory.rows(evict=selection.evict, approve=approve)
+    rows = inventory.rows(replace(selection.consent, losses=EVERYTHING))
     selection.check(rows)
     return list(filter(selection.includes, rows))
 
 
 def take_in(account: Account, inventory: Inventory, selection: Selection) -> Selection:
     """Add the selected instances to the inventory, and call each group by its Auto Scaling name."""
+    if selection.trust_instance_tags and not inventory.labeler.settings.trust_instance_tags:
+        raise CannotRun(
+            "The installation has TrustInstanceTags=false, so its next sweep would not keep what "
+            "--trust-instance-tags gives. Leave the flag out, and put the tag on a group."
+        )
     cluster, known = inventory.labeler.settings.cluster_name, inventory.snapshot.groups
     groups = {name if name in known else find_group(account, name, cluster).name for name in selection.groups}
     if late := sorted(groups - known.keys()):

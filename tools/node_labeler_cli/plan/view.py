@@ -12,7 +12,7 @@ from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.reasons import Reason, printable
 from node_labeler.tags.facts import NODE_POOL_TAG
 from node_labeler_cli.plan.findings import Findings, show_findings
-from node_labeler_cli.plan.losses import MOST_FORGEABLE
+from node_labeler_cli.plan.losses import MOST_ORDINARY
 from node_labeler_cli.shared.inventory import Row
 from node_labeler_cli.shared.output import count, line, prose
 
@@ -75,10 +75,14 @@ def _show_rows(out: Console, rows: Sequence[Row], unfold: bool, keys: bool) -> N
         out.print()
         out.print(line((subject_of(same), "bold")))
         _diff(out, same[0].outcome.changes, unfold)
-    for same in alike((row for row in rows if row.waiting), lambda row: tuple(row.waiting)):
+    for same in alike((row for row in rows if row.braked), lambda row: tuple(row.braked)):
         out.print()
         out.print(line((f"{subject_of(same)}, once approved", "bold")))
-        _diff(out, same[0].waiting, unfold)
+        _diff(out, same[0].braked, unfold)
+    for same in alike((row for row in rows if row.decision.withheld), lambda row: row.decision.withheld):
+        out.print()
+        out.print(line((f"{subject_of(same)}, with --trust-instance-tags", "bold")))
+        _diff(out, same[0].decision.withheld, unfold)
     show_problems(out, rows)
 
 
@@ -193,8 +197,8 @@ def _in_place(row: Row) -> tuple[tuple[str, str], ...]:
 
 
 def _diff(out: Console, changes: Sequence[Change], unfold: bool) -> None:
-    forgeable = [each for each in changes if not each.after and belongs_in_ledger(each.entry.slot)]
-    folded = set() if unfold else set(forgeable[MOST_FORGEABLE:])
+    ordinary = [each for each in changes if not each.after and belongs_in_ledger(each.entry.slot)]
+    folded = set() if unfold else set(ordinary[MOST_ORDINARY:])
     shown = (change for change in changes if change not in folded)
     _with_reasons(
         out, [(f"  {sign} {text}", style, each.why) for each in shown for sign, text, style in _sides(each)]

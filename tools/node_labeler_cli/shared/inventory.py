@@ -1,15 +1,18 @@
 """Everything that a sweep would read, and also the instances that have no Node, which a sweep skips."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
+from node_labeler.decide.assess import decide
 from node_labeler.decide.brake import Loss
-from node_labeler.decide.consent import EVERYTHING, NOTHING, Consent
+from node_labeler.decide.consent import Consent
 from node_labeler.decide.decision import Decision, Outcome, list_changes
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.schedule import Work, plan_work
 from node_labeler.decide.snapshot import Snapshot
+from node_labeler.decide.standing import NO_EVIDENCE
 from node_labeler.decide.subject import Host, Subject
 from node_labeler.decide.totals import needs_attention
 from node_labeler.flow.budget import SweepBudget
@@ -66,10 +69,26 @@ class Row:
         return self.outcome.message.replace(list_changes(self.outcome.changes), "").strip()
 
     @cached_property
+    def braked(self) -> list[Change]:
+        """Return the changes that wait until a loss is approved."""
+        if not self.decision.braked:
+            return []
+        made = {change for plan in self.decision.plans for change in plan.changes}
+        removed = {change.before for change in made if change.after is None}
+        waiting = []
+        for plan in self.decision.once_approved:
+            for change in plan.changes:
+                if change.after and change.before in removed:
+                    # An approved label's old value goes at once, and only its new value waits.
+                    waiting.append(replace(change, before=None))
+                elif change not in made:
+                    waiting.append(change)
+        return waiting
+
+    @property
     def waiting(self) -> list[Change]:
-        """Return the changes that wait for approval."""
-        made = set(self.outcome.changes)
-        return [each for plan in self.decision.once_approved for each in plan.changes if each not in made]
+        """Return the changes that wait for an approval, or for --trust-instance-tags."""
+        return [*self.braked, *self.decision.withheld]
 
     @property
     def instance(self) -> str:
@@ -130,18 +149,15 @@ class Inventory:
         self.instance_ids += self._checked(sorted(missing & {*snapshot.instances, *snapshot.unread}))
 
     def rows(
-        self,
-        *,
-        evict: bool = False,
-        approve: bool = False,
-        snapshot: Snapshot | None = None,
-        settings: Settings | None = None,
+        self, consent: Consent, *, snapshot: Snapshot | None = None, settings: Settings | None = None
     ) -> list[Row]:
         """Decide about the whole cluster, as a sweep does. A preview brings its own snapshot or settings."""
-        snapshot, labeler = snapshot or self.snapshot, self.labeler
-        keys = [*self.instance_ids, *snapshot.hosts]
-        consent = Consent(losses=EVERYTHING if approve else NOTHING, instance_labels=NOTHING, evict=evict)
-        work = plan_work(snapshot, keys, settings or labeler.settings, labeler.clock(), consent=consent)
+        snapshot, settings = snapshot or self.snapshot, settings or self.labeler.settings
+        keys, now = [*self.instance_ids, *snapshot.hosts], self.labeler.clock()
+        work = [
+            _in_case_it_serves(each, snapshot, settings, now, consent)
+            for each in plan_work(snapshot, keys, settings, now, consent=consent)
+        ]
         rows = [Row(each, each.decision.outcome(), snapshot.states.get(each.key)) for each in work]
         # Most Nodes without an instance, such as Fargate's, ask nothing of us.
         rows = [
@@ -178,3 +194,19 @@ class Inventory:
             if read.failure:
                 raise CannotRun(for_operator(read.failure))
         return ids
+
+
+def _in_case_it_serves(
+    work: Work, snapshot: Snapshot, settings: Settings, now: datetime, consent: Consent
+) -> Work:
+    """Add what the Node of a waiting instance would lose if the open hook were another tool's.
+
+    Only a heartbeat shows whose hook is open, and a preview sends none. So those losses are shown, and
+    `apply` has consent for them.
+    """
+    decision = work.decision
+    if work.action is None or all(plan.first_labelling for plan in decision.plans):
+        return work
+    serving = decide(decision.subject, snapshot.rule, settings, now, consent=consent, evidence=NO_EVIDENCE)
+    decision = replace(decision, losses=serving.losses, instance_labels=serving.instance_labels)
+    return Work.of(decision, work.action, consent, settings)

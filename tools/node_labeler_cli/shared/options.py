@@ -102,6 +102,14 @@ Evict = Annotated[
     bool,
     Option("--evict", help="Include NoExecute taints for Nodes in service. Adding those can evict pods."),
 ]
+TrustInstanceTags = Annotated[
+    bool,
+    Option(
+        "--trust-instance-tags",
+        help="Include the roles and other restricted labels that only an instance's own tags give its "
+        "serving Node. A node may be able to set those tags itself.",
+    ),
+]
 Unfold = Annotated[
     bool,
     Option("--all", help="List every instance, and also the labels and taints that are already in place."),

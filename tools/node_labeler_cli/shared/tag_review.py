@@ -17,10 +17,12 @@ from node_labeler.tags.autoscaler import PREFIX, read_template_tag, template_tag
 from node_labeler.tags.facts import Facts
 from node_labeler.tags.protection import role_of
 from node_labeler.tags.resource import (
+    APPROVE_TAG,
     Resource,
     Wish,
     canonical,
     is_ours,
+    kind_of,
     mistyped_as,
     near_miss,
     without_expired,
@@ -94,7 +96,8 @@ def instance_tags(subject: Subject, settings: Settings, today: date) -> dict[str
         return {}
     stronger = (each.tags for each in (subject.group, subject.node_group) if each)
     hidden = {canonical(key) for tags in stronger for key in without_expired(tags, today)}
-    return {k: v for k, v in subject.instance.tags.items() if is_ours(k) and canonical(k) not in hidden}
+    read = {k: v for k, v in subject.instance.tags.items() if is_ours(k) and kind_of(k) != APPROVE_TAG}
+    return {key: value for key, value in read.items() if canonical(key) not in hidden}
 
 
 @dataclass
