@@ -39,7 +39,7 @@ def test_each_blocking_reason_has_a_warning_whose_name_stays_the_same_while_it_l
     seen = set()
     for _ in range(3):
         world.timer.sleep(60)
-        assert world.sweep(max_removals=0).blocked == (reason != "IdentityMismatch")
+        assert world.sweep().blocked == (reason != "IdentityMismatch")
         (notice,), (outcome,) = world.called("warn"), world.outcomes
         assert (notice.node.name, notice.reason, notice.message) == (
             instance.dns_name,
@@ -58,13 +58,13 @@ def test_a_fault_that_passes_by_itself_blocks_nothing(world):
 def test_a_new_cause_gets_a_new_warning_but_a_new_count_does_not(world):
     *_, last = world.serving("gpu", 3)
     world.tag("gpu", roles=None)
-    world.sweep(max_removals=1)
+    world.sweep()
     first = names(world)
     del world.cluster[last.dns_name]
-    world.sweep(max_removals=1)
+    world.sweep()
     assert len(names(world) & first) == 2
     world.tag("gpu", taints=None)
-    world.sweep(max_removals=1)
+    world.sweep()
     assert len(names(world) - first) == 2
 
 
@@ -106,8 +106,8 @@ def test_a_dry_run_posts_no_warning(world):
     assert (world.sweep(dry_run=True).blocked, names(world)) == (1, set())
 
 
-@pytest.mark.parametrize("call", ["all", "each_group"])
-def test_a_sweep_that_could_not_look_does_not_say_that_nothing_is_blocked(world, call):
+@pytest.mark.parametrize("calls", ["all", "each_group groups_with_members"])
+def test_a_sweep_that_could_not_look_does_not_say_that_nothing_is_blocked(world, calls):
     block(world, *world.serving("gpu"), "InvalidTags")
-    world.faults[call] = raising(Reason.AWS_ERROR)
+    world.faults |= dict.fromkeys(calls.split(), raising(Reason.AWS_ERROR))
     assert world.sweep().blocked is None

@@ -19,14 +19,14 @@ def test_a_node_that_registers_with_a_forged_ledger_still_gets_its_noexecute_tai
 
 def test_two_nodes_with_no_hook_cannot_keep_their_own_value_of_a_taint(world):
     instances = world.joined("gpu", 2, taints=["dedicated=mine:NoSchedule"])
-    world.sweep(max_removals=1)
+    world.sweep()
     assert [world.taints(each) for each in instances] == [{"dedicated=gpu:NoSchedule"}] * 2
 
 
 def test_with_no_hook_a_forged_ledger_and_its_own_taint_do_not_spare_it_the_tags_taint(world):
     world.tag("gpu", taints="dedicated=pci:NoExecute")
     (instance,) = world.joined("gpu", taints=["dedicated=web:NoSchedule"], annotations={LEDGER: ledger("a")})
-    world.sweep(max_removals=1)
+    world.sweep()
     assert "dedicated=pci:NoExecute" in world.taints(instance)
 
 
@@ -41,12 +41,12 @@ def test_a_role_waits_with_a_taint_that_the_kubelet_chose_but_a_revoked_one_stil
     world.group("web", roles="web", labels="kubernetes.io/role=old")
     instances = world.serving("web", 2, taints=["dedicated=web:NoSchedule"])
     world.tag("web", roles="pci", labels="kubernetes.io/role=pci", taints="dedicated=pci:NoSchedule")
-    world.tag("web", approve="web old")
+    world.tag("web", approve="web old until:2027-01-05")
     for _ in range(2):
-        assert world.sweep(max_removals=1).blocked == 2
+        assert world.sweep().blocked == 2
         assert list(map(world.labels, instances)) == [{}] * 2
-    world.tag("web", approve="dedicated")
-    world.sweep(max_removals=1)
+    world.tag("web", approve="dedicated until:2027-01-05")
+    world.sweep()
     assert list(map(world.roles, instances)) == [{"pci"}] * 2
 
 
@@ -54,11 +54,11 @@ def test_a_host_with_only_ordinary_labels_stays_a_host_whatever_it_forges(world)
     world.tag_cluster(labels="if:host=board-0 rack=1")
     world.store(Node("board-0", world.clock(), "uid"))
     board = SimpleNamespace(dns_name="board-0")
-    world.sweep(read_cluster_tags=True)
+    world.sweep()
     world.edit(board, annotations={LEDGER: ledger("rack")})
     world.store(replace(world.node(board), provider_id="i-0123456789abcdef0"))
     world.tag_cluster(taints="if:host=board-0 t:NoSchedule")
-    world.sweep(read_cluster_tags=True)
+    world.sweep()
     assert world.taints(board) == {"t:NoSchedule"}
 
 
@@ -73,6 +73,6 @@ def test_a_node_that_registered_late_does_not_keep_a_role_through_its_stand_in(w
     world.tag("gpu", taints="d=a:NoExecute")
     instance = world.register(world.start("gpu", "InService", age=3600))
     world.sweep()
-    world.tag("gpu", roles="web", taints="d=b:NoExecute", approve="gpu")
-    world.sweep(max_removals=0)
+    world.tag("gpu", roles="web", taints="d=b:NoExecute", approve="gpu until:2027-01-05")
+    world.sweep()
     assert (world.roles(instance), world.taints(instance)) == (set(), {"d=a:NoSchedule"})

@@ -11,15 +11,15 @@ TAINT = "dedicated=web:NoSchedule"
 def test_the_gate_does_not_release_a_waiting_label_once_every_tag_is_deleted(world, others):
     world.group("web", labels="team=ml", **others)
     (instance,) = world.serving("web", taints=[TAINT])
-    world.tag("web", labels=None, roles=None, taints=None, approve="web")
-    world.sweep(max_removals=0)
+    world.tag("web", labels=None, roles=None, taints=None, approve="web until:2027-01-05")
+    world.sweep()
     world.edit(instance, add_taints=[GATE_TAINT])
-    world.sweep(max_removals=0)
+    world.sweep()
     assert (world.labels(instance), world.taints(instance)) == ({"team": "ml"}, {TAINT})
 
-    world.sweep(max_removals=0)
+    world.sweep()
     assert (world.reasons, world.called("patch")) == ({instance.id: "NeedsApproval"}, [])
 
-    world.tag("web", approve="team")
-    world.sweep(max_removals=0)
+    world.tag("web", approve="team until:2027-01-05")
+    world.sweep()
     assert world.node(instance).labels == {}

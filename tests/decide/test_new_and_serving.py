@@ -4,9 +4,8 @@ import pytest
 
 from node_labeler.reasons import Reason
 from simulation import raising
-from spellings import GATE, LEDGER, PAUSE, ledger
+from spellings import GATE, LEDGER, PAUSE
 
-ON = {"read_cluster_tags": True}
 TAINT = "dedicated=gpu:NoSchedule"
 
 
@@ -16,69 +15,50 @@ def pools(world, number, **tags):
     for n in range(number):
         world.group(f"pool{n}")
     instances = [world.joined(f"pool{n}")[0] for n in range(number)]
-    world.sweep(**ON)
+    world.sweep()
     world.timer.sleep(300)
     return instances
 
 
 @pytest.mark.parametrize("effect", ["NoSchedule", "NoExecute"])
-def test_a_taint_for_every_node_waits_on_serving_nodes_under_a_limit_of_0(world, effect):
+def test_a_taint_for_every_node_waits_on_serving_nodes(world, effect):
     serving = pools(world, 2, roles="@pool")
     world.tag_cluster(**{"taints:gpu": f"dedicated=gpu:{effect}"})
     (new,) = world.joined("pool0", gated=True)
-    assert world.sweep(max_removals=0, **ON).blocked == 2
+    assert world.sweep().blocked == 2
     assert (world.called("patch"), world.taints(new)) == ([new.dns_name], {f"dedicated=gpu:{effect}"})
     assert (
-        "2 Nodes would get the taint dedicated from a cluster tag with no if:" in world.outcomes[-1].message
+        "The Node would get the taint dedicated from a cluster tag with no if:" in world.outcomes[-1].message
     )
-    world.tag_cluster(approve="dedicated")
-    world.sweep(max_removals=0, **ON)
+    world.tag_cluster(approve=f"until:2027-01-05 dedicated=gpu:{effect}")
+    world.sweep()
     assert list(map(world.taints, serving)) == [{TAINT}] * 2
 
 
-@pytest.mark.parametrize(
-    ("value", "limit"),
-    [(TAINT, 1), (f"{TAINT} unless:pool=x", 0), (f"if:pool=pool0 {TAINT}", 0), ("t:PreferNoSchedule", 0)],
-)
-def test_any_other_new_taint_goes_on_unasked(world, value, limit):
+@pytest.mark.parametrize("value", [f"{TAINT} unless:pool=x", f"if:pool=pool0 {TAINT}", "t:PreferNoSchedule"])
+def test_any_other_new_taint_goes_on_unasked(world, value):
     (instance,) = pools(world, 1, roles="@pool")
     world.tag_cluster(taints=value)
-    assert (world.sweep(max_removals=limit, **ON).blocked, len(world.taints(instance))) == (0, 1)
+    assert (world.sweep().blocked, len(world.taints(instance))) == (0, 1)
 
 
 @pytest.mark.parametrize("effect", ["NoSchedule", "NoExecute"])
 def test_a_taint_for_every_node_that_someone_erased_is_put_back_unasked(world, effect):
     (instance,) = pools(world, 1, taints=f"t:{effect}")
     world.edit(instance, remove_taints=[f"t:{effect}"])
-    world.sweep(max_removals=0, **ON)
+    world.sweep()
     assert world.taints(instance) == {"t:NoSchedule"}
-
-
-def test_what_the_cluster_gave_is_counted_together_whatever_the_key(world):
-    pools(world, 12, roles="@pool")
-    world.tag_cluster(roles=None)
-    assert (world.sweep(max_removals=1, **ON).blocked, world.called("patch")) == (12, [])
-    assert "12 Nodes would lose what the cluster's tags gave them" in world.outcomes[0].message
-
-
-def test_ledgers_that_name_the_cluster_do_not_count_against_a_role_that_it_gave(world):
-    first, *forgers = pools(world, 3, roles="@pool")
-    for each in forgers:
-        world.edit(each, {"own": "1"}, {LEDGER: ledger("own", source="cluster")})
-    world.tag("pool0", roles="")
-    world.sweep(max_removals=1, **ON)
-    assert world.roles(first) == set()
 
 
 def test_pausing_one_of_two_braked_nodes_does_not_free_the_other(world):
     paused, other = world.serving("gpu", 2)
     world.tags["gpu"].clear()
     world.edit(paused, {PAUSE: "paused"})
-    world.sweep(max_removals=1)
+    world.sweep()
     assert (world.reasons, world.called("patch")) == ({paused.id: "Paused", other.id: "NeedsApproval"}, [])
 
 
-def test_with_a_limit_of_0_neither_a_termination_nor_an_edit_in_slices_takes_anything(world):
+def test_neither_a_termination_nor_an_edit_in_slices_takes_anything(world):
     gone, _ = world.serving("gpu", 2)
     for n in range(6):
         world.group(f"web{n}", roles="web")
@@ -87,13 +67,13 @@ def test_with_a_limit_of_0_neither_a_termination_nor_an_edit_in_slices_takes_any
     del world.machines[gone.id], world.states[gone.id], world.cluster[gone.dns_name]
     for n in range(6):
         world.tag(f"web{n}", roles=None)
-        assert (world.sweep(max_removals=0).blocked, world.called("patch")) == (n + 2, [])
+        assert (world.sweep().blocked, world.called("patch")) == (n + 2, [])
 
 
 def test_new_nodes_with_no_hook_get_the_tags_value_of_a_label(world):
     world.tag("gpu", labels="tier=gold")
     instances = world.joined("gpu", 2, labels={"tier": "default"})
-    assert world.sweep(max_removals=1).blocked == 0
+    assert world.sweep().blocked == 0
     assert [world.labels(each)["tier"] for each in instances] == ["gold"] * 2
 
 
@@ -103,7 +83,7 @@ def test_the_gate_on_a_labelled_node_goes_and_the_loss_waits(world, edit):
     world.tag("gpu", edit, taints=None)
     for each in instances:
         world.edit(each, add_taints=[GATE])
-    assert world.sweep(max_removals=1).blocked == 3
+    assert world.sweep().blocked == 3
     assert list(map(world.taints, instances)) == [{TAINT}] * 3
 
 
@@ -113,7 +93,7 @@ def test_a_node_that_has_only_ordinary_labels_is_serving_too_until_no_tag_asks_f
     world.sweep()
     world.tag("web", labels="team=other")
     world.edit(instance, annotations={LEDGER: None}, add_taints=[GATE])
-    world.sweep(max_removals=0)
+    world.sweep()
     assert (world.labels(instance), world.taints(instance)) == ({"team": "web"}, set())
     world.tag("web", labels=None)
     world.sweep()
@@ -126,7 +106,7 @@ def test_a_standing_taint_needs_no_approval_on_a_new_node(world, late):
     instance = world.start("gpu", "InService", age=0 if "outage" in late else 86400)
     world.register(instance, gated="outage" in late)
     world.timer.sleep(3600 if "outage" in late else 0)
-    world.sweep(max_removals=0, **ON)
+    world.sweep()
     assert (world.reasons, world.taints(instance)) == ({instance.id: "Labeled"}, {TAINT, "all:NoSchedule"})
 
 
@@ -153,24 +133,24 @@ def test_a_late_duplicate_event_does_not_allow_noexecute(world):
 
 def test_a_new_value_for_a_found_taint_holds_up_the_whole_edit(world):
     world.serving("gpu", 2, taints=[TAINT])
-    world.tag("gpu", roles="pci", taints="dedicated=pci:NoSchedule", approve="gpu")
-    assert (world.sweep(max_removals=1).blocked, world.called("patch")) == (2, [])
+    world.tag("gpu", roles="gpu pci", taints="dedicated=pci:NoSchedule")
+    assert (world.sweep().blocked, world.called("patch")) == (2, [])
 
 
 @pytest.mark.parametrize("gated", [True, False])
 @pytest.mark.parametrize("source", ["cluster", "node group"])
 def test_a_warm_function_gives_a_renamed_role(world, source, gated):
     def rename(role):
-        tags = {"roles": role, "approve": "old"}
+        tags = {"roles": role}
         world.tag_cluster(**tags) if source == "cluster" else world.manage("web", **tags)
 
     world.group("web")
     rename("old")
-    world.launch(*world.joined("web", 1, "Pending:Wait"), **ON)
+    world.launch(*world.joined("web", 1, "Pending:Wait"))
     rename("new")
     world.timer.sleep(30)
     instances = world.joined("web", 2, "Pending:Wait", gated)
-    world.launch(*instances, max_removals=0, **ON)
+    world.launch(*instances)
     assert [(world.roles(each), world.states[each.id]) for each in instances] == [({"new"}, "InService")] * 2
 
 
@@ -179,7 +159,7 @@ def test_a_labelled_node_that_still_waits_on_our_hook_may_lose_a_key(world):
     instances = world.joined("gpu", 2, "Pending:Wait")
     world.sweep()
     world.tag("gpu", roles="other", wait=None)
-    assert world.sweep(max_removals=0).blocked == 0
+    assert world.sweep().blocked == 0
     assert [(world.roles(each), world.states[each.id]) for each in instances] == [
         ({"other"}, "InService")
     ] * 2
@@ -191,9 +171,9 @@ def test_blocked_nodes_that_cannot_be_seen_give_no_count_unless_it_is_above_0(wo
     world.serving("gpu", 3), world.serving("web", 2)
     world.tag("gpu", roles=None)
     world.faults["node_group"] = raising(Reason.AWS_ERROR)
-    assert world.sweep(max_removals=1, **ON).blocked is None
+    assert world.sweep().blocked is None
     world.tag("web", roles=None)
-    assert world.sweep(max_removals=1, **ON).blocked == 2
+    assert world.sweep().blocked == 2
 
 
 @pytest.mark.parametrize(
@@ -204,6 +184,7 @@ def test_blocked_nodes_that_cannot_be_seen_give_no_count_unless_it_is_above_0(wo
         ("until:2026-05-31", False, False),
         ("until=2026-05-31", False, False),
         ("until:2027-01-05 until:2026-05-31", False, False),
+        *((text, False, True) for text in ("", "untill:2027-01-05", "until 2027-01-05")),
         *((f"until:{day}", False, True) for day in ("", "2027-13-01", "5/1/2027", "20270105", "soon")),
     ],
 )
@@ -211,14 +192,15 @@ def test_an_approval_holds_to_the_end_of_its_last_day(world, until, approves, wa
     (instance,) = world.serving("gpu")
     world.tag("gpu", roles=None, approve=f"gpu {until}")
     (new,) = world.joined("gpu", 1, "Pending:Wait")
-    world.sweep(max_removals=0)
+    world.sweep()
     assert (world.roles(instance), world.states[new.id]) == (set() if approves else {"gpu"}, "InService")
     assert any("approves nothing" in each for o in world.outcomes for each in o.warnings) == warns
 
 
-def test_an_expired_approval_does_not_hide_the_clusters(world):
+@pytest.mark.parametrize("spent", ["other until:2026-01-01", "other", "other until:soon"])
+def test_an_approval_that_approves_nothing_does_not_hide_the_clusters(world, spent):
     (instance,) = world.serving("gpu")
-    world.tag("gpu", roles=None, approve="other until:2026-01-01")
-    world.tag_cluster(approve="gpu")
-    world.sweep(max_removals=0, **ON)
+    world.tag("gpu", roles=None, approve=spent)
+    world.tag_cluster(approve="gpu until:2027-01-05")
+    world.sweep()
     assert world.roles(instance) == set()

@@ -43,10 +43,10 @@ def test_a_paused_new_node_keeps_its_gate_and_its_hook_is_held(world):
 def test_a_pause_beats_every_other_rule(world, liar):
     (instance,) = world.serving("gpu")
     world.edit(instance, PAUSED)
-    world.tag("gpu", roles=None, approve="gpu")
+    world.tag("gpu", roles=None, approve="gpu until:2027-01-05")
     if liar:
         world.store(replace(world.node(instance), provider_id="i-0123456789abcdef0", created=world.clock()))
-    world.sweep(max_removals=1)
+    world.sweep()
     assert (list(world.reasons), world.called("patch")) == ([instance.id], [])
 
 

@@ -4,8 +4,7 @@ from datetime import timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from builders import NODE, NOW, patched, policy
-from node_labeler.decide.planner import make_plan
+from builders import NODE, NOW, patched, plan_for, policy
 from node_labeler.model import Effect, Entry, Owner
 from node_labeler.own_keys import GATE, MARKER_PREFIX, SEAL, ledger_on, marker, markers_on
 from node_labeler.tags.policy import Policy
@@ -42,7 +41,7 @@ NODES = st.builds(
 
 
 def apply(node, wanted, **options):
-    return patched(make_plan(node, wanted, NOW, lift_gate=True, **options))
+    return patched(plan_for(node, wanted, **options))
 
 
 def taints(node):
@@ -54,7 +53,7 @@ def taints(node):
 def test_a_plan_applied_twice_changes_nothing(node, policies):
     for wanted in policies:
         node = apply(node, wanted)
-        assert not make_plan(node, wanted, NOW, lift_gate=True).writes
+        assert not plan_for(node, wanted).writes
 
 
 @settings(max_examples=300)
@@ -106,9 +105,9 @@ def test_a_node_that_loses_its_last_key_does_not_pass_for_a_new_one():
     assert taints(node) == taints(apply(node, policy({}))) == {"t:NoSchedule"}
 
 
-def test_an_instance_that_left_its_group_keeps_only_what_the_group_gave():
+def test_an_instance_that_left_its_group_is_due_to_lose_what_the_group_gave():
     node = apply(NODE, policy({LABELS: "given=1"}, {f"{LABELS}:2": "own=1"}))
-    assert {"given", "own"} & apply(node, policy(None)).labels.keys() == {"given"}
+    assert {"given", "own"} & apply(node, policy(None, {f"{LABELS}:2": "own=1"})).labels.keys() == {"own"}
 
 
 def test_markers_keep_their_spelling_because_nodes_store_them():

@@ -1,59 +1,49 @@
-"""How a key's source decides whether it is ours, and how its loss is counted."""
+"""How a key's source decides whether it is ours, and whether its loss waits."""
 
 from dataclasses import replace
 
-from builders import NODE, NOW, policy
-from node_labeler.decide.planner import make_plan
+from builders import NODE, NOW, plan_for, policy
 from node_labeler.model import Entry, Node
 from node_labeler.own_keys import is_marked_as_host, marker
 from node_labeler_sandbox.cluster import GATE_TAINT
 from spellings import LEDGER, ledger
 
 TAINT = "dedicated=gpu:NoSchedule"
-CLUSTER_TAGS = {"read_cluster_tags": True}
 
 
-def test_a_loss_within_the_limit_waits_while_another_tools_hook_is_open(world):
+def test_a_loss_waits_while_another_tools_hook_is_open(world):
     (instance,) = world.serving("gpu")
     world.states[instance.id] = "Pending:Wait"
     world.hold = world.proceed = lambda action, deadline: False
     world.tag("gpu", roles=None)
-    world.sweep(max_removals=1)
+    world.sweep()
     assert (world.roles(instance), world.reasons) == ({"gpu"}, {instance.id: "NeedsApproval"})
 
 
-def test_approved_losses_do_not_count_against_one_that_is_within_the_limit(world):
-    world.group("twin", roles="gpu")
-    instances = world.serving("gpu", 2) + world.serving("twin")
-    world.tag("gpu", roles=None, approve="gpu")
-    world.tag("twin", roles=None)
-    world.sweep(max_removals=1)
-    assert [world.roles(each) for each in instances] == [set()] * 3
-
-
-def test_hosts_that_lose_different_keys_are_counted_together(world):
+def test_a_hosts_loss_waits_too(world):
     for name in "ab":
         world.store(Node(name, NOW, uid=name))
         world.tag_cluster(**{f"roles:{name}": f"if:host={name} {name}"})
-    world.sweep(**CLUSTER_TAGS)
+    world.sweep()
     world.tag_cluster(**{"roles:a": None, "roles:b": None})
-    totals = world.sweep(max_removals=1, **CLUSTER_TAGS)
+    totals = world.sweep()
     assert (totals.blocked, world.called("patch")) == (2, [])
 
 
 def test_a_host_whose_only_key_was_found_is_still_marked_as_a_host(world):
     world.store(Node("a", NOW, taints=(Entry("dedicated", "gpu", "NoSchedule"),)))
     world.tag_cluster(taints=f"if:host=a {TAINT}")
-    world.sweep(**CLUSTER_TAGS)
+    world.sweep()
     assert is_marked_as_host(world.cluster["a"])
 
 
 def test_putting_back_a_taint_for_every_node_raises_no_alarm(world):
     (instance,) = world.serving("gpu")
-    world.tag_cluster(**{"taints:all": "all:NoSchedule"})
-    world.sweep(**CLUSTER_TAGS)
+    world.tag_cluster(**{"taints:all": "all:NoSchedule"}, approve="all until:2027-01-05")
+    world.sweep()
+    world.tag_cluster(approve=None)
     world.edit(instance, remove_taints=["all:NoSchedule"])
-    totals = world.sweep(max_removals=0, **CLUSTER_TAGS)
+    totals = world.sweep()
     assert (world.taints(instance), totals.blocked) == ({TAINT, "all:NoSchedule"}, 0)
 
 
@@ -61,8 +51,8 @@ def test_an_untrusted_tag_that_would_overwrite_a_label_keeps_no_revoked_role(wor
     (instance,) = world.serving("gpu")
     world.edit(instance, {"node-restriction.kubernetes.io/group": "other"})
     world.machines[instance.id] = replace(instance, tags={**instance.tags, "node-labeler:facts": "group"})
-    world.tag("gpu", roles=None, approve="gpu")
-    world.sweep(max_removals=0, trust_instance_tags=False)
+    world.tag("gpu", roles=None, approve="gpu until:2027-01-05")
+    world.sweep(trust_instance_tags=False)
     assert (world.roles(instance), world.reasons) == (set(), {instance.id: "NeedsApproval"})
 
 
@@ -70,7 +60,7 @@ def test_a_misspelled_key_does_not_hand_a_taint_to_the_clusters_value(world):
     (instance,) = world.serving("gpu")
     world.tag_cluster(**{"taints:all": "dedicated=all:NoSchedule"})
     world.tag("gpu", {"node_labeler:taints": TAINT}, taints=None)
-    world.sweep(**CLUSTER_TAGS)
+    world.sweep()
     assert (world.taints(instance), world.reasons) == ({TAINT}, {instance.id: "InvalidTags"})
 
 
@@ -93,19 +83,19 @@ def test_a_node_groups_own_value_does_not_replace_ours_when_a_serving_node_is_ga
     (instance,) = world.serving("gpu")
     world.manage("gpu", Entry("team", "theirs"))
     world.edit(instance, add_taints=[GATE_TAINT])
-    world.sweep(**CLUSTER_TAGS)
+    world.sweep()
     assert (world.labels(instance)["team"], world.taints(instance)) == ("ml", {TAINT})
 
 
 def test_a_ledger_that_names_a_group_does_not_keep_a_kubelets_own_value(world):
     (instance,) = world.joined(None, labels={"team": "mine"}, annotations={LEDGER: ledger("team")})
-    world.tag_cluster(labels="team=all")
+    world.tag_cluster(labels="team=all", approve="team until:2027-01-05")
     world.timer.sleep(300)
-    world.sweep(**CLUSTER_TAGS)
+    world.sweep()
     assert world.labels(instance) == {"team": "all"}
 
 
 def test_a_marker_is_believed_before_the_ledger():
     labels = {"team": "ml", marker(("team", "")): "group"}
     node = replace(NODE, labels=labels, annotations={LEDGER: ledger("team", source="instance")})
-    assert not make_plan(node, policy({"node-labeler:labels": "team=ml"}), NOW, lift_gate=True).writes
+    assert not plan_for(node, policy({"node-labeler:labels": "team=ml"})).writes

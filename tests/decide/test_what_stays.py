@@ -34,19 +34,21 @@ def test_a_misspelled_key_removes_nothing(world, typo, kind):
 
 def test_a_misspelled_key_beside_the_right_one_is_only_a_warning(world):
     (instance,) = world.serving("gpu")
-    world.tag("gpu", {"node_labeler:roles": "gpu"}, roles="other")
+    world.tag("gpu", {"node_labeler:roles": "gpu"}, roles="other", approve="gpu until:2027-01-05")
     world.sweep()
     (outcome,) = world.outcomes
     assert (outcome.reason, len(outcome.warnings), world.roles(instance)) == ("Labeled", 1, {"other"})
 
 
-@pytest.mark.parametrize(("trusted", "roles"), [(True, {"gpu"}), (False, set())])
-def test_a_misspelled_instance_tag_keeps_a_revoked_role_only_if_it_is_trusted(world, trusted, roles):
+@pytest.mark.parametrize("on_instance", [True, False])
+def test_a_misspelled_key_holds_up_an_approved_taint_but_never_an_approved_label(world, on_instance):
     (instance,) = world.serving("gpu")
-    instance.tags["node_labeler:roles"] = "gpu"
-    world.tag("gpu", roles=None)
-    world.sweep(trust_instance_tags=trusted)
-    assert world.roles(instance) == roles
+    typo = {"node-labeller:wait": "ready"}
+    world.tag_instance(instance, typo) if on_instance else world.tag("gpu", typo)
+    world.tag("gpu", roles=None, taints=None, approve="gpu dedicated until:2027-01-05")
+    world.sweep()
+    assert (world.roles(instance), world.taints(instance)) == (set(), {TAINT})
+    assert world.reasons == {instance.id: "InvalidTags"}
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,9 @@ def test_a_malformed_node_template_tag_keeps_what_it_gave_until_it_is_deleted(wo
     world.tag("ca", edit)
     world.sweep()
     assert (world.labels(instance), world.taints(instance)) == ({"team": "ml"}, {TAINT})
+    assert world.reasons.get(instance.id) != "NeedsApproval"
     world.tags["ca"].clear()
+    world.approve("ca", "team dedicated")
     world.sweep()
     assert (world.node(instance).labels, world.taints(instance)) == ({}, set())
 
@@ -77,7 +81,7 @@ def test_a_node_template_tag_overwrites_only_a_label_that_is_ours(world):
     world.tag("gpu", {CA + "label/team": "ml", CA + "label/topology.example.com/rack": "1"}, roles=None)
     world.tag("gpu", autoscaler_tags="all")
     (ours,), (theirs,) = world.serving("gpu"), world.serving("gpu", labels={"team": "own"})
-    world.tag("gpu", {CA + "label/team": "ai"})
+    world.tag("gpu", {CA + "label/team": "ai"}, approve="team until:2027-01-05")
     world.sweep()
     assert (world.labels(ours), world.labels(theirs)) == ({"team": "ai"}, {"team": "own"})
 
@@ -97,6 +101,7 @@ def test_a_found_role_or_restricted_label_can_still_be_revoked(world):
     world.tag("gpu", labels=f"{restricted}=1 team=ml")
     (instance,) = world.serving("gpu", labels={ROLE + "gpu": "true", restricted: "1", "team": "ml"})
     world.tags["gpu"].clear()
+    world.approve("gpu", f"gpu dedicated team {restricted}")
     world.sweep()
     assert world.node(instance).labels == {"team": "ml"}
 
@@ -133,12 +138,12 @@ def test_a_forged_huge_or_malformed_ledger_removes_nothing_and_stops_nothing(wor
     instances = world.serving("gpu", 3, labels=THEIRS, taints=["theirs:NoSchedule"])
     for each in instances[:2]:
         world.edit(each, annotations={LEDGER: UNBELIEVABLE[forged]})
-    world.tag("gpu", roles="other", labels="team=ml", approve="gpu")
-    assert world.sweep(max_removals=1).completed
+    world.tag("gpu", roles="other", labels="team=ml", approve="gpu until:2027-01-05")
+    assert world.sweep().completed
     for each in instances:
         assert world.labels(each) == THEIRS | {ROLE + "other": "", "team": "ml"}
         assert world.taints(each) == {TAINT, "theirs:NoSchedule"}
-    world.sweep(max_removals=1)
+    world.sweep()
     assert (world.outcomes, world.called("patch")) == ([], [])
 
 

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from node_labeler.decide.planner import make_plan
+from node_labeler.decide.standing import NO_EVIDENCE, standing_of
 from node_labeler.model import Group, Instance, Node
 from node_labeler.settings import Settings
 from node_labeler.tags.policy import read_policy
@@ -26,6 +28,12 @@ def policy(group_tags=None, instance_tags=None, instance=INSTANCE, **settings):
     return read_policy(
         instance, group, settings, cluster_tags=None, node_group=None, today=NOW.date()
     ).checked()
+
+
+def plan_for(node, wanted, evict=False):
+    """The whole plan for a Node that registered as its instance started, before the brake."""
+    standing = standing_of(node, NOW, NO_EVIDENCE, instance_created=node.created, evict=evict)
+    return make_plan(node, wanted, standing, lift_gate=True)
 
 
 def wished(*args, **kwargs):

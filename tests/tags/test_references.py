@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from builders import INSTANCE, NODE, NOW, SETTINGS, patched
 from node_labeler.decide.assess import decide
+from node_labeler.decide.consent import NO_CONSENT
 from node_labeler.decide.identity import IdentityRule
+from node_labeler.decide.standing import ON_HOOK
 from node_labeler.decide.subject import Subject
 from node_labeler.model import GROUP_TAG, Group, NodeGroup
 from node_labeler.reasons import Failure, Reason
@@ -35,7 +37,8 @@ def read(cluster=None, instance=None, node_group=None, group=None, **options):
         replace(SETTINGS, **options),
         cluster_tags=spelled(cluster or {}),
         node_group=node_group and NodeGroup("managed", spelled(node_group)),
-    )
+        today=NOW.date(),
+    ).checked()
 
 
 def given_by(**sources):
@@ -185,12 +188,15 @@ def test_an_untrusted_instance_tag_can_add_keep_change_or_remove_no_key(edits, i
             tags = (spelled(own) if forged else {}) | ({GROUP_TAG: "asg-1"} if in_group else {})
             subject = Subject(
                 replace(MACHINE, tags=tags),
+                NOW,
                 Group("asg-1", spelled(group)) if in_group else None,
                 (node,),
                 cluster_tags=spelled(cluster),
                 on_hook=True,
             )
-            decision = decide(subject, IdentityRule("vpc-1"), options, NOW)
+            decision = decide(
+                subject, IdentityRule("vpc-1"), options, NOW, consent=NO_CONSENT, evidence=ON_HOOK
+            )
             reasons.append((decision.reason, decision.desired and decision.desired.approved))
             node = patched(decision.plans[0]) if decision.plans else node
         return node, reasons
