@@ -12,7 +12,6 @@ from node_labeler.reasons import Reason
 from node_labeler_sandbox.manners import RateLimit
 from simulation import Background
 
-ON = {"read_cluster_tags": True}
 MOST_NODE_GROUPS = 200
 """The number that docs/performance.md states."""
 
@@ -34,7 +33,7 @@ def quota(world):
     eks = SimpleNamespace(
         describe_nodegroup=describe_nodegroup, describe_cluster=lambda name: {"cluster": {}}
     )
-    context = world.context(**ON)
+    context = world.context()
     sources = Sources(SimpleNamespace(client=lambda *_, **__: eks), context.settings, world.clock)
     world.context = lambda **_: replace(context, sources=sources, executor=Background)
     world.faults["all"] = lambda _, deadline: deadline.sleep(4)

@@ -17,7 +17,7 @@ def test_behind_the_gate_only_the_pods_that_select_the_role_land(sandbox, gate):
 
 
 def test_no_stray_pod_lands_on_a_node_group_whose_own_taint_eks_has_yet_to_add(sandbox, cluster):
-    launch = sandbox.function("launch", ReadClusterTags="true")
+    launch = sandbox.function("launch")
     landed = race(sandbox, launch, "kubelet", nodes=50, managed=True)
     assert (landed.strays, landed.wanted) == (0, 50)
     nodes = [node for node in cluster.nodes() if node.name != "canary"]
@@ -27,10 +27,10 @@ def test_no_stray_pod_lands_on_a_node_group_whose_own_taint_eks_has_yet_to_add(s
 def test_with_no_tag_of_ours_a_young_instances_gate_stays_until_its_tags_must_have_shown(sandbox, sweep):
     instance = sandbox.node_group("gpu", taints=["dedicated=gpu:NoSchedule"]).launch()
     instance.register(gated=True)
-    sweep(ReadClusterTags="true")
+    sweep()
     assert (instance.node.taints, instance.state) == ({GATE_TAINT}, "InService")
     sandbox.clock.advance(minutes=2)
-    sweep(ReadClusterTags="true")
+    sweep()
     assert instance.node.taints == {"dedicated=gpu:NoSchedule"}
 
 

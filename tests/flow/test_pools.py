@@ -8,7 +8,6 @@ import pytest
 from node_labeler.model import Node
 from spellings import PAUSE
 
-ON = {"read_cluster_tags": True}
 SUFFIX = "-20260102030405060700000001"
 
 
@@ -47,7 +46,7 @@ def warnings(world):
 def test_a_condition_takes_a_terraform_pools_short_name_and_a_suffixed_role_is_warned_of(world):
     world.tag_cluster(roles="@pool", taints="if:pool=gpu dedicated=gpu:NoSchedule")
     instance = in_group(world, "eks-1", {"eks:nodegroup-name": f"gpu{SUFFIX}"}, gated=True)
-    world.sweep(**ON)
+    world.sweep()
     assert (world.roles(instance), world.taints(instance)) == ({f"gpu{SUFFIX}"}, {"dedicated=gpu:NoSchedule"})
     assert "tag 'node-labeler:roles'" in warnings(world)
     assert "use @pool-name" in warnings(world)
@@ -71,7 +70,7 @@ def test_only_terraforms_suffix_is_left_out_of_a_pools_name(world, group, tags, 
         roles="@pool-name", labels=f"if:pool={name} a=1", **{"labels:2": "if:pool-name=asg b=1"}
     )
     instance = in_group(world, group, tags) if group else alone(world, tags)
-    world.sweep(**ON)
+    world.sweep()
     assert (world.roles(instance), world.labels(instance).keys() & "ab", warnings(world)) == (
         {name},
         {"a"},
@@ -82,7 +81,7 @@ def test_only_terraforms_suffix_is_left_out_of_a_pools_name(world, group, tags, 
 def test_an_auto_mode_instance_has_its_pools_name(world):
     world.tag_cluster(roles="@pool")
     instance = alone(world, {"eks:kubernetes-node-pool-name": "general-purpose"})
-    world.sweep(**ON)
+    world.sweep()
     assert world.roles(instance) == {"general-purpose"}
 
 
@@ -105,7 +104,7 @@ def test_a_tag_does_not_apply_where_any_exception_matches(world, conditions, poo
         alone(world, {"karpenter.sh/nodepool": "burst"}),
         host(world, "board-1"),
     ]
-    world.sweep(**ON)
+    world.sweep()
     assert set().union(*map(world.roles, machines)) == pools
 
 
@@ -119,16 +118,16 @@ def test_an_instance_that_may_be_in_an_excepted_pool_gets_the_taint_but_no_role_
     )
     instance = alone(world, {"karpenter.sh/nodepool": "burst"})
     world.timer.sleep(180)
-    world.sweep(trust_instance_tags=False, **ON)
+    world.sweep(trust_instance_tags=False)
     assert (world.labels(instance), world.taints(instance)) == ({"a": "1"}, {"t:NoSchedule"})
     world.tag_cluster(taints=None)
-    assert world.sweep(trust_instance_tags=False, max_removals=0, **ON).blocked == 1
+    assert world.sweep(trust_instance_tags=False).blocked == 1
 
 
 def test_a_host_can_be_excepted(world):
     world.tag_cluster(roles="if:host-prefix=board- unless:host=board-1 unless:pool=burst runner")
     hosts = [host(world, f"board-{n}") for n in range(2)]
-    world.sweep(**ON)
+    world.sweep()
     assert list(map(world.roles, hosts)) == [{"runner"}, set()]
 
 
@@ -144,7 +143,7 @@ def test_a_wrong_item_holds_only_the_machines_that_its_tag_reaches(world, value)
     world.tag_cluster(roles="@pool", taints=value)
     gpu, web = (in_group(world, name, state="Pending:Wait") for name in ("gpu", "web"))
     host(world, "fargate-1")
-    world.sweep(**ON)
+    world.sweep()
     assert world.reasons == {gpu.id: "InvalidTags", web.id: "Labeled"}
     assert (world.states[gpu.id], world.states[web.id]) == ("Pending:Wait", "InService")
 
@@ -164,9 +163,9 @@ def test_a_condition_that_cannot_be_read_is_an_error_for_every_machine_and_remov
 ):
     world.tag_cluster(taints="t:NoSchedule")
     instance = in_group(world, "web")
-    world.sweep(**ON)
+    world.sweep()
     world.tag_cluster(taints=value)
-    world.sweep(**ON)
+    world.sweep()
     (outcome,) = world.outcomes
     assert (outcome.reason, world.taints(instance)) == ("InvalidTags", {"t:NoSchedule"})
     assert outcome.message.startswith("Cluster prod, tag 'node-labeler:taints'")
@@ -178,7 +177,7 @@ def test_a_new_host_that_a_wrong_tag_reaches_is_shown_and_counted(world, item):
     world.tag_cluster(taints=f"if:host-prefix=mi- {item}")
     host(world, "mi-1")
     host(world, "fargate-1")
-    assert world.sweep(**ON).blocked == 1
+    assert world.sweep().blocked == 1
     assert [(each.node.name, each.reason) for each in world.called("warn")] == [("mi-1", "InvalidTags")]
 
 
@@ -197,7 +196,7 @@ def test_a_new_host_that_a_wrong_tag_reaches_is_shown_and_counted(world, item):
 def test_a_condition_means_what_it_says(world, fact, wanted, holds):
     world.tag_cluster(roles=f"if:tag:Env={wanted} yes", **{"roles:2": f"unless:tag:Env={wanted} no"})
     instance = in_group(world, "web", {"Env": fact})
-    world.sweep(**ON)
+    world.sweep()
     assert world.roles(instance) == {"yes" if holds else "no"}
 
 
@@ -205,14 +204,14 @@ def test_a_condition_means_what_it_says(world, fact, wanted, holds):
 def test_a_name_that_only_resembles_the_condition_gets_no_role(world, group, tags):
     world.tag_cluster(roles="if:group=vault vault", **{"roles:2": "if:tag:Env=prod payments"})
     instance = in_group(world, group, tags)
-    world.sweep(**ON)
+    world.sweep()
     assert world.roles(instance) == set()
 
 
 def test_a_value_that_leaves_nothing_in_a_label_is_warned_of(world):
     world.tag_cluster(labels="team=@tag:Team")
     instance = in_group(world, "web", {"Team": "研究"})
-    world.sweep(**ON)
+    world.sweep()
     assert world.labels(instance) == {}
     assert "tag 'node-labeler:labels', item 'team=@tag:Team': no character" in warnings(world)
 
@@ -223,13 +222,13 @@ def test_a_detached_instance_keeps_its_groups_taint_unless_its_own_tag_says_othe
     world.manage("gpu", **own) if source == "node group" else world.group("gpu", **own)
     world.tag_cluster(taints="dedicated=shared:NoSchedule", roles="gpu=no")
     (instance,) = world.joined("gpu")
-    world.sweep(**ON)
+    world.sweep()
     before = world.node(instance)
     world.machines[instance.id] = replace(instance, tags={"Name": "detached"})
-    world.sweep(**ON)
+    world.sweep()
     assert (world.node(instance), world.taints(instance)) == (before, {"dedicated=gpu:NoSchedule"})
     world.machines[instance.id].tags["node-labeler:taints"] = "dedicated=debug:NoSchedule"
-    world.sweep(**ON)
+    world.sweep()
     assert world.taints(instance) == {"dedicated=debug:NoSchedule"}
 
 

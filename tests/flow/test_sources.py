@@ -14,8 +14,6 @@ from node_labeler.reasons import Failure, Reason
 from simulation import raising
 from spellings import LEDGER, ROLE, ledger
 
-ON = {"read_cluster_tags": True}
-
 
 def board(world, name="board-0", **fields):
     world.store(Node(name, world.clock(), f"uid-{name}", **{"provider_id": f"k3s://{name}", **fields}))
@@ -25,10 +23,10 @@ def board(world, name="board-0", **fields):
 def test_a_new_instance_that_shows_no_tags_stays_gated_whatever_the_cluster_says(world):
     world.tag_cluster(roles="@pool worker")
     (instance,) = world.joined(None, gated=True)
-    world.sweep(**ON)
+    world.sweep()
     assert (world.roles(instance), is_gated(world.node(instance))) == (set(), True)
     world.machines[instance.id] = replace(instance, tags={"karpenter.sh/nodepool": "gpu"})
-    world.sweep(**ON)
+    world.sweep()
     assert (world.roles(instance), world.taints(instance)) == ({"gpu", "worker"}, set())
 
 
@@ -41,7 +39,7 @@ def test_a_state_change_waits_for_the_clusters_tags_only_if_the_instance_names_i
     world.tag_cluster(roles="@pool")
     instance = world.start(None)
     world.machines[instance.id] = replace(instance, tags={f"kubernetes.io/cluster/{cluster}": "owned"})
-    assert ([each.reason for each in world.launch(instance, **ON)], world.timer.seconds) == ([reason], waited)
+    assert ([each.reason for each in world.launch(instance)], world.timer.seconds) == ([reason], waited)
 
 
 def test_a_node_groups_own_keys_go_on_with_the_gate_and_stay_its_own(world):
@@ -53,7 +51,7 @@ def test_a_node_groups_own_keys_go_on_with_the_gate_and_stay_its_own(world):
     ]
     world.manage("gpu", *own, *left_to_eks)
     (gated,), (ungated,) = world.joined("gpu", gated=True), world.joined("gpu")
-    world.sweep(**ON)
+    world.sweep()
     assert (world.labels(gated), world.labels(ungated)) == (
         {"team": "ml", ROLE + "gpu": ""},
         {ROLE + "gpu": ""},
@@ -62,17 +60,17 @@ def test_a_node_groups_own_keys_go_on_with_the_gate_and_stay_its_own(world):
 
     world.edit(gated, remove_taints=["t=1:NoExecute"])
     world.tag("gpu", roles=None, taints=None)
-    world.sweep(**ON)
+    world.sweep()
     assert (world.labels(gated), world.taints(gated)) == ({"team": "ml"}, {"dedicated=gpu:NoSchedule"})
 
 
 def test_a_node_groups_noexecute_is_left_to_eks_behind_the_gate_on_a_node_that_may_be_serving(world):
     world.manage("gpu", Entry("t", "1", "NoExecute"))
     instance = world.register(world.start("gpu", "InService", age=3600), gated=True)
-    world.sweep(**ON)
+    world.sweep()
     assert world.taints(instance) == {"dedicated=gpu:NoSchedule", f"{GATE}:NoSchedule"}
     world.edit(instance, add_taints=["t=1:NoExecute"])
-    world.sweep(**ON)
+    world.sweep()
     assert world.taints(instance) == {"dedicated=gpu:NoSchedule", "t=1:NoExecute"}
 
 
@@ -81,7 +79,7 @@ def test_a_ledger_that_names_a_node_group_does_not_stop_the_repair_of_a_label(wo
     (instance,) = world.joined(
         "gpu", labels={"team": "mine"}, annotations={LEDGER: ledger("team", source="nodegroup")}
     )
-    world.sweep(**ON)
+    world.sweep()
     assert world.labels(instance)["team"] == "ml"
 
 
@@ -92,7 +90,7 @@ def test_pointing_at_an_unread_instance_does_not_pull_the_brake(world):
     world.faults["node_group"] = raising(Reason.AWS_ERROR)
     world.store(replace(world.node(instance), addresses=(unread.address,)))
     world.tag("gpu", roles=None)
-    world.sweep(max_removals=1, **ON)
+    world.sweep()
     assert world.roles(instance) == set()
 
 
@@ -103,7 +101,7 @@ def test_a_run_that_does_not_read_a_source_keeps_what_it_gave(world):
     world.machines[instance.id] = replace(
         instance, tags={**instance.tags, "node-labeler:labels:2": "team=old"}
     )
-    world.sweep(**ON)
+    world.sweep()
     assert (world.roles(instance), world.labels(instance)["team"], world.roles(host)) == (
         {"gpu", "managed"},
         "new",
@@ -124,11 +122,11 @@ def test_a_mistyped_condition_keeps_the_taint(world):
 def test_launch_passes_by_its_cache_when_another_run_has_labelled_the_node(world):
     world.tag_cluster(labels="a=1")
     world.serving("gpu")
-    world.launch(*world.joined("gpu", 1, "Pending:Wait"), **ON)
+    world.launch(*world.joined("gpu", 1, "Pending:Wait"))
     world.tag_cluster(labels="a=2")
     (instance,) = world.joined("gpu", 1, "Pending:Wait")
     world.edit(instance, {"a": "2"}, {LEDGER: ledger("a", source="cluster")})
-    world.launch(instance, **ON)
+    world.launch(instance)
     assert world.labels(instance)["a"] == "2"
 
 
@@ -142,7 +140,7 @@ def test_a_host_gets_only_the_tags_whose_host_condition_matches(world):
         board(world, "board-1"),
         board(world, "nas", taints=gate),
     )
-    world.sweep(**ON)
+    world.sweep()
     assert (world.labels(first), world.taints(first)) == ({ROLE + "runner": ""}, set())
     assert world.taints(second) == {"t:NoSchedule"}
     assert (world.labels(other), is_gated(world.node(other))) == ({}, True)
@@ -156,11 +154,11 @@ def test_a_host_gets_only_the_tags_whose_host_condition_matches(world):
 def test_a_host_that_claims_an_instance_still_loses_a_revoked_role_and_gains_none(world, identity):
     world.tag_cluster(roles="if:host=board-0 runner")
     host, instance = board(world, provider_id=""), world.start("gpu")
-    world.sweep(**ON)
+    world.sweep()
     world.store(replace(world.node(host), provider_id=instance.id, addresses=(instance.address,)))
     world.tag_cluster(roles=None)
     world.at_any_address = world.at_addresses
-    world.sweep(node_identity=identity, **ON)
+    world.sweep(node_identity=identity)
     assert world.roles(host) == set()
 
 
@@ -168,10 +166,10 @@ def test_an_instances_node_cannot_become_a_host_by_hiding_its_address(world):
     world.at_any_address = world.at_addresses
     instance = world.start("gpu")
     node = board(world, provider_id="", addresses=(instance.address,))
-    world.sweep(node_identity="address", **ON)
+    world.sweep(node_identity="address")
     world.store(replace(world.node(node), addresses=("192.0.2.1",)))
     world.tag_cluster(roles="if:host-prefix=board- runner")
-    world.sweep(node_identity="address", **ON)
+    world.sweep(node_identity="address")
     assert (world.roles(node), world.taints(node)) == ({"gpu"}, {"dedicated=gpu:NoSchedule"})
 
 
@@ -183,18 +181,18 @@ def test_a_node_whose_instance_is_unread_or_gone_is_no_host(world):
         board(world, "board-1", addresses=("10.0.9.8",)),
     ]
     world.faults["at_addresses"] = raising(Reason.AWS_ERROR)
-    world.sweep(**ON)
+    world.sweep()
     assert [world.roles(each) for each in nodes] == [set()] * 3
 
 
 def test_the_brake_covers_hosts(world):
     world.tag_cluster(roles="if:host-prefix=board- runner")
     hosts = [board(world, f"board-{n}") for n in range(2)]
-    world.sweep(**ON)
+    world.sweep()
     world.tag_cluster(roles=None)
-    assert world.sweep(max_removals=1, **ON).blocked == 2
+    assert world.sweep().blocked == 2
     world.tag_cluster(approve="runner")
-    world.sweep(max_removals=1, **ON)
+    world.sweep()
     assert [world.roles(each) for each in hosts] == [set()] * 2
 
 

@@ -68,7 +68,7 @@ def test_old_tags_that_cannot_be_read_again_lift_no_gate_and_complete_no_hook(sa
 
 def test_a_warm_launch_reads_the_cluster_and_its_node_group_only_once_a_minute(sandbox):
     sandbox.tag_cluster(roles="@pool")
-    pool, function = sandbox.node_group("gpu"), sandbox.function("launch", ReadClusterTags="true")
+    pool, function = sandbox.node_group("gpu"), sandbox.function("launch")
 
     def launch_one():
         instance = pool.launch()
@@ -86,7 +86,7 @@ def test_a_warm_launch_reads_the_cluster_and_its_node_group_only_once_a_minute(s
 
 def test_a_warm_function_does_not_give_a_role_that_the_cluster_has_since_renamed(sandbox):
     group = sandbox.group("web")
-    warm = sandbox.function("launch", WaitSeconds=0, ReadClusterTags="true", MaxRemovals=1)
+    warm = sandbox.function("launch", WaitSeconds=0)
     for role in ("old", "new"):
         sandbox.tag_cluster(roles=role, approve="old")
         instance = group.launch()

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from node_labeler_sandbox import faults
 
-ON = {"ReadClusterTags": "true"}
 READS = [
     "ec2:DescribeInstances",
     "autoscaling:DescribeAutoScalingGroups",
@@ -17,7 +16,7 @@ READS = [
 def test_a_cold_launch_describes_the_cluster_once_for_its_endpoint_and_its_tags(sandbox, tags_stay_fresh):
     sandbox.tag_cluster(roles="@pool")
     instance = sandbox.node_group("gpu").launch()
-    run = sandbox.function("launch", **ON).start(instance.event)
+    run = sandbox.function("launch").start(instance.event)
     sandbox.wait_for_watch()
     instance.register()
     assert (run.result().reason, instance.node.roles) == ("Labeled", {"gpu"})
@@ -26,7 +25,7 @@ def test_a_cold_launch_describes_the_cluster_once_for_its_endpoint_and_its_tags(
 
 def test_when_old_tags_are_read_again_no_read_waits_for_another(sandbox):
     instance = sandbox.node_group("gpu", roles="gpu").launch()
-    run = sandbox.function("launch", **ON).start(instance.event)
+    run = sandbox.function("launch").start(instance.event)
     sandbox.wait_for_watch()
     all_open = threading.Barrier(len(READS), timeout=6)
 
@@ -53,7 +52,7 @@ def test_a_batch_reads_again_only_the_node_groups_of_the_nodes_that_have_arrived
         world.timer.at(10, lambda name=name: world.manage(name, roles="new"))
         world.timer.at(20 * (number + 1), lambda each=instance: world.register(each, gated=True))
 
-    world.launch(*instances, read_cluster_tags=True)
+    world.launch(*instances)
 
     again = [(second, name) for second, call, name in world.calls if call == "node_group" and second]
     assert again == [(20 * (number + 1), f"managed-g{number}") for number in range(10)]
