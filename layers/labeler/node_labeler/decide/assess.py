@@ -233,6 +233,8 @@ def _plan_for(node: Node, case: _Case, *, lift_gate: bool) -> tuple[Braked, tupl
         vetted = vet(node, policy, case.doubted_policy, case.consent.instance_labels)
         if vetted.policy.wishes != policy.wishes:
             plan = make_plan(node, vetted.policy, standing, lift_gate=lift_gate)
+            # With no marker left, a young Node would pass for new, and get the withheld labels after all.
+            plan = plan.keeping_a_marker()
         policy, instance_labels = vetted.policy, vetted.instance_labels
     return apply_brake(plan, policy, case.consent, case.settings), instance_labels
 

@@ -54,7 +54,7 @@ class Braked:
     waiting: tuple[Loss, ...] = ()
     """The losses that hold the rest up."""
     misspelled: tuple[Loss, ...] = ()
-    """The waiting losses whose tag seems to have been renamed by mistake."""
+    """The waiting losses, and the annotations that stay, whose tag seems to have been renamed by mistake."""
 
 
 def apply_brake(plan: Plan, policy: Policy, consent: Consent, settings: Settings) -> Braked:
@@ -69,10 +69,26 @@ def apply_brake(plan: Plan, policy: Policy, consent: Consent, settings: Settings
         elif not is_allowed or _may_be_misspelled(loss, policy):
             waiting.append(loss)
 
-    if not waiting:
-        return Braked(plan, plan, losses)
-    misspelled = tuple(loss for loss in waiting if _may_be_misspelled(loss, policy))
-    return Braked(plan.losing_only(labels_to_lose), plan, losses, tuple(waiting), misspelled)
+    annotations = _misspelled_annotations(plan, policy)
+    if waiting:
+        allowed = plan.losing_only(labels_to_lose)
+    elif annotations:
+        allowed = plan.without({loss.entry.slot for loss in annotations})
+    else:
+        allowed = plan
+    misspelled = [loss for loss in waiting if _may_be_misspelled(loss, policy)]
+    return Braked(allowed, plan, losses, tuple(waiting), (*misspelled, *annotations))
+
+
+def _misspelled_annotations(plan: Plan, policy: Policy) -> list[Loss]:
+    """List the annotations that a near miss would take. They need no approval, but a typo takes nothing."""
+    annotations = []
+    for change in plan.changes:
+        if change.entry.annotation and change.takes_away:
+            loss = Loss(plan.node, change, approved=False, from_cluster=False)
+            if _may_be_misspelled(loss, policy):
+                annotations.append(loss)
+    return annotations
 
 
 def _losses_in(plan: Plan, policy: Policy, settings: Settings) -> tuple[Loss, ...]:

@@ -92,6 +92,9 @@ class Plan:
     def without(self, slots: Collection[Slot]) -> "Plan":
         return self.only({*(change.entry.slot for change in self.changes), *self.records}.difference(slots))
 
+    def keeping_a_marker(self) -> "Plan":
+        return self.without(())
+
     def restores(self, change: Change) -> bool:
         """Say whether the change puts back a key that someone erased, or stands in for such a taint."""
         entry, ownership = change.entry, Ownership(self.node)
