@@ -97,6 +97,8 @@ def test_a_propagated_copy_does_not_keep_a_role_that_the_group_has_revoked(sandb
     assert (sweep().reasons, instance.node.roles) == ({instance.id: "NeedsApproval"}, {"gpu"})
 
     group.tag(approve=f"{until} gpu")
-    for _ in range(2):
-        sweep()
-        assert instance.node.roles == set()
+    sweep()
+    assert instance.node.roles == set()
+    # The Node is still under two minutes old, and must not pass for new now that it has nothing.
+    bare = instance.node
+    assert (sweep().reason, instance.node) == ("NeedsApproval", bare)

@@ -114,7 +114,7 @@ def test_an_instance_that_may_be_in_an_excepted_pool_gets_the_taint_but_no_role_
         roles="worker unless:pool=burst",
         labels=f"a=1 {restricted} unless:pool=burst",
         taints="t:NoSchedule unless:pool=burst",
-        approve="t unless:pool-name=burst",
+        approve=f"until:{world.clock().date()} t unless:pool-name=burst",
     )
     instance = alone(world, {"karpenter.sh/nodepool": "burst"})
     world.timer.sleep(180)
@@ -217,7 +217,7 @@ def test_a_value_that_leaves_nothing_in_a_label_is_warned_of(world):
 
 
 @pytest.mark.parametrize("source", ["group", "node group"])
-def test_a_detached_instance_keeps_its_groups_taint_unless_its_own_tag_says_otherwise(world, source):
+def test_a_detached_instance_keeps_its_groups_taint_until_the_change_is_approved(world, source):
     own = {"taints:own": "dedicated=gpu:NoSchedule", "roles:own": "gpu=yes"}
     world.manage("gpu", **own) if source == "node group" else world.group("gpu", **own)
     world.tag_cluster(taints="dedicated=shared:NoSchedule", roles="gpu=no")
@@ -227,7 +227,10 @@ def test_a_detached_instance_keeps_its_groups_taint_unless_its_own_tag_says_othe
     world.machines[instance.id] = replace(instance, tags={"Name": "detached"})
     world.sweep()
     assert (world.node(instance), world.taints(instance)) == (before, {"dedicated=gpu:NoSchedule"})
-    world.machines[instance.id].tags["node-labeler:taints"] = "dedicated=debug:NoSchedule"
+    world.tag_instance(instance, taints="dedicated=debug:NoSchedule")
+    world.sweep()
+    assert (world.reasons, world.node(instance)) == ({instance.id: "NeedsApproval"}, before)
+    world.tag_cluster(approve=f"until:{world.clock().date()} dedicated=gpu:NoSchedule gpu")
     world.sweep()
     assert world.taints(instance) == {"dedicated=debug:NoSchedule"}
 

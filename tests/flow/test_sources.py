@@ -31,7 +31,7 @@ def test_a_new_instance_that_shows_no_tags_stays_gated_whatever_the_cluster_says
 
 
 @pytest.mark.parametrize(
-    ("cluster", "reason", "waited"), [("prod", "NodeNotFound", 300), ("other", "NoTags", 0)]
+    ("cluster", "reason", "waited"), [("prod", "NodeNotFound", 300), ("other", "Ignored", 0)]
 )
 def test_a_state_change_waits_for_the_clusters_tags_only_if_the_instance_names_it(
     world, cluster, reason, waited
@@ -51,6 +51,7 @@ def test_a_node_groups_own_keys_go_on_with_the_gate_and_stay_its_own(world):
     ]
     world.manage("gpu", *own, *left_to_eks)
     (gated,), (ungated,) = world.joined("gpu", gated=True), world.joined("gpu")
+    world.timer.sleep(31)  # By now, EKS has given the ungated Node those keys.
     world.sweep()
     assert (world.labels(gated), world.labels(ungated)) == (
         {"team": "ml", ROLE + "gpu": ""},
@@ -60,6 +61,7 @@ def test_a_node_groups_own_keys_go_on_with_the_gate_and_stay_its_own(world):
 
     world.edit(gated, remove_taints=["t=1:NoExecute"])
     world.tag("gpu", roles=None, taints=None)
+    world.approve("gpu", "gpu dedicated")
     world.sweep()
     assert (world.labels(gated), world.taints(gated)) == ({"team": "ml"}, {"dedicated=gpu:NoSchedule"})
 
@@ -83,13 +85,14 @@ def test_a_ledger_that_names_a_node_group_does_not_stop_the_repair_of_a_label(wo
     assert world.labels(instance)["team"] == "ml"
 
 
-def test_pointing_at_an_unread_instance_does_not_pull_the_brake(world):
+def test_pointing_at_an_unread_instance_holds_up_no_approved_loss(world):
     world.group("other", roles="other")
     (instance,), (unread,) = world.serving("gpu"), world.serving("other")
     world.manage("other")
     world.faults["node_group"] = raising(Reason.AWS_ERROR)
     world.store(replace(world.node(instance), addresses=(unread.address,)))
     world.tag("gpu", roles=None)
+    world.approve("gpu", "gpu")
     world.sweep()
     assert world.roles(instance) == set()
 
@@ -107,8 +110,8 @@ def test_a_run_that_does_not_read_a_source_keeps_what_it_gave(world):
         "new",
         {"runner"},
     )
-    world.sweep()
-    assert world.called("patch", "cluster_tags", "node_group") == []
+    world.sweep(read_cluster_tags=False)
+    assert (world.outcomes, world.called("patch", "cluster_tags", "node_group")) == ([], [])
 
 
 def test_a_mistyped_condition_keeps_the_taint(world):
@@ -156,7 +159,7 @@ def test_a_host_that_claims_an_instance_still_loses_a_revoked_role_and_gains_non
     host, instance = board(world, provider_id=""), world.start("gpu")
     world.sweep()
     world.store(replace(world.node(host), provider_id=instance.id, addresses=(instance.address,)))
-    world.tag_cluster(roles=None)
+    world.tag_cluster(roles=None, approve=f"until:{world.clock().date()} runner")
     world.at_any_address = world.at_addresses
     world.sweep(node_identity=identity)
     assert world.roles(host) == set()
@@ -191,7 +194,7 @@ def test_the_brake_covers_hosts(world):
     world.sweep()
     world.tag_cluster(roles=None)
     assert world.sweep().blocked == 2
-    world.tag_cluster(approve="runner")
+    world.tag_cluster(approve=f"until:{world.clock().date()} runner")
     world.sweep()
     assert [world.roles(each) for each in hosts] == [set()] * 2
 
@@ -215,7 +218,8 @@ def test_wait_ready_labels_at_once_and_completes_the_hook_when_the_node_is_ready
     ]
 
 
-def test_a_node_that_never_gets_ready_is_left_to_its_hooks_timeout(world):
+def test_a_node_that_never_gets_ready_is_left_to_an_abandon_hooks_timeout(world):
+    world.default_results["gpu"] = "ABANDON"
     world.tag("gpu", wait="ready")
     (instance,), (serving,) = world.joined("gpu", 1, "Pending:Wait"), world.joined("gpu")
     assert [(each.reason, each.hook) for each in world.launch(instance)] == [("NodeNotReady", "waiting")]

@@ -167,14 +167,6 @@ def test_off_eks_an_instance_is_waited_for_whichever_cluster_its_tags_name(sandb
     assert run.result().reason == "Labeled"
 
 
-def test_a_young_instance_with_no_tag_at_all_is_read_again_for_ten_seconds(sandbox, cluster):
-    instance = sandbox.instance()
-    sandbox.aws.intercept(DESCRIBE, faults.then(lambda: sandbox.clock.advance(seconds=4)))
-    response = sandbox.function("launch")(instance.running_event, seconds=60)
-    assert response.reason in {"Ignored", "NoTags"}
-    assert (2 <= reads_by_id(sandbox) <= 4, cluster.audit()) == (True, [])
-
-
 def test_an_old_instance_with_no_tag_at_all_is_not_read_again(sandbox, at_once):
     instance = sandbox.instance()
     instance.age(minutes=5)

@@ -105,6 +105,12 @@ def test_an_instance_that_ec2_never_shows_is_read_ever_more_slowly_and_costs_no_
     assert 300 / 8 < len(world.called("instances")) < 300 / 4 + 8
 
 
+def test_a_young_instance_with_no_tag_at_all_is_read_again_for_ten_seconds_and_not_waited_for(world):
+    assert reasons(world.watch(world.start(None))) == ["NoTags"]
+    reads = [second for second, name, _ in world.calls if name == "instances"]
+    assert (reads[0], reads[-1], world.called("all", "named", "follow")) == (0, 10, [])
+
+
 def test_an_expired_watch_is_followed_by_one_list_and_a_new_watch(world):
     instance = world.start("gpu")
     world.timer.at(1, partial(world.tell, Stale(410, "The version is too old.")))
