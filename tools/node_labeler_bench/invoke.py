@@ -1,29 +1,43 @@
-"""`make invoke`: both built functions, run by Lambda's runtime, each label a Node and complete its hook."""
+"""`make invoke`: the built functions, run by Lambda's runtime with no setting but the cluster's name.
+
+Tags on the cluster label one Node on its EC2 event, one on its hook's event, and one in a sweep.
+"""
 
 import sys
 from pathlib import Path
 
 from node_labeler_sandbox import Sandbox, SandboxError
 from node_labeler_sandbox.artefact import sam_invoke
+from node_labeler_sandbox.fleet import Instance
 from node_labeler_sandbox.functions import SCHEDULED
+
+TAINT = "dedicated=gpu:NoSchedule"
 
 
 def invoke_both(sam: Path, build: Path) -> None:
     with Sandbox() as sandbox:
-        group = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule")
-        for function in ("LaunchFunction", "SweepFunction"):
-            instance = group.launch()
-            instance.register(gated=True)
-            event = instance.event if function == "LaunchFunction" else SCHEDULED
+
+        def label(instance: Instance, function: str, cause: str, event: object) -> None:
             response = sam_invoke(sandbox, sam, build, function, event)
-            node = instance.node
-            print(f"{function}: {response.reason}, roles {sorted(node.roles)}, {instance.state}")
-            if (node.roles, node.taints, instance.state) != (
-                {"gpu"},
-                {"dedicated=gpu:NoSchedule"},
-                "InService",
-            ):
+            roles, taints = instance.node.roles, instance.node.taints
+            print(f"{function}, {cause}: {response.reason}, roles {sorted(roles)}, {instance.state}")
+            if (roles, taints, instance.state) != ({"gpu"}, {TAINT}, "InService"):
                 raise SandboxError(response.message)
+
+        sandbox.tag_cluster(roles="@pool-name", taints=f"if:pool-name=gpu {TAINT}")
+        group = sandbox.group("gpu", hooked=False)
+        watched = group.launch()
+        watched.register()
+        label(watched, "LaunchFunction", "on the EC2 event", watched.running_event)
+
+        group.hook()
+        hooked = group.launch()
+        hooked.register(gated=True)
+        label(hooked, "LaunchFunction", "on the hook's event", hooked.event)
+
+        missed = group.launch()
+        missed.register(gated=True)
+        label(missed, "SweepFunction", "after a lost event", SCHEDULED)
 
 
 if __name__ == "__main__":

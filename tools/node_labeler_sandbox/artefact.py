@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import yaml
@@ -29,7 +30,7 @@ def on_layer(sandbox: Sandbox, name: str, code: Path, layer: Path, **parameters:
 
 def sam_invoke(sandbox: Sandbox, sam: Path, build: Path, function: str, event: object) -> Response:
     """Invoke a built function with `sam local invoke`, on whatever container engine answers."""
-    code = Path(shutil.copytree(build / function, sandbox.folder / function))
+    code = Path(shutil.copytree(build / function, Path(tempfile.mkdtemp(dir=sandbox.folder)) / function))
     shutil.copy(tunnel.__file__, code)
     (code / "tunnelled.py").write_text(_TUNNELLED_HANDLER)
     template = sandbox.folder / "template.json"

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import textwrap
-from collections.abc import Sequence
 from itertools import groupby
 
 from rich.console import Console
@@ -12,6 +11,7 @@ from node_labeler_sandbox.account import CLUSTER, terraform_name
 from node_labeler_sandbox.cluster import NOT_READY, Refused
 from node_labeler_sandbox.errors import SandboxError
 from node_labeler_sandbox.fleet import Instance
+from node_labeler_sandbox.functions import Function
 from node_labeler_sandbox.sandbox import Sandbox
 
 
@@ -24,7 +24,7 @@ class Story:
     def tell(self) -> None:
         sandbox = self._sandbox
         functions = [sandbox.process("launch") for _ in range(3)]
-        sweep = sandbox.process("sweep", MaxRemovals=0, ReadClusterTags="true")
+        sweep = sandbox.process("sweep")
 
         self._step("A kubelet tries to give itself a role")
         try:
@@ -33,14 +33,15 @@ class Story:
             self._say(str(refusal), "red")
 
         self._step("A tagged group launches three instances")
-        group = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule")
+        group = sandbox.group("gpu", roles="gpu", taints="dedicated=gpu:NoSchedule", hooked=False)
         self._say("  ".join(f"{key}={value}" for key, value in group.tags.items()), "cyan")
         instances = [group.launch(address=f"10.0.1.{host}") for host in (11, 12, 13)]
-        self._states(instances)
+        self._say(f"EC2 reports that they run: {' '.join(instance.id for instance in instances)}", "dim")
 
-        self._step("The launch function waits for their Nodes, which register bare")
+        self._step("The launch function waits for their Nodes, and labels each as it registers")
         runs = [
-            function.start(instance.event) for function, instance in zip(functions, instances, strict=True)
+            function.start(instance.running_event)
+            for function, instance in zip(functions, instances, strict=True)
         ]
         sandbox.wait_for_watch(len(instances))
         for instance, run in zip(instances, runs, strict=True):
@@ -49,13 +50,9 @@ class Story:
             sandbox.cluster.taint(instance.node_name, remove=NOT_READY)  # The node controller's part.
         self._kubectl("get", "nodes")
         self._kubectl("describe", "nodes", grep="Taints")
-        self._states(instances)
 
-        self._step("A fourth instance has a mistyped tag, and is held")
-        typo = sandbox.group("batch", taints="dedicated=batch:NoShedule").launch()
-        response = functions[0](typo.event)
-        self._say(f"{response.reason}: {response.message}", "yellow")
-        self._states([typo])
+        self._step("In a group with the hook, a mistyped taint holds an instance until it is mended")
+        self._hold_and_release(functions[0], sweep)
 
         self._step("The first group's tag is edited, and the next sweep reaches its running Nodes")
         group.tag(roles="gpu inference")
@@ -86,6 +83,19 @@ class Story:
         sweep()
         self._kubectl("get", "nodes", "--no-headers", *names)
 
+    def _hold_and_release(self, launch: Function, sweep: Function) -> None:
+        group = self._sandbox.group("batch", taints="dedicated=batch:NoShedule")
+        instance = group.launch(address="10.0.1.14")
+        self._sandbox.cluster.taint(instance.register().name, remove=NOT_READY)
+        response = launch(instance.event)
+        self._say(f"{response.reason}: {response.message}", "yellow")
+        self._show_state(instance)
+
+        group.tag(taints="dedicated=batch:NoSchedule")
+        self._say(f"node-labeler:taints={group.tags['node-labeler:taints']}", "cyan")
+        sweep()
+        self._show_state(instance)
+
     def _add_pools(self) -> list[str]:
         """Give each kind of pool one serving Node, and return the Nodes' names."""
         sandbox = self._sandbox
@@ -108,10 +118,10 @@ class Story:
         self._steps += 1
         self._print(f"{self._steps}. {title}", "bold")
 
-    def _states(self, instances: Sequence[Instance]) -> None:
-        for state in dict.fromkeys(instance.state for instance in instances):
-            ids = " ".join(instance.id for instance in instances if instance.state == state)
-            self._say(f"{state}: {ids}", "green" if state == "InService" else "yellow")
+    def _show_state(self, instance: Instance) -> None:
+        taints = " ".join(sorted(instance.node.taints))
+        style = "green" if instance.state == "InService" else "yellow"
+        self._say(f"{instance.state}: {instance.id}, whose Node has the taint {taints}", style)
 
     def _kubectl(self, *arguments: str, grep: str = "") -> None:
         self._say(f"$ kubectl {' '.join(arguments)}" + (grep and f" | grep {grep} | uniq -c"), "dim")
@@ -121,7 +131,7 @@ class Story:
         self._print(textwrap.indent("\n".join(lines), "   "))
 
     def _preview(self, *edit: str) -> None:
-        self._sandbox.deploy(MaxRemovals=0, ReadClusterTags="true")
+        self._sandbox.deploy()
         arguments = ["plan", "--cluster", CLUSTER, *edit, "--format", "markdown"]
         self._say(f"$ node-labeler {' '.join(arguments)}", "dim")
         # The demo may be part of another program, so `sys.argv[0]` need not be the command.

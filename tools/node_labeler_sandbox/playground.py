@@ -3,7 +3,8 @@
 import shlex
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
@@ -11,10 +12,10 @@ from node_labeler_sandbox import binaries
 from node_labeler_sandbox.account import CLUSTER, HOOK
 from node_labeler_sandbox.cluster import NOT_READY, Refused
 from node_labeler_sandbox.fleet import Instance
+from node_labeler_sandbox.functions import Function
 from node_labeler_sandbox.sandbox import Sandbox
 
 SWEEP_SECONDS = 10
-PARAMETERS = {"MaxRemovals": 0, "ReadClusterTags": "true"}
 
 _BANNER = f"""
 The playground stays up until you press Ctrl-C. Its cluster is called sandbox, and
@@ -27,21 +28,15 @@ themselves, and a sweep runs every {SWEEP_SECONDS} s. In another terminal, paste
 
 def play(sandbox: Sandbox) -> None:
     """Runs until interrupted."""
-    sandbox.deploy(**PARAMETERS)
-    mended = {"ResourceId": "batch", "Key": "node-labeler:taints", "Value": "dedicated=batch:NoSchedule"}
-    sandbox.aws.client("autoscaling").create_or_update_tags(Tags=[mended])
+    sandbox.deploy()
+    launch, sweep = sandbox.process("launch"), sandbox.process("sweep")
+    _undo_the_demos_cluster_tag(sandbox, sweep)
     sandbox.group("web", {f"kubernetes.io/cluster/{CLUSTER}": "owned"}, hooked=False)
     discovery = {"k8s.io/cluster-autoscaler/enabled": "true", f"k8s.io/cluster-autoscaler/{CLUSTER}": "owned"}
     sandbox.group("ci", discovery, roles="ci", hooked=False)
     _add_serving_group(sandbox)
     _add_spot_instance(sandbox)
     sandbox.group("reports", labels="team:finance").launch()
-    sandbox.untag_cluster("node-labeler:roles")
-    # This sweep has no brake, so the roles that the demo's tag gave do not wait for approval.
-    with closing(sandbox.process("sweep", ReadClusterTags="true")) as unbraked:
-        unbraked()
-    launch = sandbox.process("launch", WaitSeconds=5, **PARAMETERS)
-    sweep = sandbox.process("sweep", **PARAMETERS)
     delivered, next_sweep = len(sandbox.aws.lifecycle.events), 0.0
     joined: set[str] = set()
     print(_BANNER + _environment(sandbox), flush=True)
@@ -58,7 +53,9 @@ def play(sandbox: Sandbox) -> None:
                         sandbox.cluster.delete(instance.node_name)
                     elif member.instance.state == "running" and instance.id not in joined:
                         joined.add(instance.id)
-                        sandbox.cluster.taint(instance.register().name, remove=NOT_READY)
+                        instance.register()
+                        launch(instance.running_event)
+                        sandbox.cluster.taint(instance.node_name, remove=NOT_READY)
             for event in events:
                 if event["detail"]["LifecycleHookName"] == HOOK:
                     launch(event)
@@ -67,6 +64,15 @@ def play(sandbox: Sandbox) -> None:
                 sweep()
                 next_sweep = time.monotonic() + SWEEP_SECONDS
             time.sleep(0.2)
+
+
+def _undo_the_demos_cluster_tag(sandbox: Sandbox, sweep: Function) -> None:
+    """Take away the roles that the tag gave, so that the reader can give them again."""
+    tomorrow = sandbox.clock().date() + timedelta(days=1)
+    sandbox.untag_cluster("node-labeler:roles")
+    sandbox.tag_cluster(approve=f"until:{tomorrow} batch system ingress burst")
+    sweep()
+    sandbox.untag_cluster("node-labeler:approve")
 
 
 def _add_serving_group(sandbox: Sandbox) -> None:

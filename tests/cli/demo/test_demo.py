@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from node_labeler_sandbox.account import terraform_name
+from node_labeler_sandbox.cluster import GATE_TAINT
 from node_labeler_sandbox.errors import wait_for
 
 COMMAND = Path(sys.executable).with_name("node-labeler")
-PROGRAM = [sys.executable, "-c", "from node_labeler_cli.demo import run_demo; raise SystemExit(run_demo())"]
 
 
 def processes_using(folder):
@@ -20,23 +20,27 @@ def processes_using(folder):
 
 
 @pytest.mark.server
-@pytest.mark.parametrize("start", [[COMMAND, "demo"], PROGRAM], ids=["command", "program"])
-def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path, start):
-    done = subprocess.run(start, env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True, text=True)
+def test_the_demo_tells_the_whole_story_and_cleans_up(tmp_path):
+    done = subprocess.run(
+        [COMMAND, "demo"], env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     story = " ".join(done.stdout.split())
     beats = [
         "403",
-        "Pending:Wait",
+        "EC2 reports that they run",
         "Ready gpu",
         "3 Taints: dedicated=gpu:NoSchedule",
-        "InService",
         "use NoSchedule",
+        "Pending:Wait",
+        f"whose Node has the taint {GATE_TAINT}",
+        "InService",
+        "whose Node has the taint dedicated=batch:NoSchedule",
         "Ready gpu,inference",
         "Deployment default/recommender: 3 pods",
         "No Node would still fit it.",
-        "NeedsApproval: 3 Nodes would lose",
-        "MaxRemovals is 0",
+        "NeedsApproval: The Node would lose",
+        "node-labeler:approve=until:",
         f"managed node group {terraform_name('system')}.",
         "node-labeler:roles=@pool-name",
         "Ready system ",
