@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,6 @@ from node_labeler.tags.resource import TAGS
 from node_labeler_assets import ROOT
 from node_labeler_cli.check import limits
 from node_labeler_sandbox import binaries
-from node_labeler_sandbox.playground import PARAMETERS
 from stack_template import source
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("terraform/**/*.md")])
@@ -92,6 +92,16 @@ def leads_somewhere(path, anchor):
     return path.exists() and (not anchor or anchor in anchors)
 
 
+def test_no_deploy_command_of_the_manual_repeats_a_default():
+    defaults = {f"{name}={spec.get('Default')}" for name, spec in source()["Parameters"].items()}
+    given = set()
+    for page in PAGES:
+        for command in re.findall(r"(?m)^sam deploy .*", page.read_text().replace("\\\n", "")):
+            given.update(command.split())
+    assert "ClusterName=prod" in given
+    assert given & defaults == set()
+
+
 def test_every_link_leads_somewhere():
     assert [
         (page.name, target, anchor)
@@ -130,9 +140,9 @@ def test_every_marker_has_an_example_and_a_test_that_names_both_it_and_its_page(
     assert unused == []
 
 
-def test_the_readme_installs_with_the_playgrounds_settings():
+def test_the_readme_installs_with_no_setting_but_the_clusters_name():
     overrides = script("README.md", "install").partition("--parameter-overrides")[2].split()
-    assert overrides == ["ClusterName=sandbox", *(f"{name}={value}" for name, value in PARAMETERS.items())]
+    assert overrides == ["ClusterName=sandbox"]
 
 
 def test_the_checkers_example_prints_what_the_page_shows():
@@ -163,7 +173,7 @@ def test_the_readmes_one_tag_gives_every_kind_of_pool_its_role(sandbox, shell, s
     for instance in instances.values():
         instance.register()
     shell(script("README.md", "one-tag"))
-    sweep(MaxRemovals=0, ReadClusterTags="true")
+    sweep()
     assert [each.node.roles for each in instances.values()] == [{pool} for pool in instances]
 
 
@@ -175,9 +185,13 @@ def test_two_tags_rename_one_pools_role(sandbox, shell, sweep):
     roles = []
     for step in ("", add, leave_out):
         shell(script("README.md", "one-tag") + step)
-        sweep(ReadClusterTags="true")
-        roles.append((burst.node.roles, other.node.roles))
-    assert roles == [({"burst"}, {"other"}), ({"burst", "frontend"}, {"other"}), ({"frontend"}, {"other"})]
+        sweep()
+        roles.append(burst.node.roles)
+    assert roles == [{"burst"}, {"burst", "frontend"}, {"burst", "frontend"}]
+
+    sandbox.tag_cluster(approve=f"until:{sandbox.clock().date() + timedelta(days=1)} burst")
+    sweep()
+    assert (burst.node.roles, other.node.roles) == ({"frontend"}, {"other"})
 
 
 def test_the_removal_page_lists_the_groups_that_have_our_hook(sandbox, shell, tmp_path):

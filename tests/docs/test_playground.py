@@ -74,7 +74,7 @@ def test_the_readme_shows_the_demo_and_gives_every_pool_a_role_and_excepts_one(r
     reader.wait_for_roles(*others, "<none>")
 
     hooks = "aws autoscaling describe-lifecycle-hooks --auto-scaling-group-name shop\n"
-    assert '"DefaultResult": "ABANDON"' in reader.run(script("README.md", "hook") + hooks)
+    assert '"DefaultResult": "CONTINUE"' in reader.run(script("README.md", "hook") + hooks)
 
 
 def test_the_guides_work_as_written(reader):

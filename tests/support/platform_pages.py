@@ -52,14 +52,8 @@ class Page:
     def parameters(self):
         """What its sam deploy command sets, less the cluster's name."""
         deploy = self._own_or("sam deploy", "README.md", "install")
-        (overrides,) = re.findall(r"--parameter-overrides ClusterName=prod (.*)", deploy)
-        # The brake is the same on every platform, and would only make these tests approve each loss.
-        return dict(pair.split("=") for pair in overrides.split() if pair != "MaxRemovals=0")
-
-    @property
-    def settings(self):
-        """Those of its parameters that the functions read. WatchInstances only subscribes one to events."""
-        return {name: value for name, value in self.parameters.items() if name != "WatchInstances"}
+        (overrides,) = re.findall(r"--parameter-overrides ClusterName=prod(.*)", deploy)
+        return dict(pair.split("=") for pair in overrides.split())
 
     def hook(self, group):
         """Do as its put-lifecycle-hook command does."""

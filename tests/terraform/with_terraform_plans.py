@@ -1,6 +1,7 @@
 """Real Terraform plans each pull request, `plan` predicts it, Terraform applies it, and a sweep runs."""
 
 import json
+from datetime import timedelta
 
 from typer.testing import CliRunner
 
@@ -60,17 +61,19 @@ def test_each_prediction_is_exact(sandbox, cluster, tmp_path):
         assert troubles(swept.results) == troubles(prediction["results"])
         return run.exit_code, sum(after[name] != before[name] for name in after), prediction
 
+    def dated(items):
+        return f"until:{sandbox.clock().date() + timedelta(days=1)} {items}"
+
     assert merge(estate.add_role)[:2] == (0, 2)
     code, changed, prediction = merge(estate.rename_role)
     assert (code, changed) == (1, 0)
     assert merge(estate.approve(prediction["approvals"][0]["value"]))[:2] == (0, 2)
-    assert merge(estate.rename_role_again, estate.approve("frontend"))[:2] == (0, 2)
+    assert merge(estate.rename_role_again, estate.approve(dated("frontend")))[:2] == (0, 2)
     assert merge(estate.typo)[:2] == (1, 0)
     assert merge(estate.fix_typo)[:2] == (0, 1)
-    assert merge(estate.change_default_tags, estate.approve_on_cluster("team"), estate.approve("team"))[
-        :2
-    ] == (0, 3)
-    assert merge(estate.delete_cluster_tag, estate.approve("worker"))[:2] == (1, 2)
+    approvals = estate.approve_on_cluster(dated("team")), estate.approve(dated("team"))
+    assert merge(estate.change_default_tags, *approvals)[:2] == (0, 3)
+    assert merge(estate.delete_cluster_tag, estate.approve(dated("worker")))[:2] == (1, 2)
 
     code, changed, prediction = merge(estate.replace_group)
     assert (code, changed, [each["nodes"] for each in prediction["deleted"]]) == (

@@ -66,7 +66,7 @@ def test_a_node_that_retags_itself_gains_nothing(sandbox, payments, sweep, param
     assert instance.node.labels == before or not pooled
 
 
-def test_the_same_retagging_wins_a_role_where_instance_tags_are_trusted(sandbox, payments, sweep):
+def test_the_same_retagging_wins_a_new_node_a_role_where_instance_tags_are_trusted(sandbox, payments, sweep):
     instance = payments.launch(profile="nodes")
     instance.register()
     instance.tag({"node-labeler:roles:2": "vault"})

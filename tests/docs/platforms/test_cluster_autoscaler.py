@@ -49,5 +49,5 @@ def test_one_tag_on_the_cluster_opts_the_group_in(sandbox, ci, sweep):
     sandbox.tag_cluster(autoscaler_tags="all")
     instance = ci.launch()
     instance.register()
-    sweep(ReadClusterTags="true")
+    sweep()
     assert (instance.node.roles, instance.node.taints) == ({"ci"}, {"dedicated=ci:NoSchedule"})

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from platform_pages import Page
@@ -32,15 +34,21 @@ def test_the_sweep_labels_a_group_that_has_no_hook(payments, sweep):
     assert instance.node.labels == LABELS
 
 
-def test_an_empty_group_tag_revokes_a_label_and_deleting_it_revives_the_instances_copy(payments, sweep):
-    instance = payments.launch()
-    instance.register()
+def test_an_empty_group_tag_revokes_a_label_and_once_it_is_deleted_only_new_nodes_get_the_copy(
+    sandbox, payments, sweep
+):
+    serving = payments.launch()
+    serving.register()
     sweep(**PAGE.parameters)
+    only_the_role = {"node-role.kubernetes.io/payments": ""}
 
-    payments.tag(labels="")
+    tomorrow = sandbox.clock().date() + timedelta(days=1)
+    payments.tag(labels="", approve=f"until:{tomorrow} node-restriction.kubernetes.io/pci=true")
     sweep(**PAGE.parameters)
-    assert instance.node.labels == {"node-role.kubernetes.io/payments": ""}
+    assert serving.node.labels == only_the_role
 
     payments.untag("node-labeler:labels")
+    new = payments.launch()
+    new.register()
     sweep(**PAGE.parameters)
-    assert instance.node.labels == LABELS
+    assert (serving.node.labels, new.node.labels) == (only_the_role, LABELS)

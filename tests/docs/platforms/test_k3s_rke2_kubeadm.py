@@ -1,6 +1,5 @@
 import os
 import subprocess
-from datetime import timedelta
 
 import pytest
 
@@ -59,7 +58,7 @@ def test_the_pages_commands_make_a_kubeconfig_that_labels_and_posts_events(
     sandbox, cluster, gpu, launch, page_kubeconfig
 ):
     parameters = sandbox.off_eks(page_kubeconfig)
-    assert PAGE.parameters.keys() == {*parameters, "ReadClusterTags"}
+    assert PAGE.parameters.keys() == parameters.keys()
     parameters = PAGE.parameters | parameters
     instance = gpu.launch()
     join_as_k3s(instance)
@@ -93,24 +92,23 @@ def test_a_node_without_an_aws_provider_id_is_matched_by_name(sandbox, gpu, labe
     assert not [call for call in sandbox.aws.calls if call.action.startswith("eks:")]
 
 
-def test_a_node_is_still_matched_after_its_instance_was_stopped_and_started(sandbox, gpu, launch, sweep):
+def test_a_node_is_still_matched_after_its_instance_was_stopped_and_started(sandbox, launch, sweep):
     parameters = sandbox.off_eks()
-    instance = gpu.launch()
+    group = sandbox.group("gpu", roles="gpu", hooked=False)
+    instance = group.launch()
     join_as_k3s(instance)
-    launch(instance.event, **parameters)
+    launch(instance.running_event, **parameters)
 
     # A Node cannot be backdated, so the restart is put in the future: LaunchTime moves, AttachTime stays.
+    instance.stop()
     sandbox.clock.advance(minutes=60)
-    with sandbox.aws.backend():
-        sandbox.aws.ec2.get_instance(instance.id).launch_time += timedelta(minutes=60)
+    instance.start()
 
-    gpu.tag(roles="by-launch")
-    assert (launch(instance.running_event, **parameters).reason, instance.node.roles) == (
-        "Labeled",
-        {"by-launch"},
-    )
-    gpu.tag(roles="by-sweep")
-    assert (sweep(**parameters).reason, instance.node.roles) == ("Labeled", {"by-sweep"})
+    group.tag(roles="gpu by-launch")
+    assert launch(instance.running_event, **parameters).reason == "Labeled"
+    assert instance.node.roles == {"gpu", "by-launch"}
+    group.tag(roles="gpu by-launch by-sweep")
+    assert (sweep(**parameters).reason, instance.node.roles) == ("Labeled", {"gpu", "by-launch", "by-sweep"})
 
 
 def test_a_node_left_by_an_earlier_holder_of_the_address_is_not_matched(sandbox, gpu, label):

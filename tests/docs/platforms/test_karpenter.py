@@ -1,15 +1,15 @@
 import pytest
 
-from node_labeler_assets import ROOT
 from node_labeler_sandbox.account import CLUSTER
 from node_labeler_sandbox.cluster import GATE_TAINT
 from platform_pages import Page
+from stack_template import Stack
 
 PAGE = Page("karpenter")
 TAGS = {"karpenter.sh/nodepool": "gpu", f"kubernetes.io/cluster/{CLUSTER}": "owned"}
 UNREGISTERED = "karpenter.sh/unregistered:NoExecute"
 (NODE_POOL,) = PAGE.documents
-STACK = PAGE.settings
+STACK = PAGE.parameters
 
 
 @pytest.fixture(autouse=True)
@@ -29,10 +29,8 @@ def join(instance):
     assert instance.register(labels=template["metadata"]["labels"], taints=[*taints, UNREGISTERED]).gated
 
 
-def test_the_page_sets_the_parameter_that_subscribes_to_state_changes():
-    name = "WatchInstances"
-    value = PAGE.parameters[name]
-    assert f'WatchesInstances: !Equals [!Ref {name}, "{value}"]' in (ROOT / "template.yaml").read_text()
+def test_the_pages_stack_subscribes_to_state_changes():
+    assert "InstanceRule" in Stack(**STACK).resources
 
 
 def test_a_running_event_sets_the_role_lifts_the_gate_and_keeps_what_karpenter_set(sandbox, instance):
@@ -63,7 +61,7 @@ def test_the_sweep_lifts_a_gate_that_karpenter_put_back(cluster, instance, launc
 
 def test_another_clusters_instance_costs_no_kubernetes_request(sandbox, cluster, launch):
     instance = sandbox.instance({"karpenter.sh/nodepool": "gpu", "kubernetes.io/cluster/other": "owned"})
-    assert launch(instance.running_event, WaitSeconds=30, **STACK).reason == "NoTags"
+    assert launch(instance.running_event, WaitSeconds=30, **STACK).reason == "Ignored"
     assert cluster.audit() == []
 
 
@@ -74,9 +72,9 @@ def test_an_instance_in_another_vpc_is_ignored(sandbox, cluster, launch):
     assert cluster.audit() == []
 
 
-def test_a_warm_pool_member_stays_gated_on_its_running_event(gpu, launch):
-    instance = gpu.launch(into_pool=True)
+def test_a_warm_pool_member_stays_gated_on_its_running_event(sandbox, launch):
+    instance = sandbox.group("gpu", roles="gpu", hooked=False).launch(into_pool=True)
     before = instance.register(gated=True)
 
     assert launch(instance.running_event).reason == "WarmPool"
-    assert (instance.node, instance.state) == (before, "Warmed:Pending:Wait")
+    assert (instance.node, instance.state) == (before, "Warmed:Stopped")

@@ -1,9 +1,7 @@
-"""No recipe saves parameters, or replaces nodes or ends instances without saying so first."""
+"""No recipe saves parameters or ends instances, or replaces nodes without saying so first."""
 
 import re
 import tomllib
-
-import pytest
 
 from node_labeler_assets import ROOT
 
@@ -24,11 +22,12 @@ def test_samconfig_holds_no_stack_name_or_parameters():
     assert not saved.keys() & {"stack_name", "parameter_overrides"}
 
 
-@pytest.mark.parametrize(
-    ("risk", "warning"),
-    [("ABANDON", r"\*\*[^*]*terminat"), ("kind: (NodePool|AWSMachinePool|NodeConfig)", r"\*\*[^*]*replace")],
-)
-def test_a_risky_example_is_announced_earlier_in_its_section(risk, warning):
+def test_no_recipe_has_a_hook_that_terminates_instances():
+    assert [page.name for page in PLATFORMS.glob("*.md") if "ABANDON" in page.read_text()] == []
+
+
+def test_an_example_that_replaces_nodes_is_announced_earlier_in_its_section():
+    risk, warning = "kind: (NodePool|AWSMachinePool|NodeConfig)", r"\*\*[^*]*replace"
     introductions = {
         (page.name, section[: block.start()])
         for page in PLATFORMS.glob("*.md")
