@@ -99,3 +99,11 @@ def test_a_wrong_tag_outside_the_instance_holds_up_even_an_approved_loss(world):
     world.approve("gpu", "gpu")
     world.sweep()
     assert (world.roles(instance), world.reasons) == ({"gpu"}, {instance.id: "InvalidTags"})
+
+
+def test_a_typo_behind_a_condition_on_the_instances_tag_causes_no_loss(world):
+    world.tag_cluster(**{"roles:ml": "if:tag:Team=ml train"})
+    instance = serving_with(world, "gpu", {"Team": "ml"})
+    world.tag_cluster(**{"roles:ml": "if:tag:Team=ml train=!"})
+    world.sweep(approves_every_loss=True)
+    assert (world.roles(instance), world.reasons) == ({"gpu", "train"}, {instance.id: "InvalidTags"})

@@ -204,3 +204,25 @@ def test_an_approval_that_approves_nothing_does_not_hide_the_clusters(world, spe
     world.tag_cluster(approve="gpu until:2027-01-05")
     world.sweep()
     assert world.roles(instance) == set()
+
+
+def test_a_first_labelling_from_old_tags_is_taken_back_if_a_taint_is_now_mistyped(world):
+    world.group("web", timeout=0, roles="web")
+    instance = world.start("web", "InService")
+    world.timer.at(5, lambda: world.tag_instance(instance, taints="dedicated=web:NoSchedul"))
+    world.timer.at(30, lambda: world.register(instance))
+    world.watch(instance)
+    world.sweep()
+    assert (world.node(instance).labels, world.taints(instance)) == ({}, {GATE})
+    world.tag_instance(instance, taints="dedicated=web:NoSchedule")
+    world.sweep()
+    assert (world.roles(instance), world.taints(instance)) == ({"web"}, {"dedicated=web:NoSchedule"})
+
+
+def test_a_first_labelling_is_corrected_even_if_the_last_tag_went_while_the_node_booted(world):
+    world.group("web", timeout=0, roles="web")
+    instance = world.start("web", "InService")
+    world.timer.at(5, lambda: world.tag("web", roles=None))
+    world.timer.at(30, lambda: world.register(instance))
+    world.watch(instance)
+    assert (len(world.called("patch")), world.node(instance).labels) == (2, {})

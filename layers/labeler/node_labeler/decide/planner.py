@@ -6,7 +6,7 @@ from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.standing import Standing
 from node_labeler.model import Effect, Entry, Node, Owner, Slot
-from node_labeler.own_keys import FOUND, GATE, SEAL, belongs_in_ledger, is_gated
+from node_labeler.own_keys import FOUND, GATE, SEAL, belongs_in_ledger, is_gated, markers_on
 from node_labeler.tags.autoscaler import TOPOLOGY
 from node_labeler.tags.policy import Policy
 from node_labeler.tags.resource import Wish
@@ -34,11 +34,22 @@ def keep_pods_out(node: Node, policy: Policy, standing: Standing, *, may_gate: b
     if is_gated(node):
         return Plan(node, (), {})
     if may_gate and any(fault.may_hold_taint for fault in policy.faults):
-        # The gate has no marker, so the Node stays new, and mending the tag needs no approval.
-        gate = Change(None, Entry(GATE, "", Effect.NO_SCHEDULE.value), "a wrong tag may hold a taint")
-        return Plan(node, (gate,), {}, first_labelling=True)
+        return _back_behind_the_gate(node, standing)
     whole = make_plan(node, policy, standing, lift_gate=False)
     return whole.only({change.entry.slot for change in whole.changes if change.after and change.after.effect})
+
+
+def _back_behind_the_gate(node: Node, standing: Standing) -> Plan:
+    """Plan to leave the Node with the gate and nothing else of ours.
+
+    With no marker it stays new, so mending the tag needs no approval. If this run has just labelled it from
+    older tags, that is taken back.
+    """
+    gate = Change(None, Entry(GATE, "", Effect.NO_SCHEDULE.value), "a wrong tag may hold a taint")
+    if not markers_on(node):
+        return Plan(node, (gate,), {}, first_labelling=True)
+    undo = make_plan(node, Policy(), standing, lift_gate=False)
+    return undo.making([*undo.changes, gate], undo.records)
 
 
 def strip_labels(node: Node) -> Plan:

@@ -44,15 +44,23 @@ class Patience:
 
 
 def triage(
-    launches: Sequence[Launch], snapshot: Snapshot, settings: Settings, now: datetime, patience: Patience
+    launches: Sequence[Launch],
+    snapshot: Snapshot,
+    settings: Settings,
+    now: datetime,
+    patience: Patience,
+    *,
+    is_expected: bool,
 ) -> Next | Decision:
-    """`launches` are the events of one instance. A decision ends the work on it."""
-    subject = snapshot.subject(launches[0].instance_id)
-    has_hook_event = any(launch.action for launch in launches)
-    if isinstance(subject, Unread):
-        return _triage_unread(subject, launches, now, patience, has_hook_event=has_hook_event)
+    """Say what to do about the one instance of these events. A decision ends the work on it.
 
-    if not has_hook_event:
+    An instance is expected if it waits on our hook, or if an earlier read showed that it may join.
+    """
+    subject = snapshot.subject(launches[0].instance_id)
+    if isinstance(subject, Unread):
+        return _triage_unread(subject, launches, now, patience, is_expected=is_expected)
+
+    if not is_expected:
         if dismissed := dismiss(subject, snapshot, settings):
             return dismissed
         if patience.for_first_tags and not subject.instance.tags and age_when_read(subject) < TAG_LAG:
@@ -60,7 +68,7 @@ def triage(
         if not (subject.group_unread or subject.failure or _may_join(subject, settings)):
             return Decision(subject, Reason.NO_TAGS, NO_SIGN)
 
-    if can_be_labelled(subject) and (has_hook_event or _may_join(subject, settings)):
+    if can_be_labelled(subject) and (is_expected or _may_join(subject, settings)):
         # A wrong tag or an unread source is no reason to stop, since the Node still needs its taints.
         return Next.WAIT_FOR_NODE
     if patience.for_data and _is_lagging(subject):
@@ -93,12 +101,12 @@ def can_be_labelled(subject: Subject) -> bool:
 
 
 def _triage_unread(
-    subject: Unread, launches: Sequence[Launch], now: datetime, patience: Patience, *, has_hook_event: bool
+    subject: Unread, launches: Sequence[Launch], now: datetime, patience: Patience, *, is_expected: bool
 ) -> Next | Decision:
     if subject.failure:
         return decide_unread(subject)
     is_old_news = any(launch.time and now - launch.time > TAG_LAG for launch in launches)
-    if patience.for_data and (has_hook_event or not is_old_news):
+    if patience.for_data and (is_expected or not is_old_news):
         return Next.READ_AGAIN
     if is_old_news:
         return Decision(subject, Reason.INSTANCE_GONE, UNKNOWN_TO_EC2)

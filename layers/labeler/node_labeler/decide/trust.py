@@ -58,12 +58,13 @@ def could_be_the_nodes_doing(believed: Policy, doubted: Policy) -> bool:
 def despite_wrong_tag(plan: Plan, policy: Policy) -> Plan:
     """Cut a plan down to what a wrong tag on the instance must not hold up: the loss of labels."""
     ownership = Ownership(plan.node)
+    suspects = {Owner.INSTANCE, *(fault.owner for fault in policy.faults)}
     labels = []
     for change in plan.changes:
         if not (change.before and change.takes_away and change.entry.kind == "label"):
             continue
         # The wrong tag may be the very one that gave this label, and a typo must cause no loss.
-        may_be_the_typos = ownership.record(change.entry.slot) == Owner.INSTANCE
+        may_be_the_typos = ownership.record(change.entry.slot) in suspects
         if approves(policy.approved, change.before) or not may_be_the_typos:
             labels.append(change.entry.slot)
     return plan.losing_only(labels)

@@ -209,6 +209,7 @@ class _Batch:
         if isinstance(snapshot, Failure):
             self._fail([record for record in claims if record.state is _State.READING], snapshot)
             return
+        settings, now = self._context.settings, self._context.clock()
         first_tags = self._budget.first_tags
         patience = Patience(for_data=not self._budget.wait.passed, for_first_tags=not first_tags.passed)
         latest = first_tags if patience.for_first_tags else self._budget.wait
@@ -222,7 +223,8 @@ class _Batch:
                 self._freshen(record, subject)
                 continue
             record.read_after = None
-            match triage(record.launches, snapshot, self._context.settings, self._context.clock(), patience):
+            is_expected = record.action is not None or record.job is not None
+            match triage(record.launches, snapshot, settings, now, patience, is_expected=is_expected):
                 case Decision() as decision:
                     self._start_answer(record, decision.outcome(earlier=record.written))
                 case Next.READ_AGAIN:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from node_labeler.model import Owner
 from node_labeler.reasons import Failure, Reason
 
 _EFFECT = re.compile("no[-_]?(schedule|execute)", re.IGNORECASE)
@@ -10,6 +11,8 @@ _EFFECT = re.compile("no[-_]?(schedule|execute)", re.IGNORECASE)
 
 @dataclass(frozen=True, slots=True)
 class Fault:
+    owner: Owner
+    """The source that has the tag."""
     message: str
     """It names the source, the tag, the item and the fix."""
     may_hold_taint: bool

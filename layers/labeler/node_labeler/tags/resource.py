@@ -335,7 +335,7 @@ class Resource:
     def _fault(self, key: str, detail: str) -> Fault:
         meant = kind_of(key) if kind_of(key) in TAGS else near_miss(key)
         may_hold_taint = meant == AUTOSCALER_TAG or mentions_taint(key, self.tags.get(key, ""))
-        return Fault(self.where(key) + detail, may_hold_taint, lacks_fact=False)
+        return Fault(self.owner, self.where(key) + detail, may_hold_taint, lacks_fact=False)
 
     def where(self, key: str) -> str:
         """Name the tag and its resource, to begin a message."""
