@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from datetime import timedelta
 from pathlib import Path
 
 import yaml
@@ -92,11 +93,11 @@ def record(sandbox, old=False, later_tags=None, **scene):
     machine = Machine(sandbox, scene)
     machine.register(labels={"theirs": "1"}, taints=["theirs:NoSchedule"], gated=not old)
     sandbox.clock.advance(minutes=3 if old else 0)
-    reason = sandbox.function("sweep", **machine.parameters)().reason
+    reason = sandbox.function("sweep")().reason
     if later_tags:
-        machine.group.tag(later_tags)
+        machine.group.tag(later_tags, approve=f"until:{sandbox.clock().date() + timedelta(days=7)} team")
         scene["group_tags"] = {key: value for key, value in later_tags.items() if value}
-        reason = sandbox.function("sweep", **machine.parameters)().reason
+        reason = sandbox.function("sweep")().reason
     node = machine.node.raw
     sandbox.reset()
     return scene | {

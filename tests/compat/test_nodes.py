@@ -1,5 +1,6 @@
 """An upgrade meets Nodes that an earlier release labelled."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -33,31 +34,54 @@ def machine(scene, sandbox, cluster):
     return machine
 
 
-def test_neither_function_writes_to_it_with_or_without_a_limit(cluster, scene, machine, launch, sweep):
+def test_neither_function_writes_to_it(cluster, scene, machine, launch, sweep):
     instance, before, waits = machine.instance, machine.node, scene["reason"] == "NeedsEviction"
 
     if instance:
         event = instance.event if machine.group else instance.running_event
-        assert launch(event, **machine.parameters).reason == ("NeedsEviction" if waits else "UpToDate")
-    swept = [sweep(**machine.parameters, MaxRemovals=limit).reasons for limit in ("", 0, 1)]
+        assert launch(event).reason == ("NeedsEviction" if waits else "UpToDate")
+    assert sweep().reasons == ({instance.id: "NeedsEviction"} if waits else {})
 
-    assert swept == [{instance.id: "NeedsEviction"} if waits else {}] * 3
     assert "patch nodes" not in cluster.audit()
     assert machine.node == before
 
 
-def test_each_tag_that_is_deleted_takes_its_keys_and_only_other_peoples_remain(machine, sweep):
-    def keys():
-        node = machine.node
-        return {*node.labels.items(), *node.markers, *node.taints, *node.annotations.keys() - {LEDGER}}
-
+def test_each_deleted_tag_takes_its_keys_once_approved_and_only_other_peoples_remain(sandbox, machine, sweep):
+    sweep()  # This releases the hook. Until then the Node is not serving, and no loss waits.
     for key, delete in machine.deletions:
-        if key != "node-labeler:autoscaler-tags":
-            before = keys()
-            delete()
-            sweep(**machine.parameters)
-            assert before - keys(), key
+        if key == "node-labeler:autoscaler-tags":
+            continue  # The node-template tags have gone by now, so this one gives nothing.
+        before = machine.node
+        delete()
+        reasons = set(sweep().reasons.values())
+        unapproved = machine.node
+
+        approvals = approve_tags(machine, until=sandbox.clock() + timedelta(days=7))
+        sandbox.tag_cluster(approvals)
+        sweep()
+        sandbox.untag_cluster(*approvals)
+        after = machine.node
+
+        assert keys_of(before) - keys_of(after), key
+        # An annotation, or our marker on someone else's taint, goes with no approval.
+        if (after.labels, after.taints) != (before.labels, before.taints):
+            assert (reasons, unapproved) == ({"NeedsApproval"}, before), key
 
     node = machine.node
     assert (node.labels, node.taints, node.markers) == ({"theirs": "1"}, {"theirs:NoSchedule"}, {})
     assert node.annotations == {}
+
+
+def keys_of(node):
+    return {*node.labels.items(), *node.markers, *node.taints, *node.annotations.keys() - {LEDGER}}
+
+
+def approve_tags(machine, until):
+    """Cluster tags that approve the loss of each label and taint on the Node, other people's included."""
+    node = machine.node
+    items = [*(f"{key}={value}" for key, value in node.labels.items()), *node.taints]
+    condition = "" if machine.instance else f"if:host={machine.name} "
+    tags = {}
+    for number, item in enumerate(items):
+        tags[f"node-labeler:approve:{number}"] = f"{condition}until:{until.date()} {item}"
+    return tags

@@ -8,7 +8,6 @@ import yaml
 
 from builders import INSTANCE, NOW, SETTINGS
 from node_labeler.model import Group, NodeGroup
-from node_labeler.reasons import Failure, Reason
 from node_labeler.tags.policy import read_host_policy, read_policy
 from spellings import ROLE
 
@@ -37,10 +36,9 @@ def result_of(scene, key, value):
     for source in ("cluster", "instance", "node group", "group"):
         tags[source] = dict(scene.get(f"{source} has", {}))
     tags[scene.get("source", "group")][key] = value
-    try:
-        policy = read_tags(scene, tags)
-    except Failure as failure:
-        return "wrong" if failure.reason is Reason.INVALID_TAGS else failure.reason
+    policy = read_tags(scene, tags)
+    if policy.faults:
+        return "wrong"
     given = [spelled(wish) for wish in policy.wishes.values()]
     if policy.wait_ready:
         given.append("wait for Ready")

@@ -8,8 +8,6 @@ from node_labeler_sandbox.cluster import GATE_TAINT
 class Machine:
     def __init__(self, sandbox, scene):
         self._cluster, self.group, self.instance = sandbox.cluster, None, None
-        reads_eks = scene.keys() & {"cluster_tags", "node_group_tags"}
-        self.parameters = {"ReadClusterTags": "true"} if reads_eks else {}
         untag = {"cluster_tags": sandbox.untag_cluster}
         if "cluster_tags" in scene:
             sandbox.tag_cluster(scene["cluster_tags"])
