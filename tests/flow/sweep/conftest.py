@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 
@@ -8,3 +10,9 @@ def serving(gpu, launch):
     instance.register()
     assert launch(instance.event).reason == "Labeled"
     return instance
+
+
+@pytest.fixture
+def dated(sandbox):
+    """Make the value of an approve tag for these items. It holds until tomorrow."""
+    return lambda items: f"until:{sandbox.clock().date() + timedelta(days=1)} {items}"

@@ -20,10 +20,10 @@ def test_an_annotation_is_set_repaired_and_revoked_and_others_stay(cluster, gpu,
     assert serving.node.annotations == theirs
 
 
-def test_a_kubelet_that_fills_its_annotations_cannot_keep_a_role(cluster, gpu, serving, sweep):
+def test_a_kubelet_that_fills_its_annotations_cannot_keep_a_role(cluster, gpu, serving, sweep, dated):
     full = {"filler": "x" * (256 * 1024 - len("filler"))}
     cluster.annotate(serving.node_name, {LEDGER: None, **full}, as_node=True)
-    gpu.tag(roles="other", annotations=f"{KEY}=true")
+    gpu.tag(roles="other", approve=dated("gpu"), annotations=f"{KEY}=true")
 
     response = sweep()
     assert (serving.node.roles, KEY in serving.node.annotations) == ({"other"}, False)

@@ -22,10 +22,12 @@ def test_a_quiet_sweep_writes_nothing_and_its_reads_do_not_grow_with_the_fleet(s
 
     assert sweep().results == []
     assert cluster.audit() == ["list nodes"]
-    assert [call.action for call in sandbox.aws.calls] == [
-        "eks:DescribeCluster",
+    # A cold function asks EKS once for the cluster's endpoint, and once for its tags.
+    assert sorted(call.action for call in sandbox.aws.calls) == [
         "autoscaling:DescribeAutoScalingGroups",
         "ec2:DescribeInstances",
+        "eks:DescribeCluster",
+        "eks:DescribeCluster",
     ]
 
 
@@ -40,10 +42,10 @@ def test_every_page_of_every_list_is_read(sandbox, sweep, monkeypatch):
     assert [each.node.roles for each in instances] == [{f"r{n}"} for n in range(5)]
 
 
-def test_a_tag_change_removes_only_what_was_ours(cluster, gpu, serving, sweep):
+def test_a_tag_change_removes_only_what_was_ours(cluster, gpu, serving, sweep, dated):
     cluster.label(serving.node_name, {"node-role.kubernetes.io/theirs": ""})
     cluster.taint(serving.node_name, add="dedicated=theirs:PreferNoSchedule")
-    gpu.tag(roles="infer")
+    gpu.tag(roles="infer", approve=dated("gpu infer theirs dedicated"))
     gpu.untag("node-labeler:taints")
 
     assert sweep().reason == "Labeled"
@@ -53,7 +55,7 @@ def test_a_tag_change_removes_only_what_was_ours(cluster, gpu, serving, sweep):
     )
 
     gpu.untag("node-labeler:roles")
-    assert sweep().reason == "NoTags"
+    assert sweep().reason == "Labeled"
     assert (serving.node.roles, serving.node.markers) == ({"theirs"}, {})
 
 
@@ -82,7 +84,6 @@ def test_a_node_that_registers_again_bare_gets_its_labels_back(cluster, serving,
 
 
 def test_an_old_node_still_gated_with_its_hook_long_finished_is_released(sandbox, gpu, sweep):
-    gpu.hook(default="CONTINUE")
     instance = gpu.launch()
     instance.register(gated=True)
     sandbox.clock.advance(minutes=20)
@@ -98,16 +99,18 @@ def test_a_gated_node_with_no_tags_is_released_at_two_minutes(sandbox, sweep):
     assert (sweep().reason, instance.node.gated) == ("NoTags", False)
 
 
-def test_a_new_noexecute_evicts_nothing_and_is_reported_until_someone_consents(sandbox, gpu, serving, sweep):
+def test_a_new_noexecute_evicts_nothing_and_is_reported_until_someone_consents(
+    sandbox, gpu, serving, sweep, dated
+):
     sandbox.clock.advance(minutes=3)
-    gpu.tag(roles="drain", taints="drain:NoExecute")
+    gpu.tag(roles="drain", taints="drain:NoExecute", approve=dated("gpu dedicated"))
     assert [sweep().reason, sweep().reason] == ["NeedsEviction"] * 2
     assert (serving.node.roles, serving.node.taints) == ({"drain"}, {"drain:NoSchedule"})
 
 
-def test_a_wrong_tag_leaves_a_serving_node_as_it_is(gpu, serving, sweep):
+def test_a_wrong_tag_leaves_a_serving_node_as_it_is(gpu, serving, sweep, dated):
     before = serving.node
-    gpu.tag(roles="other", taints="dedicated")
+    gpu.tag(roles="other", taints="dedicated", approve=dated("gpu dedicated"))
     assert (sweep().reason, serving.node) == ("InvalidTags", before)
 
 
@@ -125,16 +128,19 @@ def without(element):
         ("autoscaling:DescribeAutoScalingGroups", without("AutoScalingGroups")),
     ],
 )
-def test_missing_data_removes_nothing(sandbox, serving, sweep, quick_retries, action, fault):
+def test_missing_data_removes_nothing(sandbox, serving, sweep, quick_retries, action, fault, dated):
+    sandbox.tag_cluster(approve=dated("gpu dedicated own"))
     serving.tag(labels="own=1")
     sweep()
     before = serving.node
+    assert before.labels["own"] == "1"
     sandbox.aws.intercept(action, fault)
     sweep()
     assert serving.node == before
 
 
-def test_a_failed_second_page_is_an_error_and_not_the_end_of_the_list(sandbox, serving, sweep):
+def test_a_failed_second_page_is_an_error_and_not_the_end_of_the_list(sandbox, serving, sweep, dated):
+    sandbox.tag_cluster(approve=dated("gpu dedicated"))
     before = serving.node
     empty_page = faults.edit_reply(
         lambda xml: re.sub(r"(?s)<AutoScalingGroups>.*</AutoScalingGroups>", "<NextToken>2</NextToken>", xml)
@@ -147,41 +153,44 @@ def test_a_failed_second_page_is_an_error_and_not_the_end_of_the_list(sandbox, s
     assert (sweep().reason, serving.node) == ("AwsError", before)
 
 
-def test_a_detached_instance_keeps_what_its_group_gave(sandbox, serving, sweep):
-    serving.tag(labels="own=1")
-    sweep()
+def test_a_detached_instance_loses_what_its_group_gave_once_that_is_approved(sandbox, serving, sweep, dated):
+    before = serving.node
     serving.detach()
-    serving.untag("node-labeler:labels")
+    assert (sweep().reason, serving.node) == ("NeedsApproval", before)
+
+    sandbox.tag_cluster(approve=dated("gpu dedicated"))
     sweep()
-    assert (serving.node.labels, serving.node.taints) == ({"node-role.kubernetes.io/gpu": ""}, {TAINT})
+    assert (serving.node.labels, serving.node.taints) == ({}, set())
 
 
-def test_the_node_of_a_terminated_instance_is_left_alone(gpu, serving, sweep):
+def test_the_node_of_a_terminated_instance_is_left_alone(gpu, serving, sweep, dated):
     before = serving.node
     serving.terminate()
-    gpu.tag(roles="other")
+    gpu.tag(roles="other", approve=dated("gpu"))
     assert (sweep().results, serving.node) == ([], before)
 
 
-def test_a_slow_sweep_does_not_undo_a_newer_one(sandbox, gpu, serving, sweep):
-    gpu.tag(roles="older")
+def test_a_slow_sweep_does_not_undo_a_newer_one(sandbox, gpu, serving, sweep, dated):
+    gpu.tag(roles="older", approve=dated("gpu older newer"))
     sandbox.proxy().intercept("patch nodes", faults.first(lambda: (gpu.tag(roles="newer"), sweep())), times=1)
     sweep()
     assert serving.node.roles == {"newer"}
 
 
 def test_a_conflict_with_the_kubelet_costs_no_more_aws_calls(sandbox, cluster, gpu, serving, sweep):
-    gpu.tag(roles="other")
+    gpu.tag(roles="gpu other")
     heartbeat = faults.first(lambda: cluster.label(serving.node_name, {"beat": "1"}, as_node=True))
     sandbox.proxy().intercept("patch nodes", heartbeat, times=1)
     sandbox.aws.calls.clear()
-    assert (sweep().reason, sandbox.aws.count()) == ("Labeled", 3)
+    assert (sweep().reason, sandbox.aws.count()) == ("Labeled", 4)
 
 
-def test_a_late_event_gives_a_detached_instance_nothing_from_its_old_group(sandbox, gpu, serving, launch):
+def test_a_late_event_gives_a_detached_instance_nothing_from_its_old_group(
+    sandbox, gpu, serving, launch, dated
+):
     before = serving.node
     serving.detach()
-    gpu.tag(roles="admin", taints="")
+    gpu.tag(roles="admin", taints="", approve=dated("gpu dedicated"))
     sandbox.clock.advance(minutes=11)
     launch(serving.event, WaitSeconds=840)
     assert serving.node == before

@@ -32,21 +32,30 @@ def test_a_held_instance_outlives_its_timeout_and_enters_service_once_its_tag_is
     assert (sweep().reason, instance.state) == ("Labeled", "InService")
 
 
-@pytest.mark.parametrize(("default", "state"), [("ABANDON", "Terminated"), ("CONTINUE", "InService")])
-def test_an_instance_that_never_joins_gets_the_hooks_default_result(sandbox, gpu, sweep, default, state):
-    gpu.hook(timeout=150, default=default)
+def test_an_instance_that_never_joins_is_terminated_by_an_abandon_hook(sandbox, gpu, sweep):
+    gpu.hook(timeout=150, default="ABANDON")
     instance = gpu.launch()
     for _ in range(3):
         assert sweep().reason == "NodeNotFound"
         sandbox.clock.advance(minutes=1)
-    assert (instance.state, sandbox.aws.count(HEARTBEAT)) == (state, 0)
+    assert (instance.state, sandbox.aws.count(HEARTBEAT)) == ("Terminated", 0)
 
 
-def test_a_hook_that_prefers_capacity_gets_no_heartbeat(sandbox, sweep):
+def test_an_instance_that_never_joins_is_kept_on_a_continue_hook(sandbox, gpu, sweep):
+    gpu.hook(timeout=150)
+    instance = gpu.launch()
+    for _ in range(3):
+        assert sweep().reason == "NodeNotFound"
+        sandbox.clock.advance(minutes=1)
+    assert (instance.state, sandbox.aws.count(HEARTBEAT)) == ("Pending:Wait", 2)
+
+
+@pytest.mark.parametrize("default", ["CONTINUE", "ABANDON"])
+def test_a_wrong_tag_brings_a_heartbeat_at_once_on_either_kind_of_hook(sandbox, sweep, default):
     group = sandbox.group("gpu", roles="!")
-    group.hook(default="CONTINUE")
+    group.hook(default=default)
     group.launch()
-    assert (sweep().reason, sandbox.aws.count(HEARTBEAT)) == ("InvalidTags", 0)
+    assert (sweep().reason, sandbox.aws.count(HEARTBEAT)) == ("InvalidTags", 1)
 
 
 def test_heartbeats_go_out_and_pool_entries_continue_while_the_cluster_is_down(
@@ -143,7 +152,7 @@ def test_a_pool_entry_answered_meanwhile_does_not_release_the_wait_after_it(sand
 def test_a_waiting_instance_whose_patch_is_stuck_holds_up_no_drift_repair(sandbox, gpu, serving):
     stuck = gpu.launch()
     stuck.register()
-    gpu.tag(roles="other")
+    gpu.tag(roles="gpu other")
     busy = faults.kube_status(429, retry_after=60)
     sandbox.proxy().intercept(
         "patch nodes", lambda c, go: busy(c, go) if stuck.dns_name in c.request.target else go()
@@ -182,7 +191,7 @@ def test_a_node_whose_instance_waits_only_on_another_tools_hook_is_serving(gpu, 
         each.register()
     sweep()
     gpu.tag(roles=edit, taints=edit)
-    assert set(sweep(MaxRemovals=1).reasons.values()) == {reason}
+    assert set(sweep().reasons.values()) == {reason}
     assert [(each.state, each.node.roles) for each in instances] == [("Pending:Wait", {"gpu"})] * 2
     metrics = json.loads(capsys.readouterr().out.splitlines()[-1])
     assert (metrics["BlockedNodes"], metrics["HeldInstances"]) == ([2], [0])

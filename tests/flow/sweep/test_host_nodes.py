@@ -15,7 +15,7 @@ TAG = "node-labeler:roles:runners"
 def sweep(sandbox, sweep):
     parameters = sandbox.off_eks()
     sandbox.tag_secret({TAG: "if:host-prefix=board- gha-runner"})
-    return partial(sweep, ReadClusterTags="true", **parameters)
+    return partial(sweep, **parameters)
 
 
 def test_a_k3s_board_gets_only_the_tags_that_name_it(sandbox, cluster, sweep):
@@ -42,11 +42,12 @@ def test_a_node_whose_instance_is_unread_or_gone_is_no_host(sandbox, cluster, sw
     assert (instance.node.roles, cluster.node("board-0").roles) == (set(), {"gha-runner"})
 
 
-def test_a_labelled_k3s_node_does_not_become_a_host_when_its_instance_goes(sandbox, sweep):
+def test_a_labelled_k3s_node_does_not_become_a_host_when_its_instance_goes(sandbox, sweep, dated):
     instance = sandbox.group("agents", roles="agent").launch()
     instance.register("board-1", provider_id="k3s://board-1")
     sweep(NodeIdentity="address")
     assert instance.node.roles == {"agent"}
+    sandbox.tag_secret(approve=dated("if:host-prefix=board- agent"))
     instance.terminate()
     sweep(NodeIdentity="address")
     assert instance.node.roles == {"agent"}
@@ -55,7 +56,7 @@ def test_a_labelled_k3s_node_does_not_become_a_host_when_its_instance_goes(sandb
 @pytest.mark.parametrize("identity", [{}, {"NodeIdentity": "address"}], ids=["name", "address"])
 @pytest.mark.parametrize("claim", ["address", "providerID"])
 def test_a_board_that_claims_an_instance_still_loses_its_revoked_role(
-    sandbox, cluster, sweep, claim, identity
+    sandbox, cluster, sweep, claim, identity, dated
 ):
     instance = sandbox.group("gpu", roles="gpu").launch()
     cluster.register("board-0", address="192.168.1.20")
@@ -68,6 +69,7 @@ def test_a_board_that_claims_an_instance_still_loses_its_revoked_role(
         cluster.patch("board-0", {"spec": {"providerID": instance.provider_id}}, as_node=True)
 
     sandbox.untag_secret(TAG)
+    sandbox.tag_secret(approve=dated("if:host-prefix=board- gha-runner"))
     sweep(**identity)
 
     assert cluster.node("board-0").roles == set()

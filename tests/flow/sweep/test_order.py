@@ -101,7 +101,7 @@ def test_node_groups_with_a_waiting_instance_or_a_gated_node_are_read_first(worl
     world.joined("gated", gated=True)
     world.start("booting")
     world.start("empty")
-    world.sweep(read_cluster_tags=True)
+    world.sweep()
     first = {name.removeprefix("managed-") for name in world.called("node_group")[:4]}
     assert first == {"waiting", "gated", "booting", "empty"}
 

@@ -6,10 +6,13 @@ from node_labeler_sandbox import faults
 from node_labeler_sandbox.server import Reply
 
 
-def test_one_typo_on_many_serving_nodes_is_logged_once_with_its_count(sandbox):
-    instances = sandbox.group("typo", hooked=False, taints="dedicated=gpu").launch_many(30)
+def test_one_typo_on_many_serving_nodes_is_logged_once_with_its_count(sandbox, sweep):
+    group = sandbox.group("typo", hooked=False, taints="dedicated=gpu:NoSchedule")
+    instances = group.launch_many(30)
     for instance in instances:
         instance.register()
+    sweep()
+    group.tag(taints="dedicated=gpu")
     function = sandbox.process("sweep")
     response = function()
 

@@ -70,7 +70,7 @@ def test_deleting_a_groups_tags_deletes_no_daemon_pod_until_it_is_approved(
         running, nodes = pods(), cluster.nodes()
         gpu.untag("node-labeler:roles", "node-labeler:taints")
 
-        response = sweep(MaxRemovals=1)
+        response = sweep()
 
         # The controller sees Nodes in order, so once a later Node has a pod, it has seen the sweep's work.
         cluster.label(cluster.register("witness").name, {ROLE + "gpu": ""})
@@ -80,9 +80,9 @@ def test_deleting_a_groups_tags_deletes_no_daemon_pod_until_it_is_approved(
         assert (cluster.nodes()[:20], gauge(capsys, "BlockedNodes")) == (nodes, [20])
 
         (event,) = cluster.warnings(instances[0].node_name)
-        key, value = re.search(r"add the tag `(.+?)=(.+?)`", event["message"]).groups()
+        key, value = re.search(r"tag the group or the cluster with `(.+?)=(.+?)`", event["message"]).groups()
         gpu.tag({key: value})
-        sweep(MaxRemovals=1)
+        sweep()
         assert (instances[0].node.roles, gauge(capsys, "BlockedNodes")) == (set(), [0])
         wait_for(lambda: not pods() & running, "the pods to go")
 
@@ -96,18 +96,19 @@ def test_a_misspelled_tag_key_changes_nothing(gpu, serving, sweep):
     assert "did you mean node-labeler:taints?" in response.message
 
 
-def test_a_mistyped_node_template_taint_stays(sandbox, sweep):
+def test_a_mistyped_node_template_taint_stays(sandbox, sweep, dated):
     group = sandbox.group("gpu", {CA + "taint/dedicated": "gpu:NoSchedule"}, autoscaler_tags="all")
     (instance,) = in_service(group, sweep)
-    group.tag({CA + "taint/dedicated": "gpu:NoSchedul"})
+    group.tag({CA + "taint/dedicated": "gpu:NoSchedul"}, approve=dated("dedicated"))
     assert "skipped" in sweep().message
     assert instance.node.taints == {TAINT}
 
 
-def test_what_the_kubelet_registered_stays_when_the_tags_that_name_it_go(gpu, sweep):
+def test_what_the_kubelet_registered_stays_when_the_tags_that_name_it_go(gpu, sweep, dated):
     gpu.tag(labels="team=ml tier=1")
     (instance,) = in_service(gpu, sweep, labels={"team": "ml"}, taints=[TAINT])
     gpu.untag(*gpu.tags)
+    gpu.tag(approve=dated("gpu team tier dedicated"))
     sweep()
     node = instance.node
     assert (node.labels, node.taints, node.markers, node.annotations) == ({"team": "ml"}, {TAINT}, {}, {})
@@ -170,9 +171,10 @@ def test_a_warning_that_cannot_be_posted_fails_nothing(sandbox, gpu, serving, sw
     assert proxy.count("create events") == 1
 
 
-def test_a_loss_on_several_nodes_is_logged_as_a_warning_with_its_count(sandbox, gpu, sweep):
+def test_a_loss_on_several_nodes_is_logged_as_a_warning_with_its_count(sandbox, gpu, sweep, dated):
     in_service(gpu, sweep, 3)
     gpu.untag("node-labeler:taints")
+    gpu.tag(approve=dated(TAINT))
     function = sandbox.process("sweep")
     function()
     warnings = [(line["count"], line["message"]) for line in function.logs if line["level"] == "WARNING"]
@@ -183,16 +185,20 @@ def test_old_launch_events_get_no_loss_past_the_brake(cluster, gpu, launch, swee
     instances = in_service(gpu, sweep, 3)
     before = cluster.nodes()
     gpu.tag(roles="other")
-    assert set(sweep(MaxRemovals=1).reasons.values()) == {"NeedsApproval"}
-    assert {launch(each.event, MaxRemovals=1).reason for each in instances} == {"NeedsApproval"}
+    assert set(sweep().reasons.values()) == {"NeedsApproval"}
+    assert {launch(each.event).reason for each in instances} == {"NeedsApproval"}
     assert cluster.nodes() == before
 
 
-def test_a_role_from_a_node_template_tag_goes_once_it_is_no_longer_allowed(sandbox, sweep):
+def test_a_role_from_a_node_template_tag_goes_once_it_is_no_longer_allowed_and_that_is_approved(
+    sandbox, sweep, dated
+):
     group = sandbox.group("etcd", {f"{CA}label/{ROLE}etcd": ""}, autoscaler_tags="all")
     (instance,) = in_service(group, lambda: sweep(AllowProtected="etcd"))
     assert instance.node.roles == {"etcd"}
-    sweep(MaxRemovals=1)
+    assert (sweep().reason, instance.node.roles) == ("NeedsApproval", {"etcd"})
+    group.tag(approve=dated("etcd"))
+    sweep()
     assert instance.node.roles == set()
 
 
@@ -200,14 +206,14 @@ def test_a_stray_key_beside_the_right_tags_holds_no_launch(gpu, launch):
     gpu.tag({"node-labeler/labels": "team=ml"})
     instance = gpu.launch()
     instance.register(gated=True)
-    response = launch(instance.event, MaxRemovals=1)
+    response = launch(instance.event)
     assert (response.reason, instance.state, instance.node.taints) == ("Labeled", "InService", {TAINT})
     assert "did you mean node-labeler:labels?" in response.message
 
 
 @pytest.mark.parametrize("conflicts", [0, 3], ids=["merge patch", "fallback JSON patch"])
 def test_a_pause_that_comes_between_the_read_and_the_write_wins(
-    sandbox, cluster, gpu, serving, sweep, quick_retries, conflicts
+    sandbox, cluster, gpu, serving, sweep, quick_retries, conflicts, dated
 ):
     name, bodies = serving.node_name, []
 
@@ -219,19 +225,17 @@ def test_a_pause_that_comes_between_the_read_and_the_write_wins(
             cluster.label(name, {"beat": str(len(bodies))}, as_node=True)
         return forward()
 
-    gpu.tag(roles="other")
+    gpu.tag(roles="other", approve=dated("gpu"))
     sandbox.proxy().intercept("patch nodes", get_in_first)
     assert (sweep().reason, serving.node.roles) == ("Paused", {"gpu"})
     assert [type(body) for body in bodies[conflicts:]] == [list if conflicts else dict]
 
 
-def test_a_max_removals_that_is_no_whole_number_stops_both_functions_from_writing(
-    gpu, serving, launch, sweep
-):
+def test_a_max_removals_that_cannot_be_read_stops_both_functions_from_writing(gpu, serving, launch, sweep):
     before, new = serving.node, gpu.launch()
     born = new.register()
-    gpu.tag(roles="other")
+    gpu.tag(roles="gpu other")
     results = [launch(new.event, MaxRemovals="10%").only, *sweep(MaxRemovals="10%").results]
     assert {each["reason"] for each in results} == {"Misconfigured"}
-    assert all("MaxRemovals to a whole number" in each["message"] for each in results)
+    assert all("MaxRemovals to 0 or unlimited" in each["message"] for each in results)
     assert (serving.node, new.node, new.state) == (before, born, "Pending:Wait")
