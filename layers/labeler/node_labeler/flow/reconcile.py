@@ -103,7 +103,9 @@ def write_node(context: Context, job: Job, deadline: Deadline) -> Finished | Not
     while True:
         decision = _decide_with_proof(context, job, deadline)
         plans = () if context.settings.dry_run else decision.plans
-        if may_undo_newer_work(job.subject, plans):
+        # A loss that waits counts too, since old tags must not raise a false request for approval.
+        intended = () if context.settings.dry_run else (*plans, *decision.once_approved)
+        if may_undo_newer_work(job.subject, intended):
             return NeedsFreshTags(job)
         try:
             for plan in plans:
