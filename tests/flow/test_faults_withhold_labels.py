@@ -158,6 +158,19 @@ def test_a_node_group_that_cannot_be_read_does_not_withhold_the_groups_taint(san
     assert (instance.node.labels, instance.node.taints) == ({}, {TAINT})
 
 
+def test_a_warm_function_gives_the_groups_taint_while_eks_throttles_every_call(sandbox, gpu, quick_retries):
+    earlier, instance = gpu.launch_many(2)
+    warm = sandbox.function("launch")
+    earlier.register()
+    warm(earlier.event)
+    sandbox.clock.advance(seconds=61)
+    sandbox.aws.intercept("eks:*", faults.throttle)
+    instance.register()
+
+    assert (warm(instance.event).reason, instance.state) == ("AwsError", "Pending:Wait")
+    assert (instance.node.labels, instance.node.taints) == ({}, {TAINT})
+
+
 @pytest.mark.parametrize("read", ["ec2:DescribeInstances", "autoscaling:DescribeAutoScalingGroups"])
 def test_nothing_is_written_if_the_instance_or_its_group_cannot_be_read(sandbox, gpu, launch, sweep, read):
     sandbox.tag_cluster(taints="if:pool=gpu cluster:NoSchedule")

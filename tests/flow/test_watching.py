@@ -51,14 +51,14 @@ def test_another_clusters_node_group_is_not_waited_for_or_described(sandbox, at_
 
 
 def test_an_instance_in_another_vpc_is_not_waited_for_although_it_has_no_dns_name(sandbox, at_once):
-    instance = sandbox.instance(OURS, subnet_id=sandbox.aws.network()[1])
+    instance = sandbox.instance_in_another_vpc(OURS)
     sandbox.aws.intercept(DESCRIBE, hide("privateDnsName"))
     assert at_once(instance.running_event) == "Ignored"
 
 
 def test_an_instance_in_another_vpc_is_not_waited_for_although_its_group_is_not_listed(sandbox, at_once):
     tags = {**OURS, "aws:autoscaling:groupName": "unlisted"}
-    instance = sandbox.instance(tags, subnet_id=sandbox.aws.network()[1])
+    instance = sandbox.instance_in_another_vpc(tags)
     assert at_once(instance.running_event) == "Ignored"
 
 
@@ -113,7 +113,7 @@ def test_an_instance_is_waited_for_if_its_groups_hooks_cannot_be_read(sandbox, g
 
 def test_a_wrong_cluster_tag_is_no_fault_of_an_instance_in_another_vpc(sandbox, at_once):
     sandbox.tag_cluster(labels="team")
-    instance = sandbox.instance({"Name": "database"}, subnet_id=sandbox.aws.network()[1])
+    instance = sandbox.instance_in_another_vpc({"Name": "database"})
     warm = sandbox.function("launch")
     assert at_once(instance.running_event, warm) == "Ignored"
     sandbox.clock.advance(minutes=2)

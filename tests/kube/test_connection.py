@@ -47,6 +47,24 @@ def test_a_local_cluster_on_outposts_is_reached_with_a_token_for_its_id(sandbox,
     assert (launch(instance.event).reason, instance.state) == ("Labeled", "InService")
 
 
+def test_a_local_cluster_with_etcd_instances_is_reached_with_a_token_for_its_name(sandbox, instance, launch):
+    sandbox.on_outposts(etcd_instance_type="m5.large")
+    assert (launch(instance.event).reason, instance.state) == ("Labeled", "InService")
+
+
+def test_the_next_sweep_finds_a_cluster_that_was_made_again_with_a_new_endpoint(sandbox, gpu):
+    old = sandbox.proxy()
+    warm = sandbox.function("sweep")
+    warm()
+    old.intercept("*", faults.cut)
+    sandbox.proxy()
+    instance = gpu.launch()
+    instance.register()
+    sandbox.clock.advance(minutes=1)
+
+    assert warm().reasons == {instance.id: "Labeled"}
+
+
 def test_the_sandbox_takes_a_token_for_fifteen_minutes(sandbox):
     token = EksAccess(Session(), CLUSTER, sandbox.clock).get(Deadline()).token
     now = datetime.now(UTC)
@@ -68,7 +86,8 @@ def test_a_warm_function_keeps_its_token_and_cluster_until_they_age(sandbox, ins
 
 
 def test_a_throttled_refresh_falls_back_on_the_known_endpoint(sandbox, instance, quick_retries):
-    function = sandbox.function("launch")
+    # The cluster's tags have no such fallback.
+    function = sandbox.function("launch", ReadClusterTags="false")
     function(instance.event)
     sandbox.clock.advance(minutes=16)
     sandbox.aws.intercept("eks:*", faults.throttle)

@@ -48,8 +48,9 @@ def test_a_young_node_that_is_already_in_service_needs_consent(gpu, launch, run)
     instance = gpu.launch()
     instance.register()
     assert launch(instance.event).reason == "Labeled"
-    gpu.tag(taints=EVICTING)
-    assert (run(instance).reason, instance.node.taints) == ("NeedsEviction", {STAND_IN})
+    gpu.tag({"node-labeler:taints:2": EVICTING})
+    assert run(instance).reason == "NeedsEviction"
+    assert instance.node.taints == {"dedicated=gpu:NoSchedule", STAND_IN}
 
 
 def leaving_the_pool(sandbox, launch, group):

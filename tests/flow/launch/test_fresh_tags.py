@@ -66,12 +66,14 @@ def test_old_tags_that_cannot_be_read_again_lift_no_gate_and_complete_no_hook(sa
     assert (run.result().reason, instance.node.gated, instance.state) == ("AwsError", True, "Pending:Wait")
 
 
-def test_a_warm_launch_reads_the_cluster_and_its_node_group_only_once_a_minute(sandbox):
+def test_instances_that_started_together_share_a_warm_launchs_reads_of_eks_for_a_minute(sandbox):
     sandbox.tag_cluster(roles="@pool")
     pool, function = sandbox.node_group("gpu"), sandbox.function("launch")
+    instances = pool.launch_many(3)
+    sandbox.clock.advance(seconds=2)  # An event's time is rounded down to a second.
 
     def launch_one():
-        instance = pool.launch()
+        instance = instances.pop()
         instance.register(gated=True)
         sandbox.aws.calls.clear()
         function(instance.event)
@@ -88,7 +90,7 @@ def test_a_warm_function_does_not_give_a_role_that_the_cluster_has_since_renamed
     group = sandbox.group("web")
     warm = sandbox.function("launch", WaitSeconds=0)
     for role in ("old", "new"):
-        sandbox.tag_cluster(roles=role, approve="old")
+        sandbox.tag_cluster(roles=role)
         instance = group.launch()
         instance.register()
         warm(instance.event)
