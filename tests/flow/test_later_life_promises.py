@@ -1,24 +1,22 @@
-"""The mistakes of a cluster's later life, with MaxRemovals set, checked against a model.
+"""The mistakes of a cluster's later life, with the default settings, checked against a model.
 
-A key is its kind and its name, such as ("taint", "a"). The cluster's tags, the groups' tags and the kubelets
-use different values, so that a key's value says where it came from.
+A key is its kind and its name, such as ("taint", "a"). The tags of the cluster, of the groups and of the
+instances, and the kubelets, use different values, so that a key's value says where it came from.
 """
 
-from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import cycle
 
-import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule
 
 from node_labeler_sandbox.cluster import GATE_TAINT
 from spellings import LEDGER, PAUSE, ROLE, ledger
-from stages import CLUSTER, RealStage, SimulatedStage
+from stages import CLUSTER, EC2, LIFECYCLE, RealStage, SimulatedStage
 from state_machines import Machine, explore
 
-GROUPS = ("one", "two", "shared")
+GROUPS = ("one", "hookless", "shared")
 """In the last, another tool's hook keeps every instance in Pending:Wait."""
 GROUP_ITEMS = {
     "roles": ["w", "x", "z=1", "z=2"],
@@ -26,11 +24,16 @@ GROUP_ITEMS = {
     "labels": ["team=ml", "team=ai", "tier=1", "rack=1"],
 }
 CLUSTER_ITEMS = {"roles": ["c", "@pool-name"], "taints": ["a=3", "all=1"], "labels": ["team=all", "site=1"]}
+INSTANCE_ITEMS = {"roles": ["i", "w", "c"], "taints": ["a=4", "own=1"], "labels": ["team=own", "desk=1"]}
+INSTANCES_ROLE = ("label", ROLE + "i")
+"""Only an instance's tag names this role. Its other roles copy those of another source."""
 KINDS = tuple(GROUP_ITEMS)
+ON_GROUP, ON_CLUSTER, ON_INSTANCE = "", ":all", ":own"
+"""Each source's tags have their own suffix. An instance may also use the other two."""
 SCOPES = {
     "": {*GROUPS, None},
     "if:pool=one": {"one"},
-    "unless:pool=one": {"two", "shared", None},
+    "unless:pool=one": {"hookless", "shared", None},
 }
 """The pools that each condition lets in. None is a detached instance's."""
 BIRTHS = {
@@ -40,10 +43,14 @@ BIRTHS = {
     "a taint of its own choice": (("taint", "a"), "mine"),
 }
 THEIRS = {("label", ROLE + "theirs"): "", ("taint", "theirs"): "1"}
-ROLES_AND_TAINTS = ["w", ROLE + "x", "z", "c", *GROUPS, "a", "b", "born", "all"]
-ALL_KEYS = [*ROLES_AND_TAINTS, "team", "tier", "rack", "site"]
+ROLES = ["w", ROLE + "x", "z", "c", "i", *GROUPS]
+ALL_KEYS = [*ROLES, "a", "b", "born", "all", "own", "team", "tier", "rack", "site", "desk"]
+EXACT = ["a=1:NoSchedule", "a=3:NoSchedule", "all=1:NoSchedule", "team=ml", ROLE + "z=1"]
 BLOCKED = {"NeedsApproval", "InvalidTags"}
-TYPOS = ["node_labeler:", "node-labeller:", "node-labeler/"]
+NEAR_MISSES = ["node_labeler:", "node-labeller:", "node-labeler/"]
+WRONG = {"labels": "team=-ml", "nonsense": "x=1", "taints": "b=1:NoShedule", "taint": "b=1:NoSchedule"}
+"""For each kind of wrong tag, its value."""
+MAY_HOLD_A_TAINT = {"taints", "taint"}
 CLAIMED = ["team", "rack", ROLE + "theirs", "theirs", PAUSE, ROLE + "w", "a"]
 FORGERIES = {
     "change a label": ({"team": "mine"}, {}),
@@ -83,9 +90,12 @@ def edits_of(items):
 
 
 groups, scopes = st.sampled_from(GROUPS), st.sampled_from(list(SCOPES))
-group_edits, cluster_edits = edits_of(GROUP_ITEMS), edits_of(CLUSTER_ITEMS)
+group_edits, cluster_edits, instance_edits = map(edits_of, [GROUP_ITEMS, CLUSTER_ITEMS, INSTANCE_ITEMS])
 all_tags = st.fixed_dictionaries({kind: items_of(GROUP_ITEMS[kind]) for kind in KINDS})
+suffixes = st.sampled_from([ON_INSTANCE, ON_GROUP, ON_CLUSTER])
+wrongs = st.sampled_from(list(WRONG))
 births = some([*BIRTHS, "gate"], max_size=3)
+events = some([LIFECYCLE, EC2], min_size=1)
 places = st.integers(0, 5)
 """A place in the list of Nodes, where those that wait for approval come first."""
 
@@ -95,21 +105,17 @@ def keys_of(kind, items):
     return {(key_kind, prefix + name): value for name, _, value in (item.partition("=") for item in items)}
 
 
-def given_by(items):
-    return {pair for kind in KINDS for item in items[kind] for pair in keys_of(kind, [item]).items()}
+def taints(keys):
+    return {key: value for key, value in keys.items() if key[0] == "taint"}
 
 
-FROM_GROUP = given_by(GROUP_ITEMS)
-FROM_CLUSTER = given_by({**CLUSTER_ITEMS, "roles": ["c", *GROUPS]})
+def roles(keys):
+    return {key: value for key, value in keys.items() if key[1].startswith(ROLE)}
 
 
-def guarded(keys):
-    """The keys that a kubelet cannot change."""
-    return {key: value for key, value in keys.items() if key[0] == "taint" or key[1].startswith(ROLE)}
-
-
-def lost(before, after):
-    return {key for key, value in before.items() if after.get(key) != value}
+def missing(these, there):
+    """The keys that are not there, or that have another value there."""
+    return dict(these.items() - there.items())
 
 
 def is_new(node):
@@ -121,42 +127,59 @@ def is_serving(node):
 
 
 @dataclass
+class Tag:
+    kind: str
+    items: list
+    scope: str = ""
+
+    def __str__(self):
+        effect = ":NoSchedule" if self.kind == "taints" else ""
+        return " ".join([self.scope, *(item + effect for item in self.items)]).strip()
+
+    def keys(self, pool):
+        """What it asks of an instance in this pool."""
+        might_be_excepted = self.kind == "roles" and self.scope and not pool
+        if pool not in SCOPES[self.scope] or might_be_excepted:
+            return {}
+        names = [pool if item == "@pool-name" else item for item in self.items]
+        return keys_of(self.kind, filter(None, names))
+
+
+@dataclass
 class Source:
-    """What the model knows of the tags of a group, or of the cluster."""
+    """What the model knows of the tags of the cluster, a group or an instance."""
 
     name: str
-    suffix: str = ""
-    """The cluster's tags have one, so that a group's do not hide them."""
-    items: dict = field(default_factory=dict)
-    """For each kind, the items of its tag."""
-    scopes: dict = field(default_factory=dict)
+    suffix: str
+    tags: dict = field(default_factory=dict)
+    """The tags that are right, by their keys."""
     approved: list = field(default_factory=list)
     until: date | None = None
-    misspelled: tuple[str, str] | None = None
-    """The kind whose tag has a wrong key, and that key."""
-    invalid: str | None = None
-    """The condition of a tag that has a wrong item."""
+    wrong: Tag | None = None
+    near_miss: tuple[str, Tag] | None = None
+    """A key that is nearly ours, and the tag that it has replaced."""
 
     def key(self, kind):
         return f"node-labeler:{kind}{self.suffix}"
 
-    def spell(self, kind):
-        items = [item + ":NoSchedule" * (kind == "taints") for item in self.items[kind]]
-        return " ".join([self.scopes[kind], *items]).strip() if items else None
+    def approves(self, key, value, today):
+        kind, name = key
+        exact = f"{name}={value}:NoSchedule" if kind == "taint" else f"{name}={value}"
+        is_named = not {exact, name, name.removeprefix(ROLE)}.isdisjoint(self.approved)
+        return is_named and self.until is not None and today <= self.until
 
-    def keys(self, pool):
-        """What its well-spelled tags ask of an instance in this pool."""
-        keys = {}
-        for kind, items in self.items.items():
-            scope = self.scopes[kind]
-            might_be_excepted = kind == "roles" and scope and not pool
-            if pool in SCOPES[scope] and not might_be_excepted and kind != (self.misspelled or [None])[0]:
-                keys |= keys_of(kind, filter(None, (pool if each[0] == "@" else each for each in items)))
-        return keys
 
-    def approves(self, key, today):
-        named = {key[1], key[1].removeprefix(ROLE)}
-        return not named.isdisjoint(self.approved) and today <= (self.until or today)
+def wishes_of(sources, pool):
+    """The sources come from weakest to strongest."""
+    tags = {}
+    for source in sources:
+        for key, tag in source.tags.items():
+            tags.pop(key, None)
+            tags[key] = tag
+    wishes = {}
+    for tag in tags.values():
+        wishes |= tag.keys(pool)
+    return wishes
 
 
 @dataclass
@@ -164,11 +187,12 @@ class Member:
     """What the model knows of an instance and its Node."""
 
     cluster: Source
+    instance: Source
     group: Source | None
     own: dict
     """The keys that no tag gave. They stay unless a tag names them with another value."""
-    kept: dict = field(default_factory=dict)
-    """The roles and taints that its group had given when it was detached."""
+    copied_early: set = field(default_factory=set)
+    """Roles that both the instance's tags and another source may have given."""
     paused: bool = False
     tampered: bool = False
     waits: bool = False
@@ -179,61 +203,84 @@ class Member:
         return self.group and self.group.name
 
     @property
-    def sources(self):
+    def outside(self):
+        """The sources that a node cannot write."""
         return [self.cluster, self.group] if self.group else [self.cluster]
 
     @property
     def wishes(self):
-        return {
-            key: value for each in self.sources for key, value in each.keys(self.pool).items()
-        } | self.kept
+        return wishes_of([self.cluster, self.instance, *self.outside[1:]], self.pool)
 
     @property
-    def expected(self):
-        return self.own | self.wishes
+    def wrong_outside(self):
+        tags = [source.wrong for source in self.outside if source.wrong]
+        return {tag.kind for tag in tags if self.pool in SCOPES[tag.scope]}
 
     @property
-    def invalid(self):
-        return any(each.invalid is not None and self.pool in SCOPES[each.invalid] for each in self.sources)
+    def wrong(self):
+        """The kinds of wrong tag that reach it."""
+        if self.instance.wrong:
+            return {*self.wrong_outside, self.instance.wrong.kind}
+        return self.wrong_outside
 
     @property
-    def frozen(self):
-        return self.paused or self.invalid
+    def has_near_miss(self):
+        return any(source.near_miss for source in [*self.outside, self.instance])
 
-    @property
-    def misspelled(self):
-        return self.group and self.group.misspelled
+    def untrusted(self, node):
+        """The roles that only the instance's tags ask for, and ask for too late."""
+        if not is_serving(node):
+            return {}
+        asked = missing(roles(self.wishes), wishes_of(self.outside, self.pool))
+        if INSTANCES_ROLE in node.keys:
+            asked.pop(INSTANCES_ROLE, None)
+        return asked
 
-    @property
-    def taints_for_every_node(self):
-        items = [] if self.cluster.scopes.get("taints") else self.cluster.items.get("taints", [])
-        return dict(keys_of("taints", items).items() & self.wishes.items())
+    def in_doubt(self, node):
+        """Whether either source may be said to have given a role that only the instance still names."""
+        return bool(self.copied_early & self.untrusted(node).keys() & node.keys.keys())
 
-    def is_right(self, node):
-        if self.tampered:
-            # Its other ordinary labels are the kubelet's own business.
-            named = self.wishes.items() <= node.keys.items()
-            return guarded(node.keys) == guarded(self.expected) and named and not node.gated
-        return node.keys == self.expected and not node.gated
+    def believed(self, node):
+        """The wishes that count for a Node in this state."""
+        return missing(self.wishes, self.untrusted(node))
+
+    def known(self, keys):
+        """Once a kubelet has tampered, the model follows only the keys that it cannot change."""
+        return taints(keys) | roles(keys) if self.tampered else keys
+
+    def due(self, node):
+        """The keys that the tags would take from the Node, or give another value."""
+        return missing(self.known(node.keys), self.own | self.believed(node))
+
+    def taints_for_every_node(self, node):
+        """Those that the Node would gain from a cluster tag with no condition."""
+        tag = self.cluster.tags.get(self.cluster.key("taints"))
+        if tag is None or tag.scope:
+            return {}
+        return missing(dict(tag.keys(self.pool).items() & self.wishes.items()), node.keys)
+
+    def is_right(self, node, before):
+        wishes = self.believed(before)
+        has_no_more = self.known(node.keys) == self.known(self.own | wishes)
+        return has_no_more and not missing(wishes, node.keys) and not node.gated
 
 
 class LaterLife(Machine):
-    """The first group starts with two Nodes and the others with one, so a loss can pass a limit of one."""
-
     def __init__(self, stage, reached):
         """The set `reached` collects the states of interest that this life comes to."""
         super().__init__()
         self.stage, self.reached = stage, reached
-        self.sources = {name: Source(name) for name in GROUPS} | {CLUSTER: Source(CLUSTER, ":all")}
+        self.sources = {name: Source(name, ON_GROUP) for name in GROUPS}
+        self.sources[CLUSTER] = Source(CLUSTER, ON_CLUSTER)
         self.members = {}
 
     @initialize(tags=all_tags, on_cluster=cluster_edits, born=st.lists(births, min_size=1, max_size=2))
     def start(self, tags, on_cluster, born):
         for group in GROUPS:
-            self.stage.group(group, other_hook=group == "shared")
+            self.stage.group(group, our_hook=group != "hookless", other_hook=group == "shared")
             self.edit_tags(group, tags)
         self.edit_tags(CLUSTER, on_cluster)
-        for group, born_with in zip(("one", *GROUPS), cycle(born)):
+        for group, born_with in zip(GROUPS, cycle(born)):
             self.join(group, born_with)
         self.sweep()
 
@@ -250,10 +297,16 @@ class LaterLife(Machine):
     @rule(source=groups, tags=group_edits)
     def edit_tags(self, source, tags, scope=""):
         self.mend(source)
-        model = self.sources[source]
-        model.items |= tags
-        model.scopes |= dict.fromkeys(tags, scope)
-        self.stage.tag(source, {model.key(kind): model.spell(kind) for kind in tags})
+        model, written = self.sources[source], {}
+        for kind, items in tags.items():
+            key = model.key(kind)
+            if items:
+                model.tags[key] = Tag(kind, items, scope)
+                written[key] = str(model.tags[key])
+            else:
+                model.tags.pop(key, None)
+                written[key] = None
+        self.stage.tag(source, written)
 
     @rule(tags=cluster_edits, scope=scopes)
     def edit_the_clusters_tags(self, tags, scope):
@@ -264,44 +317,82 @@ class LaterLife(Machine):
     def forget_a_condition(self, taint):
         self.edit_the_clusters_tags({"taints": [taint]}, scope="")
 
-    @rule(tags=group_edits, order=st.permutations(GROUPS))
-    def edit_in_slices(self, tags, order):
-        for group in order:
+    @rule(tags=group_edits)
+    def edit_every_group(self, tags):
+        for group in GROUPS:
             self.edit_tags(group, tags)
-            self.sweep()
+        self.sweep()
 
-    @rule(group=groups, kind=st.sampled_from(KINDS), typo=st.sampled_from(TYPOS))
-    def misspell_a_key(self, group, kind, typo):
-        self.mend(group)
-        model = self.sources[group]
-        if model.items[kind]:
-            model.misspelled = kind, typo + kind
-            self.stage.tag(group, {typo + kind: model.spell(kind), model.key(kind): None})
+    @rule(source=groups, kind=st.sampled_from(KINDS), prefix=st.sampled_from(NEAR_MISSES))
+    def nearly_miss_a_key(self, source, kind, prefix):
+        self.mend(source)
+        model = self.sources[source]
+        if tag := model.tags.pop(model.key(kind), None):
+            model.near_miss = prefix + kind, tag
+            self.stage.tag(source, {prefix + kind: str(tag), model.key(kind): None})
 
-    @rule(source=st.sampled_from(["one", "shared", CLUSTER]), scope=scopes)
-    def mistype_a_value(self, source, scope):
-        self.sources[source].invalid = scope
-        self.stage.tag(source, {self.sources[source].key("taints") + ":2": f"{scope} b=1:NoShedule".strip()})
+    @rule(source=st.sampled_from([*GROUPS, CLUSTER]), kind=wrongs, scope=scopes)
+    def add_a_wrong_tag(self, source, kind, scope=""):
+        self.mend(source)
+        model = self.sources[source]
+        model.wrong = Tag(kind, [], scope)
+        self.stage.tag(source, {model.key(kind) + ":2": f"{scope} {WRONG[kind]}".strip()})
 
     def mend(self, source):
         model = self.sources[source]
-        if model.misspelled:
-            kind, key = model.misspelled
-            self.stage.tag(source, {key: None, model.key(kind): model.spell(kind)})
-        if model.invalid is not None:
-            self.stage.tag(source, {model.key("taints") + ":2": None})
-        model.misspelled = model.invalid = None
+        if model.near_miss:
+            key, tag = model.near_miss
+            model.tags[model.key(tag.kind)] = tag
+            self.stage.tag(source, {key: None, model.key(tag.kind): str(tag)})
+        if model.wrong:
+            self.stage.tag(source, {model.key(model.wrong.kind) + ":2": None})
+        model.near_miss = model.wrong = None
 
     @rule(
         source=st.sampled_from([*GROUPS, CLUSTER]),
-        keys=some(ALL_KEYS) | st.just(ALL_KEYS),
+        items=some(ALL_KEYS + EXACT, max_size=8) | st.sampled_from([ROLES, EXACT, ALL_KEYS]),
         days=st.sampled_from([0, 1, -1, None]),
     )
-    def approve(self, source, keys, days=None):
+    def approve(self, source, items, days=0):
         model = self.sources[source]
-        model.approved, model.until = keys, None if days is None else self.stage.today + timedelta(days)
-        value = " ".join([*keys, f"until:{model.until}"] if model.until else keys)
-        self.stage.tag(source, {model.key("approve"): value or None})
+        model.approved, model.until = items, None
+        if days is not None:
+            model.until = self.stage.today + timedelta(days)
+            items = [f"until:{model.until}", *items]
+        self.stage.tag(source, {model.key("approve"): " ".join(items) or None})
+
+    @rule(items=st.sampled_from([ROLES, EXACT]))
+    def approve_a_part(self, items):
+        self.approve(CLUSTER, items)
+        self.sweep()
+
+    # An instance's own tags
+
+    @rule(place=places, tags=instance_edits, suffix=suffixes)
+    def retag_an_instance(self, place, tags, suffix):
+        """With the cluster's suffix, even an empty tag hides the cluster's."""
+        instance, member = self.pick(place, "retagged")
+        self.mend(instance)
+        written = dict.fromkeys(member.instance.tags)
+        member.instance.tags = {}
+        for kind, items in tags.items():
+            key = f"node-labeler:{kind}{suffix}"
+            member.instance.tags[key] = Tag(kind, items)
+            written[key] = str(Tag(kind, items))
+        self.stage.tag(instance, written)
+
+    @rule(place=places, kind=wrongs)
+    def add_a_wrong_tag_to_an_instance(self, place, kind):
+        instance, _ = self.pick(place, "mistagged")
+        self.add_a_wrong_tag(instance, kind)
+        self.sweep()
+
+    @rule(place=places, suffix=suffixes, items=st.sampled_from([ALL_KEYS, []]))
+    def approve_on_an_instance(self, place, suffix, items):
+        """This neither approves anything nor hides an approval, so the model takes no note of it."""
+        instance, _ = self.pick(place, "self-approved")
+        value = " ".join([f"until:{self.stage.today + timedelta(30)}", *items])
+        self.stage.tag(instance, {f"node-labeler:approve{suffix}": value})
 
     # Time
 
@@ -323,39 +414,41 @@ class LaterLife(Machine):
 
     # Nodes
 
-    @rule(group=groups, born_with=births)
-    def a_node_joins(self, group, born_with):
-        self.join(group, born_with)
+    @rule(group=groups, born_with=births, tags=st.just({}) | instance_edits, suffix=suffixes)
+    def a_node_joins(self, group, born_with, tags, suffix):
+        self.retag_an_instance(self.join(group, born_with), tags, suffix)
+
+    @rule(group=groups, born_with=births, on=st.integers(0, 2), kind=wrongs, kinds_of_event=events)
+    def a_node_joins_while_a_tag_is_wrong(self, group, born_with, on, kind, kinds_of_event):
+        instance = self.join(group, born_with)
+        source = (group, instance, CLUSTER)[on]
+        self.add_a_wrong_tag(source, kind)
+        self.deliver_events(instance, kinds_of_event)
+        self.mend(source)
 
     def join(self, group, born_with):
         keys = dict(BIRTHS[each] for each in born_with if each != "gate")
         instance = self.stage.join(group, keys, gated="gate" in born_with)
-        self.members[instance] = Member(self.sources[CLUSTER], self.sources[group], keys)
+        self.sources[instance] = Source(instance, ON_INSTANCE)
+        self.members[instance] = Member(
+            self.sources[CLUSTER], self.sources[instance], self.sources[group], keys
+        )
         return instance
 
     @precondition(lambda self: len(self.members) > 1)
     @rule(place=places, node_stays=st.booleans())
-    def terminate(self, place, node_stays, move="terminated"):
-        instance, _ = self.pick(place, move)
-        del self.members[instance]
+    def terminate(self, place, node_stays):
+        instance, _ = self.pick(place, "terminated")
+        del self.members[instance], self.sources[instance]
         self.stage.terminate(instance)
         if not node_stays:
             self.stage.delete_node(instance)
-
-    @rule(place=places, born_with=births)
-    def replace(self, place, born_with):
-        instance, member = self.pick(place)
-        self.join(member.pool or GROUPS[0], born_with)
-        self.terminate(instance, node_stays=False, move="replaced")
-        self.sweep()
 
     @rule(place=places)
     def detach(self, place):
         instance, member = self.pick(place, "detached")
         if member.group:
-            given = dict((self.stage.look()[instance].keys.items() & FROM_GROUP) - member.own.items())
-            member.group, member.kept = None, guarded(given)
-            member.own |= given
+            member.group = None
             self.stage.detach(instance)
 
     @rule(place=places)
@@ -378,32 +471,38 @@ class LaterLife(Machine):
             self.stage.taint(instance, "theirs=1:NoSchedule")
             member.own |= THEIRS
 
-    @rule(first=places, second=places, how=st.sampled_from(list(FORGERIES)))
-    def kubelets_tamper(self, first, second, how):
-        """Two do the same, which is enough to pass a limit of one."""
-        for instance, member in (self.pick(first, "forged"), self.pick(second, "forged")):
-            member.tampered = True
-            self.stage.kubelet_writes(instance, *FORGERIES[how])
+    @rule(place=places, how=st.sampled_from(list(FORGERIES)))
+    def a_kubelet_tampers(self, place, how):
+        instance, member = self.pick(place, "forged")
+        member.tampered = True
+        self.stage.kubelet_writes(instance, *FORGERIES[how])
         self.sweep()
 
     # The labeler
 
-    @rule(place=places)
-    def deliver_event(self, place):
+    @rule(place=places, kinds=events)
+    def deliver_events(self, place, kinds):
         instance, member = self.pick(place)
-        before, after = self.labeler_runs(lambda: self.stage.launch(instance))
-        old, new = before[instance], after[instance]
-        if is_serving(old):
-            assert self.unapproved(member, old.keys, new.keys) == set()
-        elif old.on_hook and not (member.frozen or member.misspelled):
-            assert (member.is_right(new), new.on_hook) == (True, False)
+        for kind in kinds:
+            before, after = self.labeler_runs(self.stage.launch, instance, kind)
+            old, new = before[instance], after[instance]
+            if member.group is None:
+                continue
+            if kind == EC2 and member.pool != "hookless":
+                assert new == old, "The hook's event is the only one that counts."
+            elif old.on_hook or (kind == EC2 and is_new(old)):
+                self.check_the_work_is_done(member, old, new)
 
     @rule()
     def sweep(self):
         before, after = self.labeler_runs(self.stage.sweep)
-        self.check_what_was_lost(before, after)
-        self.check_what_waits(before, after)
-        self.check_nothing_waits_in_silence(before, after)
+        for instance, member in self.members.items():
+            self.check_the_work_is_done(member, before[instance], after[instance])
+            self.check_nothing_waits_in_silence(instance, before[instance], after[instance])
+        alarming = [
+            each for each, node in after.items() if not node.on_hook and (node.marked or not node.gated)
+        ]
+        assert self.stage.blocked == sum(self.stage.reasons.get(each) in BLOCKED for each in alarming)
 
     def finish(self):
         """Whatever has happened, mending and approving settles it, and every key can still be revoked."""
@@ -411,193 +510,221 @@ class LaterLife(Machine):
         for instance, member in self.members.items():
             if member.paused:
                 self.pause_or_resume(instance)
+            self.retag_an_instance(instance, {}, ON_INSTANCE)
         for source in self.sources:
             self.mend(source)
-        self.approve(CLUSTER, ALL_KEYS, days=0)
         self.settle()
-        for source in self.sources:
+        for source in (*GROUPS, CLUSTER):
             self.edit_tags(source, {kind: [] for kind in KINDS})
         self.a_day_passes()
-        self.approve(CLUSTER, ROLES_AND_TAINTS)
-        self.sweep()
-        self.approve(CLUSTER, ALL_KEYS)
-        for member, node in self.settle():
-            assert not (member.group and node.marked)
+        self.approve_a_part(ROLES)
+        assert not any(node.marked for node in self.settle())
 
     def settle(self):
+        self.approve(CLUSTER, ALL_KEYS)
         self.sweep()
         nodes = self.stage.look()
-        settled = [(member, nodes[instance]) for instance, member in self.members.items()]
-        assert all(member.is_right(node) for member, node in settled)
+        assert all(member.is_right(nodes[each], nodes[each]) for each, member in self.members.items())
         assert self.stage.blocked == 0
-        return settled
+        return [nodes[each] for each in self.members]
 
-    # The promises
+    # What no run may do
 
-    def harmed(self, member, before, after):
-        """The keys that count as lost if a Node goes from the one state to the other."""
-        added = member.taints_for_every_node.keys() & after.keys() - before.keys()
-        return lost(before, after) | (added if self.stage.limit == 0 else set())
-
-    def unapproved(self, member, before, after):
-        keys, today = self.harmed(member, before, after), self.stage.today
-        return {key for key in keys if not any(each.approves(key, today) for each in member.sources)}
-
-    def labeler_runs(self, run):
+    def labeler_runs(self, run, *arguments):
         before = self.stage.look()
-        run()
+        run(*arguments)
         after = self.stage.look()
         for instance, old in before.items():
             member, new = self.members.get(instance), after[instance]
-            if member is None or member.frozen:
+            if member is None or member.paused:
                 assert new.version == old.version
+                continue
+            self.check_only_named_keys_change(member, old, new)
+            if is_serving(old):
+                self.check_a_serving_node(member, old, new)
+            elif member.wrong:
+                self.check_a_fault_withholds_labels(member, old, new)
             else:
-                self.check_one_write(member, old, new)
+                member.copied_early |= self.copied_roles(member)
+            if old.on_hook and not new.on_hook:
+                assert member.is_right(new, old)
+                assert not member.wrong
         return before, after
 
-    def check_one_write(self, member, old, new):
-        wishes, gained = member.wishes, dict(new.keys.items() - old.keys.items())
-        assert gained.items() <= wishes.items()
-        member.own = {key: value for key, value in member.own.items() if gained.get(key, value) == value}
-        assert (guarded(member.own) if member.tampered else member.own).items() <= new.keys.items()
-        if member.misspelled:
-            self.reached.add("a misspelled key")
-            its_keys = keys_of(member.misspelled[0], GROUP_ITEMS[member.misspelled[0]])
-            assert old.keys.keys() & its_keys <= new.keys.keys()
-        if not member.group:
-            assert member.kept.items() <= new.keys.items()
+    def copied_roles(self, member):
+        """A group's tag is the stronger, so where both name a role, the group has given it."""
+        from_instance = roles(wishes_of([member.instance], member.pool))
+        from_group = wishes_of(member.outside[1:], member.pool)
+        return from_instance.keys() - from_group.keys()
 
-        # A role must not land beside a taint that is still to change. A kubelet can set any other label.
-        if any(key[0] == "taint" and key in wishes for key in lost(new.keys, wishes)):
-            self.reached.add("a taint's change waits")
-            assert all(kind != "label" for kind, _ in (guarded(gained) if member.tampered else gained))
+    def unapproved(self, member, keys):
+        today = self.stage.today
+        return {
+            key: value
+            for key, value in keys.items()
+            if not any(source.approves(key, value, today) for source in member.outside)
+        }
+
+    def check_only_named_keys_change(self, member, old, new):
+        wishes, gained = member.believed(old), missing(new.keys, old.keys)
+        assert not missing(gained, wishes)
+        assert member.known(missing(old.keys, new.keys)).keys() <= member.due(old).keys()
+        member.own = dict(member.own.items() & new.keys.items())
         # A Node with no marker could pass for new, and so lose without approval whatever it still has.
-        if gained or (old.marked and (wishes or not member.is_right(new))):
+        if gained or (old.marked and (wishes or member.due(new))):
             assert new.marked
-        if old.on_hook and not new.on_hook:
-            assert member.is_right(new)
 
-    def check_what_was_lost(self, before, after):
-        """Promise 6: with a limit of 0, no serving Node loses anything unasked."""
-        counts = Counter()
-        for each, member in self.members.items():
-            if is_serving(old := before[each]):
-                counts.update(
-                    self.counted_as(self.unapproved(member, old.keys, after[each].keys), member, old)
-                )
-        assert max(counts.values(), default=0) <= self.stage.limit
-        if counts:
-            self.reached.add("a loss within the limit")
+    def check_a_serving_node(self, member, old, new):
+        lost, gained = missing(old.keys, new.keys), missing(new.keys, old.keys)
+        assert not self.unapproved(member, lost), "Promise 6 is broken."
+        assert old.gated or not new.gated
+        if member.wrong_outside:
+            assert new.version == old.version
+        elif self.must_wait(member, old):
+            # A kubelet may have erased an ordinary label, and that is put back.
+            assert not member.known(gained)
+            assert not taints(lost)
+            if taints(member.due(old)) and not self.unapproved(member, taints(member.due(old))):
+                self.reached.add("an approved loss of a taint waits with the rest")
 
-    def counted_as(self, keys, member, node):
-        """Each key is counted by itself, and those that the cluster's tags gave are also counted together."""
-        believed = guarded(node.keys) if member.tampered else node.keys
-        return keys | {CLUSTER for key in keys if (key, believed.get(key)) in FROM_CLUSTER}
+    def must_wait(self, member, node):
+        losses = self.unapproved(member, member.due(node))
+        if member.in_doubt(node):
+            losses = {key: value for key, value in losses.items() if key not in member.copied_early}
+        for_every_node = self.unapproved(member, member.taints_for_every_node(node))
+        if for_every_node.keys() - node.keys.keys():
+            self.reached.add("a taint for every Node waits")
+            return True
+        return bool(losses or member.instance.wrong)
 
-    def check_what_waits(self, before, after):
-        """A wide loss of a role or taint waits whole, and a narrow one goes ahead whatever kubelets do."""
-        at_least, at_most, sure, possible = Counter(), Counter(), {}, {}
-        for each, member in self.members.items():
-            if not (is_new(old := before[each]) or member.invalid):
-                due = self.unapproved(member, guarded(old.keys), guarded(member.expected))
-                # A taint that a Node registered with is its own doing, until the labeler has found it right.
-                possible[each] = self.counted_as({k for k in due if old.keys.get(k) != "mine"}, member, old)
-                sure[each] = self.counted_as(
-                    due - dict(old.keys.items() & BIRTHS.values()).keys(), member, old
-                )
-                at_most.update(possible[each])
-                at_least.update(sure[each] if is_serving(old) and not member.misspelled else ())
+    def may_wait(self, member, node):
+        """These are the cases in which the model does not say whether the Node waits."""
+        for_every_node = self.unapproved(member, member.taints_for_every_node(node))
+        changed_by_hand = missing(node.keys, member.known(node.keys))
+        return bool(
+            for_every_node
+            or self.unapproved(member, changed_by_hand)
+            or member.in_doubt(node)
+            or member.has_near_miss
+        )
 
-        for each in sure:
-            member, old, new = self.members[each], before[each], after[each]
-            if member.paused or member.misspelled or old.on_hook:
+    def check_a_fault_withholds_labels(self, member, old, new):
+        if old.gated or not is_new(old):
+            assert (new.keys, new.gated) == (old.keys, old.gated)
+        elif member.wrong & MAY_HOLD_A_TAINT:
+            assert (new.keys, new.marked) == (old.keys, False)
+        else:
+            assert missing(new.keys, taints(new.keys)) == missing(old.keys, taints(old.keys))
+            assert not new.gated
+
+    # What a run must do for a Node whose tags it has read
+
+    def check_the_work_is_done(self, member, old, new):
+        if member.paused:
+            return
+        if is_new(old) and member.group:
+            self.check_a_new_node_is_closed(member, old, new)
+        if member.wrong_outside:
+            return
+        if is_serving(old):
+            self.check_approved_labels_are_gone(member, old, new)
+            assert not new.gated
+            if not self.must_wait(member, old) and not self.may_wait(member, old):
+                assert member.is_right(new, old)
+        elif not member.wrong and not member.has_near_miss:
+            assert (member.is_right(new, old), new.on_hook) == (True, False)
+
+    def check_a_new_node_is_closed(self, member, old, new):
+        if member.wrong & MAY_HOLD_A_TAINT:
+            assert new.gated
+        else:
+            assert new.gated or not missing(taints(member.wishes), new.keys)
+        if member.wrong and new != old:
+            self.reached.add("a fault gives the gate" if new.gated else "a fault gives only taints")
+
+    def check_approved_labels_are_gone(self, member, old, new):
+        """Nothing that a node can do holds up the approved loss of a label."""
+        due = member.due(old)
+        approved = missing(due, self.unapproved(member, due))
+        for key, value in missing(approved, taints(approved)).items():
+            if key in member.copied_early and key in member.untrusted(old):
                 continue
-            # Pending:Wait proves nothing, so there only an approval lets a loss through.
-            limit = 0 if member.pool == "shared" else self.stage.limit
-            if any(at_least[name] > limit for name in sure[each]):
-                assert guarded(new.keys) == guarded(old.keys)
-                self.reached.add("a forger held by the brake" if member.tampered else "a wide loss")
-                if member.taints_for_every_node.keys() & sure[each] - old.keys.keys():
-                    self.reached.add("a taint for every Node waits")
-                if any(s.approves(k, date.min) for s in member.sources for k in sure[each] - {CLUSTER}):
-                    self.reached.add("an approval has expired")
-            elif all(at_most[name] <= limit for name in possible[each]):
-                expected = guarded(member.expected)
-                if any(new.keys.get(key) != expected.get(key) for key in member.own.keys() & expected):
-                    # The change to its own taint waits, and the new roles with it. Revoked ones still go.
-                    assert guarded(new.keys).items() <= expected.items() | member.own.items()
-                else:
-                    assert guarded(new.keys) == expected
+            assert new.keys.get(key) != value
+            for state, holds in {
+                "other losses wait": self.unapproved(member, due),
+                "a kubelet has tampered": member.tampered,
+                "the instance has a wrong tag": member.instance.wrong,
+                "the instance has a copy": key in member.untrusted(old),
+                "a key is a near miss": member.has_near_miss,
+            }.items():
+                if holds:
+                    self.reached.add(f"an approved label goes though {state}")
 
-    def check_nothing_waits_in_silence(self, before, after):
-        reasons = self.stage.reasons
-        self.reached.update(reasons.values())
-        alarming = [
-            each for each, node in after.items() if not node.on_hook and (node.marked or not node.gated)
-        ]
-        assert self.stage.blocked == sum(reasons.get(each) in BLOCKED for each in alarming)
-        for instance, member in self.members.items():
-            reason, old, new = reasons.get(instance), before[instance], after[instance]
-            member.waits = reason == "NeedsApproval"
-            assert member.frozen or not new.gated
-            if reason in BLOCKED:
-                assert reason in self.stage.warnings(instance)
-                assert member.waits or member.invalid or member.misspelled
-            elif reason == "Paused":
-                assert member.paused
-            else:
-                assert (member.is_right(new), new.on_hook, member.invalid) == (True, False, False)
-            if member.waits:
-                assert is_serving(old), "A new Node never needs an approval."
-                assert member.tampered or self.unapproved(member, new.keys, member.expected)
-            elif is_new(old) and lost(old.keys, new.keys):
-                self.reached.add("a new Node's own value is replaced")
+    def check_nothing_waits_in_silence(self, instance, old, new):
+        member, reason = self.members[instance], self.stage.reasons.get(instance)
+        member.waits = reason == "NeedsApproval"
+        self.reached.add(reason)
+        if member.paused:
+            assert reason == "Paused" or member.is_right(new, old) or member.wrong
+        elif member.wrong:
+            assert reason == "InvalidTags"
+        elif reason not in BLOCKED:
+            assert not new.on_hook
+            assert member.in_doubt(old) or (member.is_right(new, old) and not member.untrusted(old))
+        elif not member.has_near_miss:
+            assert member.waits
+            assert is_serving(old), "A new Node never needs an approval."
+            assert member.untrusted(old) or self.must_wait(member, old) or self.may_wait(member, old)
+            if member.untrusted(old) and member.is_right(new, old):
+                self.reached.add("only an instance's role waits")
+        if reason in BLOCKED:
+            assert reason in self.stage.warnings(instance)
 
 
-MOVES = ("terminated", "replaced", "detached", "paused", "gated", "forged")
+MOVES = ("terminated", "detached", "paused", "gated", "forged", "retagged", "mistagged", "self-approved")
+OBSTACLES = (
+    "other losses wait",
+    "a kubelet has tampered",
+    "the instance has a wrong tag",
+    "the instance has a copy",
+    "a key is a near miss",
+)
 STATES = {
     *BLOCKED,
     *(f"{move} while a loss waits" for move in MOVES),
+    *(f"an approved label goes though {obstacle}" for obstacle in OBSTACLES),
     "Paused",
-    "a misspelled key",
-    "a wide loss",
-    "a forger held by the brake",
-    "a taint's change waits",
-    "an approval has expired",
-    "a new Node's own value is replaced",
+    "a fault gives the gate",
+    "a fault gives only taints",
+    "a taint for every Node waits",
+    "an approved loss of a taint waits with the rest",
+    "only an instance's role waits",
 }
-STATES_BY_LIMIT = {0: STATES | {"a taint for every Node waits"}, 1: STATES | {"a loss within the limit"}}
-
-each_limit = pytest.mark.parametrize("limit", STATES_BY_LIMIT)
 
 
-@each_limit
-def test_no_mistake_or_kubelet_strips_a_fleet_or_keeps_a_role_in_many_simulated_lives(limit):
+def test_no_mistake_or_node_strips_a_fleet_or_keeps_a_role_in_many_simulated_lives():
     lives = []
 
     def live():
         lives.append(reached := set())
-        return LaterLife(SimulatedStage(limit), reached)
+        return LaterLife(SimulatedStage(), reached)
 
-    explore(live, examples=80, steps=30)
+    explore(live, examples=150, steps=30)
 
     # How often each single state comes up swings widely with the seed, so `every_move` vouches for those.
-    assert sum(any(state.endswith("while a loss waits") for state in reached) for reached in lives) >= 10
+    assert sum(any(f"{move} while a loss waits" in reached for move in MOVES) for reached in lives) >= 20
 
 
-@each_limit
-def test_no_mistake_or_kubelet_strips_a_fleet_or_keeps_a_role_on_the_real_api_server(sandbox, capsys, limit):
-    explore(lambda: LaterLife(RealStage(sandbox, capsys, limit), set()), examples=2, steps=12)
+def test_no_mistake_or_node_strips_a_fleet_or_keeps_a_role_on_the_real_api_server(sandbox, capsys):
+    explore(lambda: LaterLife(RealStage(sandbox, capsys), set()), examples=4, steps=12)
 
 
-@each_limit
-def test_one_simulated_life_comes_to_every_state_of_interest(limit):
-    assert every_move(SimulatedStage(limit)) >= STATES_BY_LIMIT[limit]
+def test_one_simulated_life_comes_to_every_state_of_interest():
+    assert every_move(SimulatedStage()) >= STATES
 
 
-@each_limit
-def test_one_life_comes_to_every_state_of_interest_on_the_real_api_server(sandbox, capsys, limit):
-    assert every_move(RealStage(sandbox, capsys, limit)) >= STATES_BY_LIMIT[limit]
+def test_one_life_comes_to_every_state_of_interest_on_the_real_api_server(sandbox, capsys):
+    assert every_move(RealStage(sandbox, capsys)) >= STATES
 
 
 def every_move(stage):
@@ -605,26 +732,35 @@ def every_move(stage):
     state = LaterLife(stage, reached := set())
     tags = {"roles": ["w", "x"], "taints": ["a=1", "born=1"], "labels": ["team=ml", "tier=1"]}
     state.start(tags, on_cluster={"roles": ["@pool-name"]}, born=[[*BIRTHS], ["gate"]])
-    first, second, third, fourth = state.members
-    fifth, sixth = state.join("one", born_with=[]), state.join("one", born_with=["gate"])
-    state.deliver_event(sixth)
+    first, second, third = state.members
+    fourth, fifth = state.join("one", born_with=[]), state.join("one", born_with=["gate"])
+    state.retag_an_instance(fifth, {"roles": ["i", "w"]}, ON_GROUP)
+    state.deliver_events(fifth, [EC2, LIFECYCLE])
+    state.a_node_joins_while_a_tag_is_wrong("one", [], 0, "labels", [LIFECYCLE, EC2])
+    state.a_node_joins_while_a_tag_is_wrong("hookless", [], 1, "taint", [EC2])
     state.rival_adds_keys(first)
-    state.edit_in_slices({"roles": ["x"]}, GROUPS[::-1])
-    state.approve("one", ["w", "a"], days=0)
-    state.a_day_passes()
-    state.edit_tags("one", {"taints": ["a=2", "born=1"]})
-    state.misspell_a_key("two", "taints", TYPOS[0])
+    state.retag_an_instance(second, {"roles": ["i"]}, ON_INSTANCE)
+    state.sweep()
+
+    state.edit_every_group({"roles": ["x"], "taints": ["a=2", "born=1"], "labels": ["team=ai"]})
+    state.approve("one", ALL_KEYS, days=None)
+    state.approve_on_an_instance(first, ON_CLUSTER, ALL_KEYS)
+    state.retag_an_instance(first, {"roles": ["w"]}, ON_INSTANCE)
     for how in FORGERIES:
-        state.kubelets_tamper(first, second, how)
-    state.deliver_event(first)
+        state.a_kubelet_tampers(first, how)
+    state.add_a_wrong_tag_to_an_instance(third, "nonsense")
+    state.nearly_miss_a_key("hookless", "roles", NEAR_MISSES[0])
+    state.approve_a_part(["w", *EXACT])
+    state.a_day_passes()
+
+    state.deliver_events(first, [LIFECYCLE, EC2])
     state.gate(first)
-    state.pause_or_resume(second)
-    state.terminate(fifth, node_stays=True)
-    state.replace(sixth, born_with=["a taint of its own choice", "gate"])
+    state.pause_or_resume(fifth)
+    state.terminate(fourth, node_stays=True)
     state.detach(first)
     state.edit_the_clusters_tags({"taints": ["a=3", "all=1"]}, scope="")
-    state.mistype_a_value(CLUSTER, "unless:pool=one")
-    state.deliver_event(third)
-    state.deliver_event(fourth)
+    state.add_a_wrong_tag(CLUSTER, "taints", "unless:pool=one")
+    state.deliver_events(second, [EC2])
+    state.deliver_events(third, [LIFECYCLE])
     state.finish()
     return reached

@@ -1,4 +1,4 @@
-"""Launches, lost events, edits, rivals and faults on the sandbox, checked against a model."""
+"""Launches, lost events, edits, rivals and faults on the sandbox, with the defaults, against a model."""
 
 from datetime import datetime, timedelta
 from itertools import count
@@ -20,17 +20,28 @@ TAINTS = ["a=1:NoSchedule", "b:PreferNoSchedule", EVICTING]
 HOOK_CALLS = 100
 """Auto Scaling throttles a run once it has made this many completions and heartbeats."""
 GROUPS = ("one", "two")
+CLAIMED_ROLE = "payments"
+"""Only an instance's own tag names this role."""
+TYPOS = {"taints": "oops", "labels": "team"}
 FAULTS = {
     "a patch's reply is cut": ("patch nodes", faults.cut_reply),
     "a patch is forbidden": ("patch nodes", faults.kube_status(403)),
     "a completion is denied": (COMPLETE, faults.aws_error("AccessDenied")),
 }
 
-groups = st.sampled_from(GROUPS)
+groups, typos = st.sampled_from(GROUPS), st.sampled_from(list(TYPOS))
 tags = st.tuples(
     st.lists(st.sampled_from("wxyz"), min_size=2, max_size=2, unique=True),
     st.lists(st.sampled_from(TAINTS), max_size=2, unique=True),
 )
+
+
+def our_taints(node):
+    return {taint for taint in node.taints if not taint.startswith("rival")} - {GATE_TAINT}
+
+
+def stand_ins(taints):
+    return {taint.replace("NoExecute", "NoSchedule") for taint in taints}
 
 
 class Launches(Machine):
@@ -49,7 +60,9 @@ class Launches(Machine):
         self.held_group = sandbox.group("held", taints="oops")
         self.held = self.held_group.launch_many(held)
         self.groups = {name: sandbox.group(name) for name in GROUPS}
-        self.wanted, self.mistyped = {}, set()
+        self.wanted, self.approved = {}, set()
+        self.mistyped = {}
+        """For each group that has a wrong tag, the kind of that tag."""
         self.group_of, self.old_instances = {}, set()
         self.foreign = {}
         """For each instance that has a Node, the keys that rivals wrote on it."""
@@ -108,14 +121,35 @@ class Launches(Machine):
     @rule(group=groups, tags=tags)
     def edit_tags(self, group, tags):
         roles, taints = tags
-        self.groups[group].tag(roles=" ".join(roles), taints=" ".join(taints))
+        self.groups[group].tag(roles=" ".join(roles), taints=" ".join(taints), labels="")
         self.wanted[group] = set(roles), set(taints)
-        self.mistyped.discard(group)
+        self.mistyped.pop(group, None)
 
-    @rule(group=groups)
-    def mistype(self, group):
-        self.groups[group].tag(taints="oops")
-        self.mistyped.add(group)
+    @rule(group=groups, kind=typos)
+    def mistype(self, group, kind):
+        self.mend(group)
+        self.groups[group].tag({f"node-labeler:{kind}": TYPOS[kind]})
+        self.mistyped[group] = kind
+
+    def mend(self, group):
+        self.edit_tags(group, [sorted(keys) for keys in self.wanted[group]])
+
+    @rule(group=groups, approved=st.booleans())
+    def approve_every_loss(self, group, approved):
+        self.groups[group].tag(approve=self.approval(days=1 if approved else -1))
+        if approved:
+            self.approved.add(group)
+        else:
+            self.approved.discard(group)
+
+    @rule(instance=instances)
+    def retag_an_instance(self, instance):
+        instance.tag(
+            {"node-labeler:roles:own": CLAIMED_ROLE, "node-labeler:approve:own": self.approval(days=1)}
+        )
+
+    def approval(self, days):
+        return f"until:{self.sandbox.clock().date() + timedelta(days)} w x y z a b c"
 
     # Rivals
 
@@ -147,15 +181,33 @@ class Launches(Machine):
     @rule(instance=instances)
     def deliver_event(self, instance):
         """Any instance's, so that some come early, some twice and some never."""
-        self.labeler_runs(lambda: self.launch(instance.event))
+        self.deliver(instance, lambda: self.launch(instance.event))
+
+    @rule(instance=instances)
+    def deliver_both_events_at_once(self, instance):
+        other = self.sandbox.function("launch", WaitSeconds=0)
+
+        def both():
+            for run in [other.start(instance.running_event), self.launch.start(instance.event)]:
+                run.result()
+
+        self.deliver(instance, both)
+
+    def deliver(self, instance, run):
+        before = self.labeler_runs(run)
+        if instance in before:
+            self.check_a_new_node_is_closed(instance, before[instance])
 
     @rule()
     def sweep(self, broken=None):
-        self.labeler_runs(self.sweeper)
+        waiting = {instance for instance in self.foreign if self.must_wait(instance, instance.node)}
+        before = self.labeler_runs(self.sweeper)
         # One group's typo, webhook or held instances, or one instance's missing Node, delays no other.
-        for instance in self.foreign:
+        for instance, old in before.items():
+            if self.group_of[instance] != broken:
+                self.check_a_new_node_is_closed(instance, old)
             if self.group_of[instance] not in {*self.mistyped, broken}:
-                assert (self.is_right(instance), instance.state) == (True, "InService")
+                assert (self.is_right(instance), instance.state) == (instance not in waiting, "InService")
                 assert not instance.node.gated
 
     @rule(instance=instances)
@@ -189,24 +241,36 @@ class Launches(Machine):
         group=groups,
         before=tags,
         after=tags,
+        wrong_before=st.none() | typos,
+        wrong_after=st.none() | typos,
         old=st.booleans(),
         gated=st.booleans(),
     )
-    def edit_tags_during_a_wait(self, group, before, after, old, gated):
+    def edit_tags_during_a_wait(self, group, before, after, old, gated, wrong_before=None, wrong_after=None):
         self.waits += 1
         instance = self.launch_instance(group, old)
         self.edit_tags(group, before)
+        if wrong_before:
+            self.mistype(group, wrong_before)
+        self.sandbox.function("launch")(instance.running_event)
         self.cluster.clear_audit()
         run = self.sandbox.function("launch").start(instance.event)
         self.sandbox.wait_for_watch()
         self.edit_tags(group, after)
+        if wrong_after:
+            self.mistype(group, wrong_after)
         self.sandbox.clock.advance(seconds=11)
         born = self.join(instance, gated)
         may_evict = self.is_empty(instance, born, on_hook=True)
         run.result()
         self.heal()
         self.check_change(instance, born, may_evict)
-        assert (self.is_right(instance), instance.state) == (True, "InService")
+        if wrong_after:
+            assert instance.state == "Pending:Wait"
+            # An open Node is written at once, so it may have the taints from before the edit.
+            self.check_a_new_node_is_closed(instance, born, earlier=set(before[1]))
+        else:
+            assert (self.is_right(instance), instance.state) == (True, "InService")
         return instance
 
     @rule(
@@ -228,9 +292,10 @@ class Launches(Machine):
         return instance
 
     def finish(self):
-        """Once the typos are mended, one sweep puts every instance that has a Node into service."""
-        for group in sorted(self.mistyped):
-            self.edit_tags(group, [sorted(keys) for keys in self.wanted[group]])
+        """With typos mended and losses approved, one sweep puts each instance with a Node into service."""
+        for group in GROUPS:
+            self.mend(group)
+            self.approve_every_loss(group, approved=True)
         self.sweep()
         self.nothing_is_released_early_or_touched_without_cause()
         assert {each for each in self.group_of if each.state == "InService"} == set(self.foreign)
@@ -261,33 +326,69 @@ class Launches(Machine):
         if instance not in self.foreign or self.group_of[instance] in self.mistyped:
             return False
         node, (roles, taints) = node or instance.node, self.wanted[self.group_of[instance]]
-        ours = {taint for taint in node.taints if not taint.startswith("rival")}
-        stand_ins = {taint.replace("NoExecute", "NoSchedule") for taint in taints}
-        return node.roles == roles and ours in (taints, stand_ins)
+        has_taints = our_taints(node) in (taints, stand_ins(taints))
+        return node.roles - {CLAIMED_ROLE} == roles and has_taints and not node.gated
+
+    def age(self, node):
+        return self.sandbox.clock() - datetime.fromisoformat(node.raw["metadata"]["creationTimestamp"])
+
+    def is_new(self, node):
+        return not node.markers and (node.gated or self.age(node) < timedelta(minutes=2))
+
+    def is_serving(self, instance, node):
+        return instance.state == "InService" and not self.is_new(node)
+
+    def must_wait(self, instance, node):
+        group = self.group_of[instance]
+        roles, taints = self.wanted[group]
+        losses = (node.roles - roles - {CLAIMED_ROLE}) | (our_taints(node) - taints - stand_ins(taints))
+        return bool(losses) and self.is_serving(instance, node) and group not in self.approved
 
     def is_empty(self, instance, node, on_hook):
         """Whether no pod can be serving on the Node, so that a NoExecute taint needs no consent."""
-        age = self.sandbox.clock() - datetime.fromisoformat(node.raw["metadata"]["creationTimestamp"])
-        new = not node.markers and (node.gated or age < timedelta(minutes=2))
-        return new and instance not in self.old_instances and (on_hook or age < timedelta(minutes=15))
+        is_young = on_hook or self.age(node) < timedelta(minutes=15)
+        return self.is_new(node) and instance not in self.old_instances and is_young
 
     def labeler_runs(self, run):
+        """Check what no run may do, and return the Nodes as they were before."""
         before = {instance: instance.node for instance in self.foreign}
-        right = [i for i, old in before.items() if self.is_right(i) and not old.gated]
-        marked = {i for i in right if len(before[i].markers) == sum(map(len, self.wanted[self.group_of[i]]))}
+        serving = {i for i, old in before.items() if self.is_serving(i, old)}
+        waiting = {i for i, old in before.items() if self.must_wait(i, old)}
+        right = [i for i in serving if self.is_right(i, before[i])]
+        marked = {i for i in right if len(before[i].markers) == len(before[i].roles | our_taints(before[i]))}
         empty = {i for i, old in before.items() if self.is_empty(i, old, i.state == "Pending:Wait")}
         run()
         self.heal()
         for instance, old in before.items():
-            if instance in marked or self.group_of[instance] in self.mistyped:
-                assert instance.node == old
-            self.check_change(instance, old, may_evict=instance in empty)
+            new = instance.node
+            if instance in marked:
+                assert new == old
+            if self.group_of[instance] in self.mistyped:
+                assert new.labels == old.labels
+                assert new == old or (self.is_new(old) and not old.gated)
+            if instance in serving:
+                assert CLAIMED_ROLE not in new.roles - old.roles
+            if instance in waiting:
+                assert new.roles == old.roles, "Promise 6 is broken."
+                assert our_taints(new) >= our_taints(old), "Promise 6 is broken."
+            self.check_change(instance, old, may_evict=instance in empty, waits=instance in waiting)
+        return before
 
-    def check_change(self, instance, old, may_evict):
+    def check_a_new_node_is_closed(self, instance, old, earlier=None):
+        """A new Node whose tags were read has its taints or the gate."""
+        group, node = self.group_of[instance], instance.node
+        if not self.is_new(old) or node.gated:
+            return
+        choices = [] if earlier is None else [earlier]
+        if self.mistyped.get(group) != "taints":
+            choices.append(self.wanted[group][1])
+        assert any(stand_ins(taints) <= stand_ins(our_taints(node)) for taints in choices)
+
+    def check_change(self, instance, old, may_evict, waits=False):
         revisions = self.cluster.revisions(old)
         if EVICTING not in old.taints and not may_evict:
             assert not any(EVICTING in each.taints for each in revisions)
-        if old.gated:
+        if old.gated and not waits:
             assert all(each.gated or self.is_right(instance, each) for each in revisions)
         if may_evict and self.is_right(instance):
             assert self.wanted[self.group_of[instance]][1] <= revisions[-1].taints
@@ -313,6 +414,14 @@ def test_the_promises_hold_through_every_move_with_more_instances_held_than_aws_
     state = Launches(sandbox, held=HOOK_CALLS + 10)
     first, second = state.start(one=("wx", [EVICTING]), two=("yz", TAINTS[:1]), gated=True)
     state.edit_tags_during_a_wait("two", ("wz", []), ("yz", TAINTS[:2]), old=False, gated=False)
+    state.edit_tags_during_a_wait(
+        "two", ("wz", []), ("yz", TAINTS[:2]), old=False, gated=False, wrong_before="taints"
+    )
+    state.mistype("two", "labels")
+    tainted = state.register(state.launch_instance("two"), gated=False)
+    state.deliver_both_events_at_once(tainted)
+    assert (tainted.node.taints, tainted.node.roles) == (set(TAINTS[:2]), set())
+    state.mend("two")
     late = state.launch_instance("one", old=True)
     state.impostor_registers(late)
     state.deliver_event(late)
@@ -335,13 +444,17 @@ def test_the_promises_hold_through_every_move_with_more_instances_held_than_aws_
     assert state.foreign[second]
 
     state.edit_tags("two", ("yz", [EVICTING]))
+    state.retag_an_instance(second)
     state.rival_puts_the_gate_on(second)
+    state.sweep()
+    assert second.node.taints >= set(TAINTS[:2])
+    state.approve_every_loss("two", approved=True)
     state.register_again(first, gated=True)
     waiting = state.register(state.launch_instance("one"), gated=True)
     state.twenty_minutes_pass()
     state.sweep()
     assert [EVICTING in each.node.taints for each in (second, first, waiting)] == [False, False, True]
 
-    state.mistype("two")
+    state.mistype("two", "taints")
     state.webhook_drops_a_key("one", which=0, old=False, gated=True)
     state.finish()

@@ -2,15 +2,19 @@
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from builders import SETTINGS, merged
+from node_labeler.model import GROUP_TAG
+from node_labeler_sandbox import account
 from node_labeler_sandbox.cluster import GATE_TAINT
 from simulation import Simulation
 from spellings import PAUSE
 
 CLUSTER = "the cluster"
-"""This stands in for a group's name, to tag the cluster."""
+"""This stands in for a group's name or an instance's id, to tag the cluster."""
+LIFECYCLE, EC2 = "the hook's event", "EC2's event"
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Seen:
     keys: dict
     gated: bool
     marked: bool
-    age: timedelta
+    age: timedelta = field(compare=False)
     on_hook: bool
     version: str
 
@@ -59,9 +63,8 @@ class _WithOtherHooks(Simulation):
 
 
 class SimulatedStage:
-    def __init__(self, limit):
-        self._world, self.limit, self._warnings = _WithOtherHooks(), limit, defaultdict(set)
-        self._settings = {"max_removals": limit, "read_cluster_tags": True}
+    def __init__(self):
+        self._world, self._warnings = _WithOtherHooks(), defaultdict(set)
         self._instances = self._world.machines
 
     @property
@@ -74,8 +77,9 @@ class SimulatedStage:
     def skip_a_day(self):
         self._world.timer.sleep(24 * 3600)
 
-    def group(self, name, other_hook):
-        self._world.group(name)
+    def group(self, name, our_hook, other_hook):
+        self._world.group(name, timeout=900 if our_hook else 0)
+        self._world.tag(name, {f"kubernetes.io/cluster/{SETTINGS.cluster_name}": "owned"})
         if other_hook:
             self._world.shared.add(name)
 
@@ -83,16 +87,22 @@ class SimulatedStage:
         if name == CLUSTER:
             self._world.tag_cluster(**{key.partition(":")[2]: value for key, value in tags.items()})
             self._world.timer.sleep(11)  # A warm function may use the old tags for ten seconds.
+        elif instance := self._instances.get(name):
+            self._instances[name] = replace(instance, tags=merged(instance.tags, tags))
         else:
             self._world.tag(name, tags)
 
     def join(self, group, keys, gated):
-        instance = self._world.register(self._world.start(group, age=180), gated, **_registration(keys))
-        self._world.on_hook.add(instance.id)
+        if self._world.timeouts[group]:
+            instance = self._world.start(group, "Pending:Wait", age=180)
+            self._world.on_hook.add(instance.id)
+        else:
+            instance = self._world.start(group, "InService", age=180)
+        self._world.register(instance, gated, **_registration(keys))
         return instance.id
 
     def detach(self, instance):
-        self._leave(instance, tags={})
+        self._leave(instance, tags=merged(self._instances[instance].tags, {GROUP_TAG: None}))
 
     def terminate(self, instance):
         self._leave(instance, state="terminated")
@@ -114,11 +124,15 @@ class SimulatedStage:
     def kubelet_writes(self, instance, labels, annotations):
         self._world.edit(self._instances[instance], labels, annotations)
 
-    def launch(self, instance):
-        self._world.launch(self._instances[instance], **self._settings)
+    def launch(self, instance, event):
+        machine = self._instances[instance]
+        if event == EC2:
+            self._world.watch(machine)
+        elif self._world.timeouts.get(machine.group_name):
+            self._world.launch(machine)
 
     def sweep(self):
-        self.blocked = self._world.sweep(**self._settings).blocked
+        self.blocked = self._world.sweep().blocked
         self.reasons = self._world.reasons
         for notice in self._world.called("warn"):
             self._warnings[notice.node.provider_id].add(notice.reason)
@@ -138,11 +152,10 @@ class SimulatedStage:
 
 
 class RealStage:
-    def __init__(self, sandbox, capsys, limit):
+    def __init__(self, sandbox, capsys):
         sandbox.reset()
-        self._sandbox, self._cluster, self._capsys, self.limit = sandbox, sandbox.cluster, capsys, limit
-        self._parameters = {"MaxRemovals": limit, "ReadClusterTags": "true"}
-        self._sweep = sandbox.function("sweep", **self._parameters)
+        self._sandbox, self._cluster, self._capsys = sandbox, sandbox.cluster, capsys
+        self._sweep = sandbox.function("sweep")
         self._groups, self._instances, self._on_hook = {}, {}, {}
         self._aged = False
         sandbox.aws.intercept("autoscaling:CompleteLifecycleAction", self._note_completion)
@@ -168,8 +181,9 @@ class RealStage:
         """The hooks would time out, so `today` stays, and the caller must move its dates instead."""
         self.age_nodes()
 
-    def group(self, name, other_hook):
-        self._groups[name] = self._sandbox.group(name)
+    def group(self, name, our_hook, other_hook):
+        tags = {f"kubernetes.io/cluster/{account.CLUSTER}": "owned"}
+        self._groups[name] = self._sandbox.group(name, tags, hooked=our_hook)
         if other_hook:
             self._groups[name].hook("another-tool")
 
@@ -181,6 +195,10 @@ class RealStage:
                 self._sandbox.tag_cluster(written)
             if gone:
                 self._sandbox.untag_cluster(*gone)
+        elif instance := self._instances.get(name):
+            instance.tag(written)
+            if gone:
+                instance.untag(*gone)
         else:
             group = self._groups[name]
             group.tag(written)
@@ -192,7 +210,8 @@ class RealStage:
         instance.age(minutes=3)
         instance.register(gated=gated, **_registration(keys))
         self._instances[instance.id] = instance
-        self._on_hook[instance.id] = instance.event["detail"]["LifecycleActionToken"]
+        if instance.events:
+            self._on_hook[instance.id] = instance.event["detail"]["LifecycleActionToken"]
         return instance.id
 
     def detach(self, instance):
@@ -216,9 +235,13 @@ class RealStage:
         patch = {"metadata": {"labels": labels, "annotations": annotations}}
         self._cluster.patch(self._instances[instance].node_name, patch, as_node=True)
 
-    def launch(self, instance):
+    def launch(self, instance, event):
         """Each starts cold, since a warm function may use the cluster's tags for ten seconds."""
-        self._sandbox.function("launch", WaitSeconds=0, **self._parameters)(self._instances[instance].event)
+        function, machine = self._sandbox.function("launch", WaitSeconds=0), self._instances[instance]
+        if event == EC2:
+            function(machine.running_event)
+        elif machine.events:
+            function(machine.event)
 
     def sweep(self):
         self.reasons = self._sweep().reasons
