@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from node_labeler_bench.race import TAINT, wait_for_scheduling
+from node_labeler_bench.replay import Replay
 from node_labeler_bench.rig import Rig, Row
 from node_labeler_sandbox import SandboxError
 from node_labeler_sandbox.cluster import NODES, Cluster, Json
@@ -119,6 +120,7 @@ def _lambda_seconds(rig: Rig, *, watching: bool) -> float:
     other_group = sandbox.group("theirs", hooked=False, roles="gpu", taints=TAINT)
     other_group.tag({"eks:cluster-name": "another"}, propagate=True)
     theirs = other_group.launch_many(OTHER_CLUSTER)
+    Replay(sandbox.aws)
 
     starts = _spread(hooked, BURST_SPREAD_SECONDS)
     events = [(second, instance.event) for instance, second in starts.items()]
@@ -149,5 +151,5 @@ def _spread(instances: list[Instance], seconds: float) -> dict[Instance, float]:
 def _deliver(rig: Rig, events: list[tuple[float, Json]]) -> Future[Response]:
     """Start to deliver each event at its second, counted from this call's return."""
     crowd = rig.function("launch", CROWD)
-    crowd({"runtimes": len(events)})
+    crowd({"runtimes": min(len(events), HOOKED)})
     return crowd.start({"events": sorted(events, key=lambda pair: pair[0])})

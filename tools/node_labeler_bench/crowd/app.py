@@ -1,7 +1,7 @@
-"""Stand in for Lambda's scaling: run each of many launch events in a thread, with a runtime of its own.
+"""Stand in for Lambda's scaling, with a thread in place of each process.
 
-A process for each event would spend minutes of CPU on imports. The first invocation makes the runtimes, and
-the second delivers the events.
+A process for each waiting launch would spend minutes of CPU on imports. The first invocation of this handler
+makes the runtimes, and the second delivers the events.
 """
 
 import time
@@ -10,30 +10,37 @@ from typing import Any
 from unittest import mock
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
+from boto3 import Session
 from botocore.loaders import Loader
 
 from node_labeler.runtime import Runtime
 
-# Each runtime would otherwise parse AWS's API models again.
+# Each runtime would otherwise parse AWS's API models again. It does not load EKS's until its first event.
 mock.patch("botocore.session.create_loader", return_value=Loader()).start()
+Session().client("eks")
 
-runtimes: list[Runtime] = []
+idle: list[Runtime] = []
 
 
 def handler(job: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     if "runtimes" in job:
-        runtimes.extend(Runtime() for _ in range(job["runtimes"]))
+        idle.extend(Runtime() for _ in range(job["runtimes"]))
         return {}
-
-    def invoke(runtime: Runtime, event: object) -> dict[str, Any]:
-        started = time.monotonic()
-        (result,) = runtime.launch(event, context)["results"]
-        return {**result, "seconds": time.monotonic() - started}
 
     start = time.monotonic()
     invocations = []
-    with ThreadPoolExecutor(len(runtimes)) as pool:
-        for runtime, (second, event) in zip(runtimes, job["events"], strict=True):
-            time.sleep(max(0, start + second - time.monotonic()))
-            invocations.append(pool.submit(invoke, runtime, event))
+    with ThreadPoolExecutor(len(job["events"])) as pool:
+        for second, event in job["events"]:
+            due = start + second
+            time.sleep(max(0, due - time.monotonic()))
+            # As in Lambda, a runtime serves one event at a time, and a warm one is used before a cold one.
+            runtime = idle.pop() if idle else Runtime()
+            invocations.append(pool.submit(_invoke, runtime, event, context, due))
     return {"results": [invocation.result() for invocation in invocations]}
+
+
+def _invoke(runtime: Runtime, event: object, context: LambdaContext, due: float) -> dict[str, Any]:
+    """The duration counts from when the event was due, or a late start would shorten the wait for a Node."""
+    (result,) = runtime.launch(event, context)["results"]
+    idle.append(runtime)
+    return {**result, "seconds": time.monotonic() - due}
