@@ -111,6 +111,8 @@ def test_a_labelled_node_is_serving_behind_the_gate_or_another_hook(
     run = cli("plan")
     assert f"3 Nodes would lose the label {ROLE}" in run.text
     assert "DaemonSet default/driver would lose its pods on 3 Nodes." in run.text
+    cli("apply", "--yes")
+    assert waiting.node.roles == {"batch"}
 
 
 def test_a_preview_shows_the_edit_and_writes_nothing(sandbox, cluster, cli, gpu, serving):

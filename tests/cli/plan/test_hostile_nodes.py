@@ -1,6 +1,7 @@
 """What a kubelet can do to the commands with its own rights."""
 
 import json
+import re
 
 import pytest
 
@@ -53,6 +54,9 @@ def test_thousands_of_forged_keys_cost_linear_work_and_hide_no_real_loss(
     assert "- taint dedicated=gpu:NoSchedule" in run.text
     assert "2 Nodes would lose the taint dedicated" in run.text
     assert "and 6,950 more ordinary labels" in run.text
+    assert re.search(
+        r"node-labeler:approve=until:\S+ dedicated=gpu:NoSchedule node-labeler:approve:2=", run.text
+    )
 
 
 def test_thousands_of_forged_annotations_are_left_out_of_the_reason_that_is_shown(cluster, cli, gpu, serving):

@@ -70,7 +70,7 @@ def test_more_keys_than_fit_one_tag_are_offered_in_several(estate, preview):
     offered = [
         f"{x['key'].removeprefix('node-labeler:')}={x['value']}" for x in preview(*edit).json["approvals"]
     ]
-    assert (len(offered), preview(*edit, *offered).code) == (2, 0)
+    assert (len(offered), preview(*edit, *offered).code) == (3, 0)
 
 
 def test_untag_finds_a_tag_that_is_only_on_the_managed_node_group(cli, estate):
