@@ -44,7 +44,8 @@ def test_apply_writes_unpropagated_tags_and_the_hook_and_launches_get_them(cli, 
     instance.register()
     assert (launch(instance.event).reason, instance.node.roles) == ("Labeled", {"gpu"})
     web.untag(*TAGS)
-    assert launch(instance.event).reason == "NoTags"
+    (row,) = cli("plan", "--instance", instance.id, "--format", "json").json["results"]
+    assert row["desired"] == []
 
 
 def test_launches_enter_service_through_a_hook_that_outlives_its_stack(sandbox, cli, web):
