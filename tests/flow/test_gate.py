@@ -1,5 +1,6 @@
 import pytest
 
+from node_labeler.own_keys import SEAL, marker
 from node_labeler_assets import MANIFESTS
 from node_labeler_bench.race import race
 from node_labeler_sandbox.cluster import GATE_TAINT
@@ -21,7 +22,9 @@ def test_no_stray_pod_lands_on_a_node_group_whose_own_taint_eks_has_yet_to_add(s
     landed = race(sandbox, launch, "kubelet", nodes=50, managed=True)
     assert (landed.strays, landed.wanted) == (0, 50)
     nodes = [node for node in cluster.nodes() if node.name != "canary"]
-    assert [(node.taints, node.markers) for node in nodes] == [({"dedicated=gpu:NoSchedule"}, {})] * 50
+    assert [node.taints for node in nodes] == [{"dedicated=gpu:NoSchedule"}] * 50
+    # The taint stays EKS's own. The seal only shows that the first labelling is over.
+    assert [node.markers for node in nodes] == [{marker(SEAL): "nodegroup"}] * 50
 
 
 def test_with_no_tag_of_ours_a_young_instances_gate_stays_until_its_tags_must_have_shown(sandbox, sweep):
