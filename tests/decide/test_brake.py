@@ -218,3 +218,11 @@ def test_a_found_taint_that_someone_erases_is_put_back_while_a_loss_waits_and_st
     world.approve("gpu", "gpu dedicated")
     world.sweep()
     assert world.taints(instance) == {taint}
+
+
+def test_an_offer_neither_replaces_nor_prolongs_another_approval(world):
+    world.serving("gpu")
+    world.tag_cluster(approve="until:2026-06-02 other if:pool=web")
+    world.tag("gpu", roles=None)
+    world.sweep()
+    assert f"`node-labeler:approve:2=until:2026-06-08 {ROLE}gpu=`" in world.outcomes[0].message

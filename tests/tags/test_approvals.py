@@ -16,7 +16,7 @@ ENTRIES = st.builds(
 
 
 def approved_by_offer(entries):
-    values = offer_approvals(entries, frozenset(), NOW.date())
+    values = offer_approvals(entries, NOW.date())
     assert max(map(len, values)) <= LONGEST_TAG_VALUE
     read = policy({f"node-labeler:approve:{number}": value for number, value in enumerate(values)})
     assert read.warnings == ()

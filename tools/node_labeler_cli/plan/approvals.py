@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import count
 
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Entry, Owner
 from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.tags.approvals import last_day, offer_approvals
-from node_labeler.tags.resource import APPROVE_TAG, canonical, kind_of, numbered_tag
+from node_labeler.tags.resource import APPROVE_TAG, canonical, free_approve_keys, kind_of
 from node_labeler_cli.plan.effect import Step
 from node_labeler_cli.plan.overlay import CLUSTER, Source, sources_of
 
@@ -44,7 +43,7 @@ def approvals_for(
         for neighbour in neighbours:
             taken.update(_keys_in_use(neighbour.tags(snapshot) or {}, today))
         values = _values({step.to_name for step in its_steps}, today)
-        for key, value in zip(_free_keys(taken), values, strict=False):
+        for key, value in zip(free_approve_keys(taken), values, strict=False):
             approvals.append(Approval(source, key, value))
     return approvals
 
@@ -67,13 +66,13 @@ def _place(step: Step, edited: Collection[Source], snapshot: Snapshot) -> Source
 
 
 def _values(entries: set[Entry], today: date) -> list[str]:
-    values = offer_approvals(entries, frozenset(), today)
+    values = offer_approvals(entries, today)
     if len(values) <= MOST_TAGS:
         return values
     # Ordinary labels must not crowd out the roles and taints.
     ordinary = {entry for entry in entries if belongs_in_ledger(entry.slot)}
-    values = offer_approvals(entries - ordinary, frozenset(), today)
-    values += offer_approvals(ordinary, frozenset(), today)
+    values = offer_approvals(entries - ordinary, today)
+    values += offer_approvals(ordinary, today)
     return values[:MOST_TAGS]
 
 
@@ -82,9 +81,3 @@ def _keys_in_use(tags: Mapping[str, str], today: date) -> Iterator[str]:
     for key, value in tags.items():
         if kind_of(key) == APPROVE_TAG and (day := last_day(value)) and day >= today:
             yield canonical(key)
-
-
-def _free_keys(taken: Collection[str]) -> Iterator[str]:
-    for number in count(1):
-        if (key := numbered_tag("approve", number)) not in taken:
-            yield key

@@ -10,7 +10,7 @@ from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.settings import Settings
 from node_labeler.tags.approvals import offer_approvals
 from node_labeler.tags.policy import Policy
-from node_labeler.tags.resource import numbered_tag
+from node_labeler.tags.resource import free_approve_keys
 
 MOST_NAMED = 20
 
@@ -19,8 +19,9 @@ def why_losses_wait(
     losses: Sequence[Loss], policy: Policy, settings: Settings, group: str | None, today: date
 ) -> str:
     named = _first_few(losses)
-    values = offer_approvals((loss.entry for loss in named), policy.approved, today)
-    tags = [f"`{numbered_tag('approve', number)}={value}`" for number, value in enumerate(values, start=1)]
+    values = offer_approvals((loss.entry for loss in named), today)
+    keys = free_approve_keys(policy.approve_keys)
+    tags = [f"`{key}={value}`" for key, value in zip(keys, values, strict=False)]
     holder = "the group or the cluster" if group else "the cluster"
     return (
         f"The Node would {_harm(named)}, so this waits for approval. If it is a mistake, restore the tags. "

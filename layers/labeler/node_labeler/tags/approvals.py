@@ -59,16 +59,13 @@ def approves(items: Set[str], entry: Entry) -> bool:
     return not items.isdisjoint(spellings)
 
 
-def offer_approvals(entries: Iterable[Entry], kept: Set[str], today: date) -> list[str]:
-    """Return the values of the approve tags that would approve exactly these entries, for a week.
-
-    `kept` has the items of the tag that the offer would replace.
-    """
+def offer_approvals(entries: Iterable[Entry], today: date) -> list[str]:
+    """Return the values of the approve tags that would approve exactly these entries, for a week."""
     by_key: dict[str, set[Entry]] = defaultdict(set)
     for entry in entries:
         by_key[entry.key].add(entry)
 
-    items = set(kept)
+    items: set[str] = set()
     for key, same_key in by_key.items():
         if len(same_key) <= MOST_VALUES and all(map(_can_be_written, same_key)):
             items.update(map(str, same_key))

@@ -56,6 +56,8 @@ class Policy:
     warnings: tuple[str, ...] = ()
     approved: frozenset[str] = frozenset()
     """The items of the approve tags that reach this Node today."""
+    approve_keys: frozenset[str] = frozenset()
+    """The keys of its sources' approve tags that hold today, whichever Nodes they reach."""
     gaps: tuple[Gap, ...] = ()
     typos: tuple[str, ...] = ()
     """The warnings about keys that may be a renamed tag of ours, since that tag is missing."""
@@ -256,12 +258,20 @@ def _resolve(
         tagged=bool(tagged),
         warnings=tuple(warning for resource in resources for warning in resource.warnings),
         approved=frozenset(item for resource in resources for item in resource.approved),
+        approve_keys=frozenset(_approve_keys(resources)),
         gaps=tuple(_gaps(resources, managed)),
         typos=tuple(_possible_renames(resources)),
         only_cluster=tagged == {Owner.CLUSTER},
         wait_ready=next((each.wait for each in resources if each.wait is not None), "") == "ready",
         at_birth=at_birth,
     )
+
+
+def _approve_keys(resources: list[Resource]) -> Iterator[str]:
+    for resource in resources:
+        for key, value in resource.tags.items():
+            if kind_of(key) == APPROVE_TAG and hides_weaker(key, value):
+                yield canonical(key)
 
 
 def _gaps(resources: list[Resource], managed: bool) -> Iterator[Gap]:

@@ -1,13 +1,14 @@
 """Read the tags of one resource: the cluster, an instance, a managed node group or an Auto Scaling group."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from difflib import get_close_matches
 from functools import lru_cache, partial
+from itertools import count
 
 from node_labeler.model import Entry, Owner, Slot
 from node_labeler.own_keys import belongs_in_ledger
@@ -92,6 +93,14 @@ def names_pool(cluster_tags: Mapping[str, str], facts: Facts) -> bool:
 def numbered_tag(kind: str, number: int) -> str:
     """Return the key of a resource's nth tag of one kind. The first needs no suffix."""
     return PREFIX + kind + (f":{number}" if number > 1 else "")
+
+
+def free_approve_keys(taken: Collection[str]) -> Iterator[str]:
+    """Yield the keys for new approve tags. With a key that is in use, one would replace or hide another."""
+    for number in count(1):
+        key = numbered_tag("approve", number)
+        if key not in taken:
+            yield key
 
 
 def mistyped_as(key: str) -> str | None:
