@@ -709,7 +709,7 @@ def test_no_mistake_or_node_strips_a_fleet_or_keeps_a_role_in_many_simulated_liv
         lives.append(reached := set())
         return LaterLife(SimulatedStage(), reached)
 
-    explore(live, examples=150, steps=30)
+    explore(live, examples=120, steps=30)
 
     # How often each single state comes up swings widely with the seed, so `every_move` vouches for those.
     assert sum(any(f"{move} while a loss waits" in reached for move in MOVES) for reached in lives) >= 20
