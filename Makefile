@@ -34,20 +34,20 @@ record: .venv/ready  ## At a release, record what users see and how Nodes are la
 build: $(BUILD)/template.yaml  ## sam validate and sam build, fetching SAM and Python 3.13
 
 invoke: build  ## Run both built functions in Lambda's runtime, on the sandbox; needs Docker
-	@$(BIN)/python -m node_labeler_bench.invoke $(SAM) $(BUILD)
+	@$(BIN)/python -m benchmarks.invoke $(SAM) $(BUILD)
 
 terraform: .venv/ready  ## Validate, apply and destroy the Terraform module on the sandbox; fetches 1.5 GB once
 	$(BIN)/pytest tests/terraform/with_terraform.py tests/terraform/with_terraform_plans.py
 
 bench: build  ## Measure the built functions against their targets; ONLY=fleet runs one part
-	@$(BIN)/python -m node_labeler_bench $(BUILD) $(ONLY)
+	@$(BIN)/python -m benchmarks $(BUILD) $(ONLY)
 
 picture: .venv/ready  ## Draw docs/plan.svg from a real run
-	$(BIN)/python -m node_labeler_bench.picture docs/plan.svg
+	$(BIN)/python -m benchmarks.picture docs/plan.svg
 
 $(BUILD)/template.yaml: $(SHIPPED) .venv-sam/installed | .venv/ready
 	$(SAM) validate --lint --region us-east-1
-	python=$$($(BIN)/python -c 'from node_labeler_sandbox.binaries import find; print(find("python3.13"))') && \
+	python=$$($(BIN)/python -c 'from node_labeler_cli.sandbox.binaries import find; print(find("python3.13"))') && \
 		PATH="$${python%/*}:$$PATH" $(SAM) build
 
 COMPILE := $(BIN)/uv pip compile --quiet --generate-hashes --no-annotate --custom-compile-command 'make lock'

@@ -8,7 +8,7 @@ import pytest
 from botocore.loaders import Loader
 from hypothesis import HealthCheck, settings
 
-from node_labeler_sandbox import Sandbox, binaries
+from node_labeler_cli.sandbox import Sandbox, binaries
 from simulation import Simulation
 
 settings.register_profile(

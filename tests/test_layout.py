@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from node_labeler_assets import ROOT
+from node_labeler_cli.assets import ROOT
 
 LIBRARY = Path("layers/labeler/node_labeler")
 
 
-@pytest.mark.parametrize(("folder", "most"), [(LIBRARY, 8), ("tools/node_labeler_cli", 3)])
+@pytest.mark.parametrize(("folder", "most"), [(LIBRARY, 8), ("cli/node_labeler_cli", 3)])
 def test_few_files_lie_outside_a_room(folder, most):
     assert len([each for each in (ROOT / folder).iterdir() if each.is_file()]) <= most
 
@@ -31,7 +31,7 @@ def test_the_page_lists_the_layers_that_the_contract_enforces():
 
 @pytest.mark.parametrize("module", ["decide/shortfall.py", "decide/new.py", "tags/new.py", "own_keys.py"])
 def test_the_lint_fails_if_any_pure_module_imports_a_client(tmp_path, module):
-    for name in ["layers", "tools"]:
+    for name in ["layers", "cli"]:
         shutil.copytree(ROOT / name, tmp_path / name)
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     with (tmp_path / LIBRARY / module).open("a") as file:
@@ -39,7 +39,7 @@ def test_the_lint_fails_if_any_pure_module_imports_a_client(tmp_path, module):
     done = subprocess.run(
         [Path(sys.executable).with_name("lint-imports")],
         cwd=tmp_path,
-        env={"PYTHONPATH": "layers/labeler:tools"},
+        env={"PYTHONPATH": "layers/labeler:cli"},
         capture_output=True,
         text=True,
     )

@@ -9,7 +9,7 @@ from botocore.exceptions import ClientError
 
 from node_labeler.aws.sources import Sources
 from node_labeler.reasons import Reason
-from node_labeler_sandbox.manners import RateLimit
+from node_labeler_cli.sandbox.manners import RateLimit
 from simulation import Background
 
 MOST_NODE_GROUPS = 200

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.functions import SCHEDULED
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.functions import SCHEDULED
 
 CALLS = {"list nodes": "ClusterUnreachable", "patch nodes": "ClusterUnreachable", "ec2:Describe*": "AwsError"}
 

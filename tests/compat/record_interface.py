@@ -4,7 +4,7 @@ import contextlib
 import io
 
 from json_fields import json_lines
-from node_labeler_sandbox import Sandbox
+from node_labeler_cli.sandbox import Sandbox
 from public_interface import GOLDEN_FILE, command_lines, stack_lines, terraform_lines
 
 HEADER = """\

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from node_labeler import __version__
-from node_labeler_sandbox import Sandbox
+from node_labeler_cli.sandbox import Sandbox
 from recorded_machine import Machine
 
 HEADER = "# Written by record_nodes.py, on the release that this file is named for. Do not edit it.\n"

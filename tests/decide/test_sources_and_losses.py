@@ -5,7 +5,7 @@ from dataclasses import replace
 from builders import NODE, NOW, plan_for, policy
 from node_labeler.model import Entry, Node
 from node_labeler.own_keys import is_marked_as_host, marker
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from spellings import LEDGER, ledger
 
 TAINT = "dedicated=gpu:NoSchedule"

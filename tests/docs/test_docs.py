@@ -13,9 +13,9 @@ from doc_examples import examples, marked, script
 from node_labeler.reasons import Reason
 from node_labeler.settings import ENVIRONMENT, Settings
 from node_labeler.tags.resource import TAGS
-from node_labeler_assets import ROOT
+from node_labeler_cli.assets import ROOT
 from node_labeler_cli.check import limits
-from node_labeler_sandbox import binaries
+from node_labeler_cli.sandbox import binaries
 from stack_template import source
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("terraform/**/*.md")])
@@ -112,7 +112,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_every_page_that_shipped_code_names_exists():
-    code = [f"{folder}/**/*.py" for folder in ("functions", "layers", "tools")]
+    code = [f"{folder}/**/*.py" for folder in ("functions", "layers", "cli")]
     config = ["template.yaml", "terraform/**/*.tf", "manifests/*", "policies/*", "Makefile", "pyproject.toml"]
     named = {
         (str(path.relative_to(ROOT)), page, anchor)

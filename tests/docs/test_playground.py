@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from doc_examples import marked, script
-from node_labeler_assets import ROOT
-from node_labeler_sandbox.account import without_accounts
+from node_labeler_cli.assets import ROOT
+from node_labeler_cli.sandbox.account import without_accounts
 
 pytestmark = pytest.mark.server
 

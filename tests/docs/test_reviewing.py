@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from doc_examples import examples
 from estate import Estate
-from node_labeler_assets import ROOT
+from node_labeler_cli.assets import ROOT
 from node_labeler_cli.main import app
-from node_labeler_sandbox import binaries
+from node_labeler_cli.sandbox import binaries
 
 PAGE = (ROOT / "docs/guides/review.md").read_text()
 (JOB,) = examples(PAGE, "job")

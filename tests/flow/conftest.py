@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from node_labeler_sandbox.errors import wait_for
+from node_labeler_cli.sandbox.errors import wait_for
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.account import HOOK
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.account import HOOK
 from spellings import GATE, PAUSE, ROLE
 
 TAINT = "dedicated=gpu:NoSchedule"

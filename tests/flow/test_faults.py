@@ -1,9 +1,9 @@
 import pytest
 
+from benchmarks.chaos import Chaos
 from node_labeler.timing import pauses
-from node_labeler_bench.chaos import Chaos
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.functions import SCHEDULED, Killed
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.functions import SCHEDULED, Killed
 
 READS = [
     "eks:DescribeCluster",

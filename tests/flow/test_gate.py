@@ -1,10 +1,10 @@
 import pytest
 
+from benchmarks.race import race
 from node_labeler.own_keys import SEAL, marker
-from node_labeler_assets import MANIFESTS
-from node_labeler_bench.race import race
-from node_labeler_sandbox.cluster import GATE_TAINT
-from node_labeler_sandbox.sandbox import GATED_LABELS
+from node_labeler_cli.assets import MANIFESTS
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox.sandbox import GATED_LABELS
 
 
 def test_with_no_gate_stray_pods_land_while_the_labeler_is_late(sandbox):

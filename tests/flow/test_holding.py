@@ -2,7 +2,7 @@
 
 import pytest
 
-from node_labeler_sandbox import faults
+from node_labeler_cli.sandbox import faults
 
 HEARTBEAT = "autoscaling:RecordLifecycleActionHeartbeat"
 

@@ -11,7 +11,7 @@ from itertools import cycle
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule
 
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from spellings import LEDGER, PAUSE, ROLE, ledger
 from stages import CLUSTER, EC2, LIFECYCLE, RealStage, SimulatedStage
 from state_machines import Machine, explore

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, consumes, initialize, invariant, multiple, precondition, rule
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from spellings import ROLE
 from state_machines import Machine, explore
 

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cloud import query_reply
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cloud import query_reply
 
 HEARTBEAT = "autoscaling:RecordLifecycleActionHeartbeat"
 

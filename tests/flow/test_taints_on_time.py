@@ -4,9 +4,9 @@ from concurrent.futures import wait
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import NODES, NOT_READY, PODS
-from node_labeler_sandbox.errors import wait_for
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import NODES, NOT_READY, PODS
+from node_labeler_cli.sandbox.errors import wait_for
 from stack_template import Stack
 
 TAINT = "dedicated=gpu:NoSchedule"

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.account import CLUSTER
-from node_labeler_sandbox.cluster import NODES
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.account import CLUSTER
+from node_labeler_cli.sandbox.cluster import NODES
 
 DESCRIBE = "ec2:DescribeInstances"
 HOOKS = "autoscaling:DescribeLifecycleHooks"

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from node_labeler_sandbox.errors import wait_for
-from node_labeler_sandbox.functions import sqs_batch
+from node_labeler_cli.sandbox.errors import wait_for
+from node_labeler_cli.sandbox.functions import sqs_batch
 
 DESCRIBE = "ec2:DescribeInstances"
 

@@ -8,11 +8,11 @@ from boto3 import Session
 
 from node_labeler.aws.eks import EksAccess
 from node_labeler.timing import Deadline
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.account import CLUSTER, FUNCTION_ROLE, HOOK, OPERATOR_KEY
-from node_labeler_sandbox.authenticator import signer_of
-from node_labeler_sandbox.certificates import Authority
-from node_labeler_sandbox.processes import free_ports
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.account import CLUSTER, FUNCTION_ROLE, HOOK, OPERATOR_KEY
+from node_labeler_cli.sandbox.authenticator import signer_of
+from node_labeler_cli.sandbox.certificates import Authority
+from node_labeler_cli.sandbox.processes import free_ports
 
 
 @pytest.fixture

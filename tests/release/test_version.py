@@ -4,7 +4,7 @@ import re
 
 import stack_template
 from node_labeler import __version__
-from node_labeler_assets import ROOT
+from node_labeler_cli.assets import ROOT
 
 NUMBER = r"(\d+\.\d+\.\d+)(?!\.?\d)"
 # Prose may speak of any release. These forms choose one to install, or say which one this is.

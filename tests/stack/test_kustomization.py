@@ -3,8 +3,8 @@ import subprocess
 import pytest
 import yaml
 
-from node_labeler_assets import MANIFESTS
-from node_labeler_sandbox import binaries
+from node_labeler_cli.assets import MANIFESTS
+from node_labeler_cli.sandbox import binaries
 
 
 def by_kind_and_name(text):

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from node_labeler_assets import FUNCTIONS, ROOT
+from node_labeler_cli.assets import FUNCTIONS, ROOT
 from node_labeler_cli.package.contents import assemble
-from node_labeler_sandbox import binaries
-from node_labeler_sandbox.artefact import on_layer
-from node_labeler_sandbox.certificates import Authority
-from node_labeler_sandbox.functions import sqs_batch
+from node_labeler_cli.sandbox import binaries
+from node_labeler_cli.sandbox.artefact import on_layer
+from node_labeler_cli.sandbox.certificates import Authority
+from node_labeler_cli.sandbox.functions import sqs_batch
 
 SOURCE = ROOT / "layers" / "labeler"
 

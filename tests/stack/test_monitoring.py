@@ -2,8 +2,8 @@ import json
 import re
 
 from node_labeler.flow.report import NAMESPACE
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from stack_template import Stack
 
 

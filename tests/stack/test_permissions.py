@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from node_labeler_assets import MANIFESTS
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.control_plane import kubeconfig
+from node_labeler_cli.assets import MANIFESTS
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.control_plane import kubeconfig
 from stack_template import Stack
 
 

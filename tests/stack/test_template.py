@@ -10,9 +10,9 @@ from node_labeler.decide.decision import Outcome
 from node_labeler.flow.events import PROBE_EVENT, parse_batch, parse_event
 from node_labeler.reasons import Reason
 from node_labeler.settings import ENVIRONMENT, Settings
-from node_labeler_assets import ROOT
-from node_labeler_sandbox.functions import TIMEOUTS
-from node_labeler_sandbox.stack import OUTPUTS
+from node_labeler_cli.assets import ROOT
+from node_labeler_cli.sandbox.functions import TIMEOUTS
+from node_labeler_cli.sandbox.stack import OUTPUTS
 from stack_template import Stack, source
 
 SAMPLES = {path.stem: json.loads(path.read_text()) for path in (ROOT / "events").glob("*.json")}

@@ -3,7 +3,7 @@
 import re
 from textwrap import dedent
 
-from node_labeler_assets import ROOT
+from node_labeler_cli.assets import ROOT
 
 
 def examples(text, name):

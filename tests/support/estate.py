@@ -5,10 +5,10 @@ import shutil
 from copy import deepcopy
 
 from node_labeler.model import ROLE_PREFIX
-from node_labeler_assets import ROOT
-from node_labeler_sandbox.account import CLUSTER, FUNCTION_ROLE, HOOK, REGION
-from node_labeler_sandbox.cluster import NOT_READY
-from node_labeler_sandbox.terraform import Terraform
+from node_labeler_cli.assets import ROOT
+from node_labeler_cli.sandbox.account import CLUSTER, FUNCTION_ROLE, HOOK, REGION
+from node_labeler_cli.sandbox.cluster import NOT_READY
+from node_labeler_cli.sandbox.terraform import Terraform
 
 PLANS = ROOT / "tests/cli/plan/terraform_plans"
 ANY_INSTANCE = "i-0123456789abcdef0"

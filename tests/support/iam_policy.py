@@ -3,7 +3,7 @@
 import json
 from fnmatch import fnmatchcase
 
-from node_labeler_assets import POLICIES
+from node_labeler_cli.assets import POLICIES
 
 
 def like(text, patterns):

@@ -9,11 +9,11 @@ from datetime import UTC, datetime, timedelta
 from typer.testing import CliRunner
 
 from estate import Estate
-from node_labeler_assets import ROOT
+from node_labeler_cli.assets import ROOT
 from node_labeler_cli.main import app
-from node_labeler_sandbox.account import CLUSTER
-from node_labeler_sandbox.control_plane import encode, kubeconfig
-from node_labeler_sandbox.functions import sqs_batch
+from node_labeler_cli.sandbox.account import CLUSTER
+from node_labeler_cli.sandbox.control_plane import encode, kubeconfig
+from node_labeler_cli.sandbox.functions import sqs_batch
 from spellings import GATE, ROLE
 
 DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"

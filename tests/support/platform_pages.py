@@ -11,9 +11,9 @@ import yaml
 from doc_examples import examples, marked
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.settings import default_name
-from node_labeler_assets import ROOT
-from node_labeler_sandbox.account import CLUSTER
-from node_labeler_sandbox.sandbox import SECRET
+from node_labeler_cli.assets import ROOT
+from node_labeler_cli.sandbox.account import CLUSTER
+from node_labeler_cli.sandbox.sandbox import SECRET
 
 
 class Page:

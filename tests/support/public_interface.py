@@ -11,7 +11,7 @@ from tree_sitter import Language, Parser
 from typer.main import get_command
 
 import stack_template
-from node_labeler_assets import ROOT
+from node_labeler_cli.assets import ROOT
 from node_labeler_cli.main import app
 
 GOLDEN_FILE = ROOT / "tests/compat/interface.txt"

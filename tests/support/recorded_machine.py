@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 
 
 class Machine:

@@ -9,8 +9,8 @@ from cfnlint.decode import cfn_yaml
 from samtranslator.parser.parser import Parser
 from samtranslator.translator.translator import Translator
 
-from node_labeler_assets import TEMPLATE
-from node_labeler_sandbox.account import ACCOUNT, CLUSTER, REGION
+from node_labeler_cli.assets import TEMPLATE
+from node_labeler_cli.sandbox.account import ACCOUNT, CLUSTER, REGION
 
 NO_VALUE = object()
 PSEUDO = {

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from builders import SETTINGS, merged
 from node_labeler.model import GROUP_TAG
-from node_labeler_sandbox import account
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox import account
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from simulation import Simulation
 from spellings import PAUSE
 

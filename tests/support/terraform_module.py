@@ -11,7 +11,7 @@ from functools import cache
 import tree_sitter_hcl
 from tree_sitter import Language, Parser
 
-from node_labeler_sandbox.account import ACCOUNT, REGION
+from node_labeler_cli.sandbox.account import ACCOUNT, REGION
 
 DATA = {
     "aws_caller_identity": {"current": {"account_id": ACCOUNT}},

@@ -7,8 +7,8 @@ from node_labeler.reasons import Failure
 from node_labeler.tags.conditions import CAPACITY_TYPES
 from node_labeler.tags.facts import HOST_FACTS, INSTANCE_FACTS
 from node_labeler.tags.resource import Resource
-from node_labeler_assets import ROOT
-from node_labeler_sandbox.account import terraform_name
+from node_labeler_cli.assets import ROOT
+from node_labeler_cli.sandbox.account import terraform_name
 from terraform_module import Module
 
 FACTS = [*INSTANCE_FACTS, *HOST_FACTS, "Pool_Name", "tag:example.com/Team", "TAG:a:b", "tag:", "pools", ""]

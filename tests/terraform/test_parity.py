@@ -6,9 +6,9 @@ import re
 import pytest
 import yaml
 
-from node_labeler_assets import MANIFESTS, ROOT
+from node_labeler_cli.assets import MANIFESTS, ROOT
+from node_labeler_cli.sandbox.account import CLUSTER
 from node_labeler_cli.shared import terraform
-from node_labeler_sandbox.account import CLUSTER
 from stack_template import Stack, source
 from terraform_module import Block, Module
 

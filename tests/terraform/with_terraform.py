@@ -7,11 +7,11 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from node_labeler_assets import MANIFESTS, ROOT
+from node_labeler_cli.assets import MANIFESTS, ROOT
 from node_labeler_cli.main import app
-from node_labeler_sandbox.account import CLUSTER, HOOK, terraform_name
-from node_labeler_sandbox.stack import Deployment
-from node_labeler_sandbox.terraform import AccessEntries, Terraform, deployed_function
+from node_labeler_cli.sandbox.account import CLUSTER, HOOK, terraform_name
+from node_labeler_cli.sandbox.stack import Deployment
+from node_labeler_cli.sandbox.terraform import AccessEntries, Terraform, deployed_function
 
 NODE_TEMPLATE = "k8s.io/cluster-autoscaler/node-template"
 WRONG = {

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import estate
 from estate import PASSWORD, Checkout, Estate
 from node_labeler_cli.main import app
-from node_labeler_sandbox.account import CLUSTER
+from node_labeler_cli.sandbox.account import CLUSTER
 
 
 def entries(node):

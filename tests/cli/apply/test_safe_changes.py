@@ -1,8 +1,8 @@
 import pytest
 
 from node_labeler.own_keys import GATE, PAUSE
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from spellings import CA
 
 ROLE = "node-role.kubernetes.io/gpu"

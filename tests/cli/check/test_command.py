@@ -10,8 +10,8 @@ from pathlib import Path
 import yaml
 from typer.testing import CliRunner
 
-from node_labeler_assets import ROOT
-from node_labeler_bench.checker import OVER_LIMITS
+from benchmarks.checker import OVER_LIMITS
+from node_labeler_cli.assets import ROOT
 from node_labeler_cli.main import app
 
 BAD = "# a comment\nnode-label: [node-role.kubernetes.io/web=true]\n"

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from node_labeler_cli.check.findings import check_content
-from node_labeler_sandbox import binaries
+from node_labeler_cli.sandbox import binaries
 
 SAMPLES = sorted(Path(__file__).with_name("samples").iterdir())
 

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from node_labeler_cli.check.rule import kubelet_refuses
-from node_labeler_sandbox import binaries
+from node_labeler_cli.sandbox import binaries
 
 DOMAINS = [
     "kubernetes.io",

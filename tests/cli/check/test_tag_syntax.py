@@ -2,7 +2,7 @@
 
 import pytest
 
-from node_labeler_assets import ROOT
+from node_labeler_cli.assets import ROOT
 from node_labeler_cli.check.findings import check_content
 from platform_pages import Page
 

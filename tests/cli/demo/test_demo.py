@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from node_labeler_sandbox.account import terraform_name
-from node_labeler_sandbox.cluster import GATE_TAINT
-from node_labeler_sandbox.errors import wait_for
+from node_labeler_cli.sandbox.account import terraform_name
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox.errors import wait_for
 
 COMMAND = Path(sys.executable).with_name("node-labeler")
 

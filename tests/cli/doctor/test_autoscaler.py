@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from node_labeler_sandbox import faults
+from node_labeler_cli.sandbox import faults
 from spellings import CA
 
 DISCOVERED = {"k8s.io/cluster-autoscaler/enabled": "true", "k8s.io/cluster-autoscaler/sandbox": "owned"}

@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 import pytest
 
 from node_labeler.own_keys import PAUSE
-from node_labeler_assets import ROOT
+from node_labeler_cli.assets import ROOT
 from node_labeler_cli.doctor.run import CHECKS
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.account import FUNCTION_KEY
-from node_labeler_sandbox.cluster import GATE_TAINT
-from node_labeler_sandbox.control_plane import kubeconfig
-from node_labeler_sandbox.fleet import IMAGE
-from node_labeler_sandbox.functions import ProcessFunction
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.account import FUNCTION_KEY
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox.control_plane import kubeconfig
+from node_labeler_cli.sandbox.fleet import IMAGE
+from node_labeler_cli.sandbox.functions import ProcessFunction
 
 
 @pytest.fixture

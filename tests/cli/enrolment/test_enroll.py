@@ -10,11 +10,11 @@ from urllib.parse import unquote_plus
 import pytest
 import yaml
 
+from node_labeler_cli.sandbox import binaries, faults
+from node_labeler_cli.sandbox.account import HOOK
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox.server import Reply
 from node_labeler_cli.shared.quoting import hcl
-from node_labeler_sandbox import binaries, faults
-from node_labeler_sandbox.account import HOOK
-from node_labeler_sandbox.cluster import GATE_TAINT
-from node_labeler_sandbox.server import Reply
 from spellings import CA
 
 ASK = ("--role", "gpu", "--label", "tier=1", "--taint", "dedicated=gpu:no_schedule")

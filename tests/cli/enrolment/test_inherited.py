@@ -2,8 +2,8 @@
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.account import HOOK
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.account import HOOK
 from spellings import CA
 
 ROLE = "label/node-role.kubernetes.io/"

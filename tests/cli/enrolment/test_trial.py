@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.account import HOOK
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.account import HOOK
 from spellings import CA
 
 OWN = {f"{CA}label/team": "ml", f"{CA}taint/dedicated": "web:NoSchedule", f"{CA}label/tier": "old value"}

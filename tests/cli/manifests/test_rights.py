@@ -8,11 +8,11 @@ import pytest
 import yaml
 
 from iam_policy import Policy
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.control_plane import encode, kubeconfig
-from node_labeler_sandbox.errors import wait_for
-from node_labeler_sandbox.fleet import IMAGE
-from node_labeler_sandbox.stack import OUTPUTS
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.control_plane import encode, kubeconfig
+from node_labeler_cli.sandbox.errors import wait_for
+from node_labeler_cli.sandbox.fleet import IMAGE
+from node_labeler_cli.sandbox.stack import OUTPUTS
 
 READERS = "node-labeler-readers"
 GROUPS = {"reader": [READERS], "operator": [READERS, "node-labeler"]}

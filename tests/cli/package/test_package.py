@@ -16,7 +16,7 @@ from hatchling.builders.wheel import WheelBuilder
 from typer.testing import CliRunner
 
 import stack_template
-from node_labeler_assets import LAYER_BUILD, ROOT
+from node_labeler_cli.assets import LAYER_BUILD, ROOT
 from node_labeler_cli.main import app
 from node_labeler_cli.package import layer
 from node_labeler_cli.package.index import pip_environment
@@ -156,7 +156,9 @@ def test_the_wheel_has_every_policy_and_manifest(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     files = [*ROOT.glob("policies/*"), *ROOT.glob("manifests/*")]
     with zipfile.ZipFile(wheel) as archive:
-        assert {f"node_labeler_assets/{each.relative_to(ROOT)}" for each in files} < set(archive.namelist())
+        assert {f"node_labeler_cli/shipped/{each.relative_to(ROOT)}" for each in files} < set(
+            archive.namelist()
+        )
 
 
 def test_the_wheel_alone_uses_the_users_index_and_refuses_a_file_with_another_hash(tmp_path):

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import estate
 from estate import ANY_INSTANCE, PASSWORD, PLANS, Checkout, Estate, add, group_tag, groups, known_after_apply
-from node_labeler_sandbox import Sandbox
-from node_labeler_sandbox.account import CLUSTER, FUNCTION_ROLE, HOOK
-from node_labeler_sandbox.terraform import Terraform
+from node_labeler_cli.sandbox import Sandbox
+from node_labeler_cli.sandbox.account import CLUSTER, FUNCTION_ROLE, HOOK
+from node_labeler_cli.sandbox.terraform import Terraform
 
 ROLES = "node-labeler:roles"
 

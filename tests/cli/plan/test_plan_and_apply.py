@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from node_labeler_sandbox import faults
+from node_labeler_cli.sandbox import faults
 
 
 @pytest.fixture

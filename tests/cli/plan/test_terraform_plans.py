@@ -6,8 +6,8 @@ from unittest.mock import Mock
 
 import pytest
 
+from node_labeler_cli.sandbox import faults
 from node_labeler_cli.shared import inventory
-from node_labeler_sandbox import faults
 
 ROLE = "node-role.kubernetes.io/"
 WEB_ROLES = 'module.groups.aws_autoscaling_group_tag.this["web node-labeler:roles"]'

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from node_labeler_sandbox import faults
+from node_labeler_cli.sandbox import faults
 
 COMMANDS = [("plan",), ("apply", "--yes"), ("enroll", "gpu", "--role", "a"), ("unenroll", "gpu"), ("doctor",)]
 

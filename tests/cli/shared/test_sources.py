@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from spellings import CA, ROLE
 
 READ = "--read-cluster-tags"

@@ -8,9 +8,9 @@ import pytest
 
 from node_labeler import __version__
 from node_labeler.flow.events import PROBE_EVENT
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.stack import Deployment
 from node_labeler_cli.shared.terraform import launch_function_name
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.stack import Deployment
 
 GET_FUNCTION = "lambda:G[Ee][Tt]*[Ff]unction*"
 SCHEDULE = "node-labeler-sandbox-sweep"

@@ -1,6 +1,6 @@
 import pytest
 
-from node_labeler_sandbox.account import CLUSTER
+from node_labeler_cli.sandbox.account import CLUSTER
 from platform_pages import Page
 
 PAGE = Page("auto-mode-and-hybrid-nodes")

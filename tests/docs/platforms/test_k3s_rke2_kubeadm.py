@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
-from node_labeler_assets import ROOT
-from node_labeler_sandbox import binaries
-from node_labeler_sandbox.control_plane import encode, kubeconfig
+from node_labeler_cli.assets import ROOT
+from node_labeler_cli.sandbox import binaries
+from node_labeler_cli.sandbox.control_plane import encode, kubeconfig
 from platform_pages import Page
 
 PAGE = Page("k3s-rke2-kubeadm")

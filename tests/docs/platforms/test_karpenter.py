@@ -1,7 +1,7 @@
 import pytest
 
-from node_labeler_sandbox.account import CLUSTER
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox.account import CLUSTER
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from platform_pages import Page
 from stack_template import Stack
 

@@ -1,6 +1,6 @@
 import pytest
 
-from node_labeler_sandbox.account import HOOK
+from node_labeler_cli.sandbox.account import HOOK
 from platform_pages import Page
 
 PAGE = Page("managed-node-groups")

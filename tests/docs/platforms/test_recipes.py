@@ -3,13 +3,13 @@
 import re
 import tomllib
 
-from node_labeler_assets import ROOT
+from node_labeler_cli.assets import ROOT
 
 PLATFORMS = ROOT / "docs" / "platforms"
 
 
 def test_no_page_or_fix_lets_sam_save_parameters():
-    patterns = ("*.md", "docs/**/*.md", "terraform/**/*.md", "tools/node_labeler_cli/**/*.py")
+    patterns = ("*.md", "docs/**/*.md", "terraform/**/*.md", "cli/node_labeler_cli/**/*.py")
     files = [path for pattern in patterns for path in ROOT.glob(pattern)]
     assert ROOT / "README.md" in files
     assert [

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.control_plane import encode, kubeconfig
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.control_plane import encode, kubeconfig
 
 CANARY = "canary-7f3a9c"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from node_labeler_sandbox.account import CLUSTER
+from node_labeler_cli.sandbox.account import CLUSTER
 from platform_pages import Page
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.account import HOOK
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.account import HOOK
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.control_plane import kubeconfig
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.control_plane import kubeconfig
 
 
 @pytest.fixture

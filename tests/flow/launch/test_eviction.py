@@ -2,7 +2,7 @@
 
 import pytest
 
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 
 EVICTING, STAND_IN = "drain:NoExecute", "drain:NoSchedule"
 

@@ -1,4 +1,4 @@
-from node_labeler_sandbox import faults
+from node_labeler_cli.sandbox import faults
 
 
 def test_a_node_that_borrows_the_provider_id_and_address_gets_nothing(sandbox, cluster, gpu, launch):

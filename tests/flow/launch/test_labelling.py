@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import NOT_READY, Refused
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import NOT_READY, Refused
 from spellings import CA
 
 COMPLETE = "autoscaling:CompleteLifecycleAction"

@@ -1,6 +1,6 @@
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import NODES
-from node_labeler_sandbox.errors import wait_for
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import NODES
+from node_labeler_cli.sandbox.errors import wait_for
 
 STARTING = {"conditions": [{"type": "Ready", "status": "False"}]}
 

@@ -3,7 +3,7 @@
 import threading
 from contextlib import suppress
 
-from node_labeler_sandbox import faults
+from node_labeler_cli.sandbox import faults
 
 READS = [
     "ec2:DescribeInstances",

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.errors import wait_for
-from node_labeler_sandbox.functions import sqs_batch
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.errors import wait_for
+from node_labeler_cli.sandbox.functions import sqs_batch
 
 
 @pytest.fixture

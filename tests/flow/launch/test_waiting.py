@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from node_labeler_sandbox import faults
+from node_labeler_cli.sandbox import faults
 
 DESCRIBE = "ec2:DescribeInstances"
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from node_labeler_sandbox import faults
+from node_labeler_cli.sandbox import faults
 
 TAINT = "dedicated=gpu:NoSchedule"
 

@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import GATE_TAINT
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from spellings import ROLE
 
 TAG = "node-labeler:roles:runners"

@@ -7,8 +7,8 @@ from itertools import count
 import pytest
 
 from node_labeler.own_keys import marker
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import NODES, Refused
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import NODES, Refused
 from spellings import CA, LEDGER, PAUSE, ledger
 
 ADMIN = "node-role.kubernetes.io/admin"

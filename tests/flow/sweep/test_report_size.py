@@ -2,8 +2,8 @@
 
 import json
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.server import Reply
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.server import Reply
 
 
 def test_one_typo_on_many_serving_nodes_is_logged_once_with_its_count(sandbox, sweep):

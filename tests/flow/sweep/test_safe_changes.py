@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import PODS
-from node_labeler_sandbox.errors import wait_for
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import PODS
+from node_labeler_cli.sandbox.errors import wait_for
 from spellings import CA, PAUSE, ROLE
 
 TAINT = "dedicated=gpu:NoSchedule"

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from node_labeler_sandbox import faults
+from node_labeler_cli.sandbox import faults
 from spellings import GATE, ROLE
 
 TAINT = "dedicated=gpu:NoSchedule"

@@ -2,8 +2,8 @@
 
 from random import Random
 
-from node_labeler_sandbox.cluster import NOT_READY, PODS
-from node_labeler_sandbox.errors import wait_for
+from node_labeler_cli.sandbox.cluster import NOT_READY, PODS
+from node_labeler_cli.sandbox.errors import wait_for
 
 KEYS = ("a", "b", "c")
 VALUES = ("1", "02", "10", "x", "", str(2**63))

@@ -5,12 +5,12 @@ import pytest
 from node_labeler_cli.enrolment.preview import preview_losses
 from node_labeler_cli.plan.edits import TagEdit
 from node_labeler_cli.plan.run import open_cluster
+from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.cluster import PODS
+from node_labeler_cli.sandbox.errors import wait_for
 from node_labeler_cli.shared.inventory import Inventory
 from node_labeler_cli.shared.options import Where
 from node_labeler_cli.shared.workloads import find_workloads, read
-from node_labeler_sandbox import faults
-from node_labeler_sandbox.cluster import PODS
-from node_labeler_sandbox.errors import wait_for
 
 ROLE = "node-role.kubernetes.io/gpu"
 APPS = "/apis/apps/v1/namespaces/default"
