@@ -15,9 +15,9 @@ from benchmarks.rig import Rig, Row
 from benchmarks.speed import cold_start, late, latency
 from benchmarks.watching import on_time, watch_cost
 from benchmarks.workloads import workloads
+from node_labeler_cli.render.output import count
 from node_labeler_cli.sandbox import Sandbox
 from node_labeler_cli.sandbox.manners import behave_like_aws
-from node_labeler_cli.shared.output import count
 
 
 def gate(rig: Rig) -> list[Row]:

@@ -10,10 +10,10 @@ from statistics import mean, median
 
 from benchmarks.canned import Canned, CannedFleet
 from benchmarks.rig import Rig, Row, approval
+from node_labeler_cli.render.output import count
 from node_labeler_cli.sandbox import SandboxError
 from node_labeler_cli.sandbox.cluster import NODES, Cluster
 from node_labeler_cli.sandbox.functions import TIMEOUTS
-from node_labeler_cli.shared.output import count
 
 SMALL, LARGE = 500, 5000
 MOST_SWEEPS = 15

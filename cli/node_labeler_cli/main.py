@@ -7,10 +7,10 @@ import typer
 from typer import Argument, Option
 
 from node_labeler import __version__
-from node_labeler_cli.enrolment.commands import enroll, unenroll
-from node_labeler_cli.shared import options as opt
-from node_labeler_cli.shared.exits import plain_errors
-from node_labeler_cli.shared.options import Format, Where
+from node_labeler_cli import options as opt
+from node_labeler_cli.exits import plain_errors
+from node_labeler_cli.groups.options import enroll, unenroll
+from node_labeler_cli.options import Format, Where
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -52,7 +52,7 @@ def demo(
       node-labeler demo
       node-labeler demo --keep
     """
-    from node_labeler_cli.demo.run import run_demo
+    from node_labeler_cli.commands.demo import run_demo
 
     with plain_errors():
         code = run_demo(keep=keep)
@@ -125,9 +125,9 @@ def plan(
       node-labeler plan --cluster prod --tag node-labeler:roles=@pool-name
       node-labeler plan --cluster prod --terraform-plan plan.json --fail-on unapproved
     """
-    from node_labeler_cli.plan.edits import parse_edit
-    from node_labeler_cli.plan.run import run_plan
-    from node_labeler_cli.plan.selection import Selection
+    from node_labeler_cli.commands.plan import run_plan
+    from node_labeler_cli.preview.edits import parse_edit
+    from node_labeler_cli.preview.selection import Selection
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
@@ -168,8 +168,8 @@ def apply(
       node-labeler apply --cluster prod
       node-labeler apply --cluster prod --group gpu --evict
     """
-    from node_labeler_cli.apply.run import run_apply
-    from node_labeler_cli.plan.selection import Selection
+    from node_labeler_cli.commands.apply import run_apply
+    from node_labeler_cli.preview.selection import Selection
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():
@@ -219,7 +219,7 @@ def manifests(
       node-labeler manifests --reader | kubectl apply -f -
       node-labeler manifests --gate 'eks.amazonaws.com/nodegroup in (gpu,batch)'
     """
-    from node_labeler_cli.manifests.run import run_manifests
+    from node_labeler_cli.commands.manifests import run_manifests
 
     with plain_errors():
         run_manifests(gate, api_version, output, reader=reader)
@@ -244,7 +244,7 @@ def package(
     Examples:
       node-labeler package --output node-labeler-package
     """
-    from node_labeler_cli.package.run import run_package
+    from node_labeler_cli.commands.package import run_package
 
     with plain_errors():
         run_package(output)
@@ -274,7 +274,7 @@ def doctor(
     Examples:
       node-labeler doctor --cluster prod
     """
-    from node_labeler_cli.doctor.run import run_doctor
+    from node_labeler_cli.commands.doctor import run_doctor
 
     with plain_errors():
         code = run_doctor(
@@ -312,7 +312,7 @@ def check(
       node-labeler check cluster.yaml infra/
       helm template ./chart | node-labeler check - --format github
     """
-    from node_labeler_cli.check.run import run_check
+    from node_labeler_cli.commands.check import run_check
 
     gc.set_threshold(100_000)  # A large file is a large tree, which the collector would walk again and again.
     allowed = frozenset(allow_protected.replace(",", " ").split())

@@ -26,7 +26,7 @@ class Run:
 @pytest.fixture
 def cli(sandbox, monkeypatch):
     """Run the command on the sandbox's cluster. A traceback fails the test."""
-    monkeypatch.setattr("node_labeler_cli.shared.connect.system_clock", sandbox.clock)
+    monkeypatch.setattr("node_labeler_cli.session.connect.system_clock", sandbox.clock)
 
     def run(*arguments, stdin="", columns=160, **variables):
         environment = {"NODE_LABELER_CLUSTER": "sandbox", "COLUMNS": str(columns), **variables}

@@ -10,7 +10,7 @@ from node_labeler_cli.sandbox.account import CLUSTER, FUNCTION_ROLE, HOOK, REGIO
 from node_labeler_cli.sandbox.cluster import NOT_READY
 from node_labeler_cli.sandbox.terraform import Terraform
 
-PLANS = ROOT / "tests/cli/plan/terraform_plans"
+PLANS = ROOT / "tests/cli/preview/terraform_plans"
 ANY_INSTANCE = "i-0123456789abcdef0"
 """Recorded plans have this in place of the lone instance's id, which differs from run to run."""
 PASSWORD = "correct-horse-battery-staple"

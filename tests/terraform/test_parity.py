@@ -8,7 +8,7 @@ import yaml
 
 from node_labeler_cli.assets import MANIFESTS, ROOT
 from node_labeler_cli.sandbox.account import CLUSTER
-from node_labeler_cli.shared import terraform
+from node_labeler_cli.session import terraform
 from stack_template import Stack, source
 from terraform_module import Block, Module
 

@@ -8,14 +8,14 @@ from node_labeler.reasons import Failure
 from node_labeler.tags.protection import role_of
 from node_labeler_cli.doctor.checks import Problem, Remark, skip_if_denied
 from node_labeler_cli.doctor.patient import Patient
-from node_labeler_cli.enrolment import steps
-from node_labeler_cli.enrolment.copies import WOULD_OUTLIVE, plan_copies, template_tags
-from node_labeler_cli.enrolment.foresight import Source
-from node_labeler_cli.enrolment.inherited import Inheritance
-from node_labeler_cli.enrolment.kept import record_keys
-from node_labeler_cli.enrolment.membership import has_discovery_tag
-from node_labeler_cli.shared.account import NO_DEADLINE, is_denial
-from node_labeler_cli.shared.groups import GroupRecord, all_groups
+from node_labeler_cli.groups import steps
+from node_labeler_cli.groups.copies import WOULD_OUTLIVE, plan_copies, template_tags
+from node_labeler_cli.groups.foresight import Source
+from node_labeler_cli.groups.inherited import Inheritance
+from node_labeler_cli.groups.kept import record_keys
+from node_labeler_cli.groups.membership import has_discovery_tag
+from node_labeler_cli.session.account import NO_DEADLINE, is_denial
+from node_labeler_cli.session.groups import GroupRecord, all_groups
 
 ENABLED_TAG = "k8s.io/cluster-autoscaler/enabled"
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from node_labeler.aws.calls import AwsFailure
-from node_labeler_cli.shared.account import is_denial
+from node_labeler_cli.session.account import is_denial
 
 
 @dataclass(frozen=True)

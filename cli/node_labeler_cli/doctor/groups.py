@@ -7,10 +7,10 @@ from node_labeler.model import Hook
 from node_labeler.reasons import Reason
 from node_labeler_cli.doctor.checks import Problem, Remark
 from node_labeler_cli.doctor.patient import Patient
-from node_labeler_cli.enrolment.edit import is_control_plane
-from node_labeler_cli.enrolment.hook_choice import ABANDON_RISK, SHORTEST_TIMEOUT
-from node_labeler_cli.shared.account import how_to_set
-from node_labeler_cli.shared.tag_review import review_sources
+from node_labeler_cli.groups.edit import is_control_plane
+from node_labeler_cli.groups.hook_choice import ABANDON_RISK, SHORTEST_TIMEOUT
+from node_labeler_cli.preview.tag_review import review_sources
+from node_labeler_cli.session.account import how_to_set
 
 
 def hooks(patient: Patient) -> Iterator[Problem]:

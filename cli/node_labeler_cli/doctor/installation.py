@@ -8,11 +8,11 @@ from node_labeler.reasons import Failure, Reason
 from node_labeler.settings import ENVIRONMENT, stack_name
 from node_labeler_cli.doctor.checks import Problem, Skip, skip_if_denied
 from node_labeler_cli.doctor.patient import Patient
-from node_labeler_cli.enrolment.steps import scope_flags
-from node_labeler_cli.shared import terraform
-from node_labeler_cli.shared.account import UNSEEN, Stack, how_to_set
-from node_labeler_cli.shared.alarms import firing_alarms
-from node_labeler_cli.shared.errors import CannotRun, explain, for_operator
+from node_labeler_cli.errors import CannotRun, explain, for_operator
+from node_labeler_cli.groups.steps import scope_flags
+from node_labeler_cli.session import terraform
+from node_labeler_cli.session.account import UNSEEN, Stack, how_to_set
+from node_labeler_cli.session.alarms import firing_alarms
 
 LOW_CONCURRENCY = 100
 GROUP = "node-labeler"

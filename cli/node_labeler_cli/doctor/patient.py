@@ -11,13 +11,13 @@ from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler_cli.doctor.checks import Problem, Skip
 from node_labeler_cli.doctor.probe import invoke_probe
-from node_labeler_cli.enrolment.advice import enroll_command
-from node_labeler_cli.shared.account import Account, Stack, is_denial
-from node_labeler_cli.shared.connect import connect
-from node_labeler_cli.shared.errors import CannotRun
-from node_labeler_cli.shared.inventory import Inventory, Row
-from node_labeler_cli.shared.refusals import with_refusals
-from node_labeler_cli.shared.sources import look_at_sources
+from node_labeler_cli.errors import CannotRun
+from node_labeler_cli.groups.advice import enroll_command
+from node_labeler_cli.session.account import Account, Stack, is_denial
+from node_labeler_cli.session.connect import connect
+from node_labeler_cli.session.inventory import Inventory, Row
+from node_labeler_cli.session.refusals import with_refusals
+from node_labeler_cli.session.sources import look_at_sources
 
 
 class Patient:

@@ -7,7 +7,7 @@ from botocore.config import Config
 
 from node_labeler.aws.calls import CONFIG, call
 from node_labeler.flow.events import PROBE_EVENT
-from node_labeler_cli.shared.account import NO_DEADLINE, Account, Stack
+from node_labeler_cli.session.account import NO_DEADLINE, Account, Stack
 
 
 def invoke_probe(account: Account, stack: Stack) -> tuple[bool, Any]:

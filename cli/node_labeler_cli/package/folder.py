@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.package.seal import is_sealed
-from node_labeler_cli.shared.errors import CannotRun
 
 
 def check(folder: Path, names: Iterable[str]) -> None:

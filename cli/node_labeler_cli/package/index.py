@@ -6,7 +6,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-from node_labeler_cli.shared.errors import CannotRun
+from node_labeler_cli.errors import CannotRun
 
 
 def pip_environment() -> dict[str, str]:

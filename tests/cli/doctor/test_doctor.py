@@ -9,7 +9,7 @@ import pytest
 
 from node_labeler.own_keys import PAUSE
 from node_labeler_cli.assets import ROOT
-from node_labeler_cli.doctor.run import CHECKS
+from node_labeler_cli.commands.doctor import CHECKS
 from node_labeler_cli.sandbox import faults
 from node_labeler_cli.sandbox.account import FUNCTION_KEY
 from node_labeler_cli.sandbox.cluster import GATE_TAINT

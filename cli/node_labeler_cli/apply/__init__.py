@@ -1,1 +1,0 @@
-"""`node-labeler apply`: make the changes that `plan` shows."""

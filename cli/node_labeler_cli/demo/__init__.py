@@ -1,1 +1,0 @@
-"""`node-labeler demo`: the offline sandbox."""

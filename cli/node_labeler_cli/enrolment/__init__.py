@@ -1,1 +1,0 @@
-"""Enrol a group, and take it out again."""

@@ -1,1 +1,0 @@
-"""`node-labeler manifests`: what the labeler needs in the cluster."""

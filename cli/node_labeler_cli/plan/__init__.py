@@ -1,1 +1,0 @@
-"""`node-labeler plan`: what would change, and what that would cost."""

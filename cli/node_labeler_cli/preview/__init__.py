@@ -1,0 +1,1 @@
+"""Edits laid over what was read, and what follows from them, as plain data."""

@@ -1,0 +1,149 @@
+"""Lay proposed edits over the live tags. Every preview does this, and then decides as a sweep does."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.model import NodeGroup, Owner
+from node_labeler_cli.preview.tag_limits import refusals
+from node_labeler_cli.session.inventory import Row
+
+
+class Source(NamedTuple):
+    """A resource whose tags reach Nodes. A managed node group goes by its Auto Scaling group's name."""
+
+    owner: Owner
+    key: str = ""
+
+    def tags(self, snapshot: Snapshot) -> Mapping[str, str] | None:
+        """Return its tags, or None if they are not read."""
+        if self.owner is Owner.CLUSTER:
+            return snapshot.cluster_tags if isinstance(snapshot.cluster_tags, Mapping) else None
+        if self.owner is Owner.NODEGROUP:
+            managed = snapshot.node_groups.get(self.key)
+            return managed.tags if isinstance(managed, NodeGroup) else None
+        found = (snapshot.groups if self.owner is Owner.GROUP else snapshot.instances).get(self.key)
+        return found.tags if found else None
+
+    def name(self, snapshot: Snapshot, cluster: str) -> str:
+        managed = snapshot.node_groups.get(self.key) if self.owner is Owner.NODEGROUP else None
+        return managed.name if isinstance(managed, NodeGroup) else self.key or cluster
+
+    def title(self, snapshot: Snapshot, cluster: str) -> str:
+        kind = "node group" if self.owner is Owner.NODEGROUP else self.owner
+        return f"{kind} {self.name(snapshot, cluster)}"
+
+
+CLUSTER = Source(Owner.CLUSTER)
+
+
+def sources_of(row: Row) -> list[Source]:
+    """List the sources that the row's Node may get tags from, strongest first."""
+    group = row.outcome.group
+    grouped = [Source(Owner.GROUP, group), Source(Owner.NODEGROUP, group)] if group else []
+    return [*grouped, *([Source(Owner.INSTANCE, row.instance)] if row.instance else []), CLUSTER]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to one tag of one source."""
+
+    source: Source
+    key: str
+    value: str | None
+    """None deletes the tag."""
+    address: str | None = None
+    """The Terraform resource that makes the change."""
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """Something whose effect cannot be told until it is applied."""
+
+    address: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """A group, an instance or the cluster that goes, and takes its Nodes with it."""
+
+    address: str
+    source: Source
+    replaced: bool
+
+
+@dataclass(frozen=True)
+class Newcomer:
+    """The tags of something that has no Node yet: a new source, or a launch template."""
+
+    owner: Owner
+    name: str
+    tags: Mapping[str, str]
+    earlier_tags: Mapping[str, str] = field(default_factory=dict)
+    """The tags of what it takes the place of. A fault in these is not new."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What someone is about to do to this cluster's tags."""
+
+    edits: Sequence[Edit] = ()
+    deletions: Sequence[Deletion] = ()
+    newcomers: Sequence[Newcomer] = ()
+    unknown: Sequence[Unknown] = ()
+    warnings: Sequence[str] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.edits or self.deletions or self.newcomers or self.unknown or self.warnings)
+
+
+def lay_over(snapshot: Snapshot, edits: Iterable[Edit]) -> Snapshot:
+    """Return the snapshot as it would be after these edits. Every other tag stays."""
+    groups, instances = dict(snapshot.groups), dict(snapshot.instances)
+    node_groups, cluster_tags = dict(snapshot.node_groups), snapshot.cluster_tags
+    for (owner, key), _, tags in _edited(snapshot, edits):
+        if owner is Owner.CLUSTER:
+            cluster_tags = tags
+        elif owner is Owner.GROUP:
+            groups[key] = replace(groups[key], tags=tags)
+        elif owner is Owner.INSTANCE:
+            instances[key] = replace(instances[key], tags=tags)
+        elif isinstance(managed := node_groups[key], NodeGroup):
+            node_groups[key] = replace(managed, tags=tags)
+    return replace(
+        snapshot, groups=groups, instances=instances, node_groups=node_groups, cluster_tags=cluster_tags
+    )
+
+
+def without(snapshot: Snapshot, rows: Sequence[Row]) -> Snapshot:
+    """Return the snapshot as it would be once these rows' instances and Nodes have gone."""
+    ids, names = {row.instance for row in rows}, {node.name for row in rows for node in row.decision.nodes}
+    return replace(
+        snapshot,
+        instances={key: each for key, each in snapshot.instances.items() if key not in ids},
+        nodes=[node for node in snapshot.nodes if node.name not in names],
+    )
+
+
+def refused(snapshot: Snapshot, edits: Iterable[Edit], cluster: str) -> Iterator[str]:
+    """Give each reason that AWS would refuse these edits."""
+    for source, values, tags in _edited(snapshot, edits):
+        title = source.title(snapshot, cluster)
+        yield from (
+            f"AWS would refuse the edit to the {title}. {x}" for x in refusals(source.owner, values, tags)
+        )
+
+
+def _edited(
+    snapshot: Snapshot, edits: Iterable[Edit]
+) -> Iterator[tuple[Source, dict[str, str | None], dict[str, str]]]:
+    """Give each edited source, with its edits and with all the tags that it would then have."""
+    by_source: dict[Source, dict[str, str | None]] = {}
+    for edit in edits:
+        by_source.setdefault(edit.source, {})[edit.key] = edit.value
+    for source, values in by_source.items():
+        merged = {**(source.tags(snapshot) or {}), **values}
+        yield source, values, {key: value for key, value in merged.items() if value is not None}

@@ -1,0 +1,118 @@
+"""Find the workloads whose pods would no longer fit their Nodes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from node_labeler.decide.plan import Plan
+from node_labeler.kube.api import Api, Json
+from node_labeler.model import Effect, Entry, Node, Slot
+from node_labeler.reasons import Failure, Reason
+from node_labeler_cli.preview.workloads.fit import Needs, ends_daemon
+from node_labeler_cli.preview.workloads.owners import Name, workload_of
+from node_labeler_cli.preview.workloads.planned import Room, after, as_planned, may_unsettle
+from node_labeler_cli.preview.workloads.read import daemon_sets, pods_on
+
+MIRROR = "kubernetes.io/config.mirror"
+
+
+@dataclass(frozen=True)
+class Workload:
+    kind: str
+    namespace: str
+    name: str
+    pods: int
+    """How many of its pods would no longer fit the Node that they are on."""
+    nodes_left: int
+    """How many Nodes would still fit them. If its pods differ, this is for the one that fits the fewest."""
+    at_once: int = 0
+    """How many of those pods are deleted or evicted at once. The rest only cannot come back."""
+    causes: tuple[Entry, ...] = ()
+    """The labels and taints whose change makes it not fit. A Node that disappears adds none."""
+    nodes: Mapping[str, bool] = field(default_factory=dict)
+    """The Nodes that those pods are on, and for each whether one of them goes at once."""
+
+
+def find_workloads(
+    api: Api, nodes: Sequence[Node], plans: Sequence[Plan], gone: Collection[str] = ()
+) -> list[Workload]:
+    """List the workloads that these writes would unsettle, those with the fewest Nodes left first.
+
+    `nodes` is the whole cluster. `gone` names Nodes that will disappear. Their pods simply move, so a
+    workload is listed for that alone only if no Node is left for it.
+
+    Raises `Failure` if the pods cannot be listed.
+    """
+    gone = set(gone)
+    changed = {plan.node.name: (plan.node, after(plan)) for plan in plans if may_unsettle(plan)}
+    templates = cache(lambda: _templates(api))
+    tallies = defaultdict[Name, _Tally](_Tally)
+    for pod in filter(_is_placed, pods_on(api, {*changed, *gone})):
+        name, node = workload_of(pod), pod["spec"]["nodeName"]
+        needs = own = Needs.of(pod["spec"])
+        if is_daemon := name.kind == "DaemonSet":
+            # The controller decides by the template, and swaps its affinity for one that names the Node.
+            needs = templates().get(name) or replace(own, terms=None)
+        if node in gone:
+            tallies[name].add(node, needs, [], at_once=True)
+            continue
+        evicting = {slot for slot in own.broken_by(*changed[node]) if slot[1] == Effect.NO_EXECUTE}
+        if broken := needs.broken_by(*changed[node]) | evicting:
+            causes = [_cause(slot, *changed[node]) for slot in broken]
+            tallies[name].add(
+                node, needs, causes, at_once=ends_daemon(broken) if is_daemon else bool(evicting)
+            )
+
+    room = cache(
+        Room([node for node in as_planned(nodes, plans) if node.name not in gone] if tallies else [])
+    )
+    found = (tally.workload(name, min(map(room, tally.needs))) for name, tally in tallies.items())
+    return sorted(
+        (each for each in found if each.causes or not each.nodes_left),
+        key=lambda each: (each.nodes_left, each.namespace, each.name, each.kind),
+    )
+
+
+@dataclass
+class _Tally:
+    """What is kept of a workload's pods, since there may be too many to keep whole."""
+
+    pods: int = 0
+    at_once: int = 0
+    needs: set[Needs] = field(default_factory=set)
+    causes: set[Entry] = field(default_factory=set)
+    nodes: dict[str, bool] = field(default_factory=dict)
+
+    def add(self, node: str, needs: Needs, causes: Sequence[Entry], *, at_once: bool) -> None:
+        self.pods += 1
+        self.at_once += at_once
+        self.needs.add(needs)
+        self.causes.update(causes)
+        self.nodes[node] = at_once or self.nodes.get(node, False)
+
+    def workload(self, name: Name, nodes_left: int) -> Workload:
+        causes = tuple(sorted(self.causes, key=str))
+        return Workload(*name, self.pods, nodes_left, self.at_once, causes, self.nodes)
+
+
+def _is_placed(pod: Json) -> bool:
+    """A static pod runs whatever happens to its mirror, and a deleted pod is leaving anyway."""
+    metadata = pod["metadata"]
+    return MIRROR not in metadata.get("annotations", {}) and "deletionTimestamp" not in metadata
+
+
+def _templates(api: Api) -> dict[Name, Needs]:
+    try:
+        return daemon_sets(api)
+    except Failure as failure:
+        if failure.reason is not Reason.FORBIDDEN:
+            raise
+        return {}  # A DaemonSet's pods still show its node selector and its tolerations.
+
+
+def _cause(slot: Slot, before: Node, then: Node) -> Entry:
+    """Return the taint that the Node gets, the label that it loses, or else the label that it gets."""
+    entry = then.entry(slot) if slot[1] else before.entry(slot) or then.entry(slot)
+    assert entry is not None
+    return entry

@@ -1,0 +1,1 @@
+"""Text, JSON, Markdown and snippets, from a preview's data alone."""

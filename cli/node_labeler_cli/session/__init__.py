@@ -1,0 +1,1 @@
+"""The account, the installation and the cluster, each found once."""

@@ -1,0 +1,27 @@
+"""The stack's alarms. They know of faults that only the functions meet, such as a crash."""
+
+import re
+from dataclasses import dataclass
+
+from node_labeler_cli.session.account import Account, Stack
+
+
+@dataclass(frozen=True)
+class Alarm:
+    name: str
+    description: str
+    """The description names the command that shows the cause."""
+
+
+def firing_alarms(account: Account, stack: Stack) -> list[Alarm]:
+    found = account.collect(
+        "cloudwatch:DescribeAlarms", "MetricAlarms", AlarmNamePrefix=f"{stack.name}-", StateValue="ALARM"
+    )
+    # CloudFormation names an alarm STACK-LOGICALID-SUFFIX, and another stack's name may start with ours.
+    # The Terraform module follows that form, with the suffix "terraform".
+    ours = re.compile(rf"{re.escape(stack.name)}-([A-Z][A-Za-z]+Alarm)-\w+")
+    return [
+        Alarm(named[1], each.get("AlarmDescription", ""))
+        for each in found
+        if each["StateValue"] == "ALARM" and (named := ours.fullmatch(each["AlarmName"]))
+    ]

@@ -1,1 +1,0 @@
-"""What several commands use: the account, the cluster, options and output."""
