@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from node_labeler.decide.notices import MOST_NOTICES
+from node_labeler.flow.sweep.notices import MOST_NOTICES
 from node_labeler.reasons import Reason
 from simulation import raising
 

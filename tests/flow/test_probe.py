@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from node_labeler.flow.events import PROBE_EVENT
+from node_labeler.flow.launch.events import PROBE_EVENT
 from node_labeler_cli.sandbox.control_plane import encode, kubeconfig
 
 SOON, LATER = datetime(2044, 2, 3, 4, 5, 6, tzinfo=UTC), datetime(2049, 12, 31, 23, 59, 59, tzinfo=UTC)

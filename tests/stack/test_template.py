@@ -7,7 +7,7 @@ import pytest
 from moto.events.models import EventPattern
 
 from node_labeler.decide.decision import Outcome
-from node_labeler.flow.events import PROBE_EVENT, parse_batch, parse_event
+from node_labeler.flow.launch.events import PROBE_EVENT, parse_batch, parse_event
 from node_labeler.reasons import Reason
 from node_labeler.settings import ENVIRONMENT, Settings
 from node_labeler_cli.assets import ROOT

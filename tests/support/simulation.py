@@ -14,8 +14,8 @@ from itertools import count
 from builders import NOW, SETTINGS, merged, patched
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.flow.context import Context
-from node_labeler.flow.launch import run_launches
-from node_labeler.flow.sweep import run_sweep
+from node_labeler.flow.launch.launch import run_launches
+from node_labeler.flow.sweep.sweep import run_sweep
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.nodes import Listing
 from node_labeler.model import GROUP_TAG, Action, Entry, Group, Hook, Instance, Launch, Node, NodeGroup

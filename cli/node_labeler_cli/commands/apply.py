@@ -8,7 +8,7 @@ from rich.console import Console
 
 from node_labeler.decide.decision import Decision, Outcome
 from node_labeler.flow.budget import SweepBudget
-from node_labeler.flow.sweep import run_work
+from node_labeler.flow.sweep.sweep import run_work
 from node_labeler.flow.threads import Workers
 from node_labeler.reasons import HookState, Reason
 from node_labeler_cli.commands.plan import open_cluster

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from node_labeler import __version__
-from node_labeler.decide.totals import blocked_nodes
+from node_labeler.flow.sweep.totals import blocked_nodes
 from node_labeler.own_keys import PAUSE, is_paused
 from node_labeler_cli.doctor.checks import Problem
 from node_labeler_cli.doctor.patient import Patient

@@ -6,7 +6,7 @@ from typing import Any
 from botocore.config import Config
 
 from node_labeler.aws.calls import CONFIG, call
-from node_labeler.flow.events import PROBE_EVENT
+from node_labeler.flow.launch.events import PROBE_EVENT
 from node_labeler_cli.session.account import NO_DEADLINE, Account, Stack
 
 

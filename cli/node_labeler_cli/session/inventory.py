@@ -10,14 +10,14 @@ from node_labeler.decide.brake import Loss
 from node_labeler.decide.consent import Consent
 from node_labeler.decide.decision import Decision, Outcome, list_changes
 from node_labeler.decide.plan import Change, Plan
-from node_labeler.decide.schedule import Work, plan_work
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.standing import NO_EVIDENCE
 from node_labeler.decide.subject import Host, Subject
-from node_labeler.decide.totals import needs_attention
 from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.labeler import Labeler
 from node_labeler.flow.read import Reader, read_cluster
+from node_labeler.flow.sweep.schedule import Work, plan_work
+from node_labeler.flow.sweep.totals import needs_attention
 from node_labeler.flow.threads import Workers
 from node_labeler.model import Action, Group, Hook
 from node_labeler.own_keys import is_paused

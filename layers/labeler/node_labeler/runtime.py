@@ -8,12 +8,12 @@ from boto3 import Session
 
 from node_labeler.decide.decision import Outcome
 from node_labeler.flow.budget import REPORT_SECONDS
-from node_labeler.flow.events import PROBE_EVENT, parse_batch, parse_event
 from node_labeler.flow.labeler import Labeler
-from node_labeler.flow.launch import run_launches
+from node_labeler.flow.launch.events import PROBE_EVENT, parse_batch, parse_event
+from node_labeler.flow.launch.launch import run_launches
 from node_labeler.flow.probe import credentials_expiry, run_probe
 from node_labeler.flow.report import Report, logger
-from node_labeler.flow.sweep import run_sweep
+from node_labeler.flow.sweep.sweep import run_sweep
 from node_labeler.model import Launch
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings

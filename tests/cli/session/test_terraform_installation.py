@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from node_labeler import __version__
-from node_labeler.flow.events import PROBE_EVENT
+from node_labeler.flow.launch.events import PROBE_EVENT
 from node_labeler_cli.sandbox import faults
 from node_labeler_cli.sandbox.stack import Deployment
 from node_labeler_cli.session.terraform import launch_function_name

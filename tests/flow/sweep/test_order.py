@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import pytest
 
-from node_labeler.decide import schedule
-from node_labeler.flow.sweep import run_sweep
+from node_labeler.flow.sweep import schedule
+from node_labeler.flow.sweep.sweep import run_sweep
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Deadline
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from node_labeler.aws.fleet import FILTER_VALUES, GROUP_NAMES, chunks
 from node_labeler.aws.hooks import LAUNCHING
-from node_labeler.decide.groups import groups_of_nodes, our_groups, possible_groups
 from node_labeler.decide.identity import IdentityRule, addresses_to_try, ids_to_try
-from node_labeler.decide.schedule import in_reading_order, shuffled
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Host, Subject, Unread
 from node_labeler.flow.budget import INSTANCE_SECONDS, OTHER_GROUPS_SECONDS, SweepBudget
 from node_labeler.flow.context import Context
+from node_labeler.flow.sweep.groups import groups_of_nodes, our_groups, possible_groups
+from node_labeler.flow.sweep.schedule import in_reading_order, shuffled
 from node_labeler.flow.threads import Workers
 from node_labeler.model import Group, Hook, Instance, NodeGroup
 from node_labeler.reasons import Failure

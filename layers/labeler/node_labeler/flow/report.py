@@ -10,7 +10,7 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from node_labeler.decide.decision import Outcome
 from node_labeler.decide.identity import without_names
-from node_labeler.decide.schedule import in_turns
+from node_labeler.flow.sweep.schedule import in_turns
 from node_labeler.own_keys import markers_on
 from node_labeler.reasons import HookState, Reason
 from node_labeler.settings import Settings

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from urllib.parse import quote
 
-from node_labeler.decide.notices import Notice
 from node_labeler.decide.plan import Plan
+from node_labeler.flow.sweep.notices import Notice
 from node_labeler.kube.api import Api, Json, Request
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.patches import guarded_patch, merge_patch

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from node_labeler.decide.schedule import in_turns, shuffled
-from node_labeler.decide.totals import Result, needs_attention
+from node_labeler.flow.sweep.schedule import in_turns, shuffled
+from node_labeler.flow.sweep.totals import Result, needs_attention
 from node_labeler.model import Node
 from node_labeler.reasons import Reason
 

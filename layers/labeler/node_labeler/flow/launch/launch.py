@@ -19,12 +19,12 @@ from node_labeler.decide.identity import IdentityRule
 from node_labeler.decide.plan import Plan
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Subject, Unread
-from node_labeler.decide.triage import Next, Patience, can_be_labelled, triage
 from node_labeler.flow.answer import answer_hook, leave_hook
-from node_labeler.flow.arrivals import Arrivals
 from node_labeler.flow.budget import LAG_RETRY, LaunchBudget
 from node_labeler.flow.context import Context
-from node_labeler.flow.launch_read import Wanted, read_launches
+from node_labeler.flow.launch.arrivals import Arrivals
+from node_labeler.flow.launch.read import Wanted, read_launches
+from node_labeler.flow.launch.triage import Next, Patience, can_be_labelled, triage
 from node_labeler.flow.read import Since
 from node_labeler.flow.reconcile import Finished, Job, NeedsFreshTags, NotYet, write_node
 from node_labeler.flow.threads import Inbox, Workers

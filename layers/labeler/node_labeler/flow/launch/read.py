@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from node_labeler.decide.identity import IdentityRule
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Subject
-from node_labeler.decide.triage import dismiss
 from node_labeler.flow.budget import HOOK_LOOKUP_SECONDS
 from node_labeler.flow.context import Context
+from node_labeler.flow.launch.triage import dismiss
 from node_labeler.flow.read import Reader, Since
 from node_labeler.flow.threads import Workers
 from node_labeler.model import Group

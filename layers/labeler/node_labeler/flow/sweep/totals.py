@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from node_labeler.decide.decision import Outcome
-from node_labeler.decide.schedule import Work
 from node_labeler.decide.snapshot import Snapshot
+from node_labeler.flow.sweep.schedule import Work
 from node_labeler.model import Node
 from node_labeler.own_keys import is_gated, is_serving
 from node_labeler.reasons import HookState, Reason

@@ -1,0 +1,1 @@
+"""The sweep: each minute, finish whatever the launch function did not."""
