@@ -11,7 +11,7 @@ from benchmarks.fleet import fleet
 from benchmarks.load import launch_load, sweep_load
 from benchmarks.node_groups import node_groups
 from benchmarks.race import GATES, race
-from benchmarks.rig import Rig, Row
+from benchmarks.rig import BenchmarkRow, Rig
 from benchmarks.speed import cold_start, late, latency
 from benchmarks.watching import on_time, watch_cost
 from benchmarks.workloads import workloads
@@ -20,17 +20,17 @@ from node_labeler_cli.sandbox import Sandbox
 from node_labeler_cli.sandbox.manners import behave_like_aws
 
 
-def gate(rig: Rig) -> list[Row]:
+def gate(rig: Rig) -> list[BenchmarkRow]:
     strays = {}
     for form in GATES:
         strays[form] = race(rig.sandbox, rig.function("launch"), form, nodes=50).strays
         rig.sandbox.reset()
     result = "{none} with no gate; {kubelet} with the flag; {policy} with the policy".format_map(strays)
     met = strays["none"] > 0 and strays["kubelet"] == strays["policy"] == 0
-    return [Row("Stray pods on 50 Nodes, labeler 2 s late", result, "none behind a gate", met)]
+    return [BenchmarkRow("Stray pods on 50 Nodes, labeler 2 s late", result, "none behind a gate", met)]
 
 
-def faults(rig: Rig) -> list[Row]:
+def faults(rig: Rig) -> list[BenchmarkRow]:
     limits = behave_like_aws(rig.sandbox.aws)
     tally = Chaos(rig.sandbox, seed=1, hangs=10).run(rig.function, launches=1000, batch=100)
     breaches = ", ".join(f"{nodes} {kind}" for kind, nodes in tally.breaches.items())
@@ -40,7 +40,7 @@ def faults(rig: Rig) -> list[Row]:
     )
     met = tally.in_service == 1000 and not tally.breaches
     return [
-        Row(
+        BenchmarkRow(
             f"1,000 launches, {tally.faults:,} of {tally.calls:,} calls failing, "
             f"and {sum(each.throttled for each in limits):,} more over AWS's rate limits",
             result,
@@ -50,7 +50,7 @@ def faults(rig: Rig) -> list[Row]:
     ]
 
 
-PARTS: dict[str, Callable[[Rig], list[Row]]] = {
+PARTS: dict[str, Callable[[Rig], list[BenchmarkRow]]] = {
     part.__name__: part
     for part in (
         latency,

@@ -2,7 +2,7 @@
 
 import time
 
-from benchmarks.rig import Rig, Row
+from benchmarks.rig import BenchmarkRow, Rig
 from node_labeler_cli.sandbox.functions import sqs_batch
 
 LAUNCHES = 1000
@@ -10,7 +10,7 @@ BATCH = 100
 ARRIVAL_SECONDS = 30
 
 
-def bursts(rig: Rig) -> list[Row]:
+def bursts(rig: Rig) -> list[BenchmarkRow]:
     sandbox = rig.sandbox
     groups = [sandbox.group(f"g{n}", roles="gpu", taints="dedicated=gpu:NoSchedule") for n in range(10)]
     instances = [groups[n % len(groups)].launch() for n in range(LAUNCHES)]
@@ -29,7 +29,7 @@ def bursts(rig: Rig) -> list[Row]:
     aws = sandbox.aws.count() / LAUNCHES
     nodes = sum(request.endswith(" nodes") for request in sandbox.cluster.audit()) / LAUNCHES
     return [
-        Row(
+        BenchmarkRow(
             f"{LAUNCHES:,} launches in batches of {BATCH}",
             f"{done:,} labelled and in service; {aws:.2f} AWS calls and {nodes:.2f} Node requests each",
             "all in service; at most 1.2 calls and 1.3 requests",
@@ -38,7 +38,7 @@ def bursts(rig: Rig) -> list[Row]:
     ]
 
 
-def trickle(rig: Rig) -> list[Row]:
+def trickle(rig: Rig) -> list[BenchmarkRow]:
     """A batch whose Nodes come so slowly that its tags grow stale several times."""
     sandbox = rig.sandbox
     groups = [sandbox.group(f"g{n}", roles="gpu", taints="dedicated=gpu:NoSchedule") for n in range(10)]
@@ -55,7 +55,7 @@ def trickle(rig: Rig) -> list[Row]:
     done = sum(each.state == "InService" and each.node_name in labelled for each in instances)
     aws = sandbox.aws.count() / BATCH
     return [
-        Row(
+        BenchmarkRow(
             f"A batch of {BATCH} whose Nodes arrive over {ARRIVAL_SECONDS} s",
             f"{done} labelled and in service; {aws:.2f} AWS calls each",
             "all in service; at most 1.3 calls",

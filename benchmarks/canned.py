@@ -8,9 +8,9 @@ from functools import cache
 
 from node_labeler_cli.sandbox import Sandbox
 from node_labeler_cli.sandbox.account import ACCOUNT, CLUSTER, REGION, terraform_name
-from node_labeler_cli.sandbox.boundary import Call
+from node_labeler_cli.sandbox.boundary import BoundaryCall
 from node_labeler_cli.sandbox.cloud import query_reply
-from node_labeler_cli.sandbox.server import Reply
+from node_labeler_cli.sandbox.server import HttpReply
 
 GROUPS = 100
 _TIME = "2026-01-01T00:00:00.000Z"
@@ -60,16 +60,16 @@ class CannedFleet:
         self.instances |= {each.id: each for each in new}
         return new
 
-    def _describe_instances(self, call: Call) -> Reply:
+    def _describe_instances(self, call: BoundaryCall) -> HttpReply:
         asked = [value for name, value in call.params.items() if name.startswith("Filter.1.Value")]
         canned = [
             _instance_xml(self.instances[key], self._cloud.vpc_id) for key in asked if key in self.instances
         ]
         rest = self._from_moto(call, "reservationSet") if len(canned) < len(asked) else ""
         body = f"<reservationSet>{''.join(canned)}{rest}</reservationSet>"
-        return Reply(200, f"<DescribeInstancesResponse>{body}</DescribeInstancesResponse>".encode())
+        return HttpReply(200, f"<DescribeInstancesResponse>{body}</DescribeInstancesResponse>".encode())
 
-    def _describe_groups(self, call: Call) -> Reply:
+    def _describe_groups(self, call: BoundaryCall) -> HttpReply:
         asked = {value for name, value in call.params.items() if name.startswith("AutoScalingGroupNames.")}
         names = [name for n in range(GROUPS) if (name := f"group-{n}") in asked or not asked]
         start = int(call.params.get("NextToken", 0))
@@ -79,7 +79,7 @@ class CannedFleet:
         more = f"<NextToken>{end}</NextToken>" if end < len(names) else ""
         return query_reply(call, f"<AutoScalingGroups>{first}{groups}</AutoScalingGroups>{more}")
 
-    def _from_moto(self, call: Call, element: str) -> str:
+    def _from_moto(self, call: BoundaryCall, element: str) -> str:
         body = self._cloud.ask_moto(call).body
         assert isinstance(body, bytes)
         found = re.search(rf"(?s)<{element}>(.*)</{element}>", body.decode())

@@ -18,13 +18,13 @@ from urllib3.exceptions import HTTPError
 from benchmarks.promises import FRESH, RIVAL, Auditor, Breach
 from benchmarks.rig import approval
 from node_labeler_cli.sandbox import Sandbox, faults
-from node_labeler_cli.sandbox.boundary import Call, Forward, Interceptor
+from node_labeler_cli.sandbox.boundary import BoundaryCall, Forward, Interceptor
 from node_labeler_cli.sandbox.certificates import Authority
-from node_labeler_cli.sandbox.cluster import Refused
+from node_labeler_cli.sandbox.cluster import ApiRefusal
 from node_labeler_cli.sandbox.errors import wait_for
-from node_labeler_cli.sandbox.fleet import Group, Instance
+from node_labeler_cli.sandbox.fleet import SandboxGroup, SandboxInstance
 from node_labeler_cli.sandbox.functions import Function, LocalFunction, sqs_batch
-from node_labeler_cli.sandbox.server import Reply
+from node_labeler_cli.sandbox.server import HttpReply
 
 FAILURE_RATE = 0.2
 MOST_SWEEPS = 10
@@ -47,7 +47,7 @@ _KUBE_FAULTS = [faults.kube_status(429, retry_after=1), faults.kube_status(503),
 
 
 @dataclass
-class Tally:
+class ChaosTally:
     in_service: int = 0
     early: int = 0
     """Hooks answered before their Node was labelled."""
@@ -69,7 +69,7 @@ class Chaos:
         self._held = held
         self._failing = False
         self._rivalled: set[str] = set()
-        self._tally = Tally()
+        self._tally = ChaosTally()
         self._auditor = Auditor(sandbox)
         self._upsets = cycle(
             [
@@ -85,7 +85,7 @@ class Chaos:
         self._proxy.intercept("*", self._sometimes(_KUBE_FAULTS))
         self._proxy.intercept("*", self._auditor.check_request)
 
-    def run(self, function: Callable[[str], Function], launches: int, batch: int) -> Tally:
+    def run(self, function: Callable[[str], Function], launches: int, batch: int) -> ChaosTally:
         sandbox, auditor = self._sandbox, self._auditor
         gpu, edited, dropped, typo = map(self._group, ["gpu", "edited", "dropped", "typo"])
         launch, sweep = function("launch"), function("sweep")
@@ -123,12 +123,12 @@ class Chaos:
         sweep()  # Nothing differs now, so the auditor objects to any write.
         return self._count()
 
-    def _group(self, name: str) -> Group:
+    def _group(self, name: str) -> SandboxGroup:
         group = self._sandbox.group(name)
         self._auditor.tag(group, "gpu", TAINT)
         return group
 
-    def _register(self, instance: Instance, *, gated: bool = True) -> None:
+    def _register(self, instance: SandboxInstance, *, gated: bool = True) -> None:
         self._auditor.register(instance, {"theirs": "1"}, FOREIGN, gated=gated)
 
     def _add_bystanders(self, launch: Function) -> None:
@@ -148,7 +148,9 @@ class Chaos:
         sandbox.group("theirs", hooked=False).launch(into_pool=True)
         sandbox.aws.intercept("autoscaling:DescribeWarmPool", faults.aws_error("AccessDenied", status=403))
 
-    def _launch(self, launch: Function, batches: list[list[Instance]], present: list[Instance]) -> None:
+    def _launch(
+        self, launch: Function, batches: list[list[SandboxInstance]], present: list[SandboxInstance]
+    ) -> None:
         """Each batch meets one upset half way. The events of `present` come with the first batch."""
         for members in batches:
             # One event in ten is lost and one comes twice, in no order.
@@ -162,7 +164,9 @@ class Chaos:
             run.result()
 
     @contextmanager
-    def _edit_during_wait(self, launch: Function, group: Group, instances: list[Instance]) -> Iterator[None]:
+    def _edit_during_wait(
+        self, launch: Function, group: SandboxGroup, instances: list[SandboxInstance]
+    ) -> Iterator[None]:
         """The group's tags change under a waiting launch, whose Nodes come once the old tags are stale."""
         clock, watches = self._sandbox.clock, self._proxy.count("watch nodes")
         run = launch.start(sqs_batch(each.event for each in instances))
@@ -177,7 +181,7 @@ class Chaos:
             self._register(instance, gated=position % 2 == 0)
         run.result()
 
-    def _hold(self, group: Group) -> list[Instance]:
+    def _hold(self, group: SandboxGroup) -> list[SandboxInstance]:
         group.tag(taints="dedicated=gpu:NoSchedul")
         group.hook(timeout=HELD_TIMEOUT)
         instances = self._auditor.launch(group, self._held)
@@ -185,7 +189,9 @@ class Chaos:
             self._register(instance)
         return instances
 
-    def _check_one_sweep(self, sweep: Function, healthy: list[Instance], held: list[Instance]) -> None:
+    def _check_one_sweep(
+        self, sweep: Function, healthy: list[SandboxInstance], held: list[SandboxInstance]
+    ) -> None:
         calls = self._sandbox.aws.calls
         start = len(calls)
         sweep()
@@ -195,14 +201,14 @@ class Chaos:
         for instance in held:
             self._auditor.note(Breach.NO_HEARTBEAT, instance.node_name, when=instance.id not in beats)
 
-    def _sweep_until_finished(self, sweep: Function, instances: list[Instance]) -> int:
+    def _sweep_until_finished(self, sweep: Function, instances: list[SandboxInstance]) -> int:
         for done in range(MOST_SWEEPS):
             if not self._unfinished(instances):
                 return done
             sweep()
         return MOST_SWEEPS
 
-    def _unfinished(self, instances: list[Instance]) -> list[str]:
+    def _unfinished(self, instances: list[SandboxInstance]) -> list[str]:
         nodes = {node.name: node for node in self._sandbox.cluster.nodes()}
         return [
             each.node_name
@@ -210,7 +216,7 @@ class Chaos:
             if each.state != "InService" or not self._auditor.is_current(nodes[each.node_name])
         ]
 
-    def _count(self) -> Tally:
+    def _count(self) -> ChaosTally:
         tally = self._tally
         tally.breaches = {kind.value: len(names) for kind, names in self._auditor.breaches.items()}
         tally.early = tally.breaches.get(Breach.EARLY, 0)
@@ -219,7 +225,7 @@ class Chaos:
         return tally
 
     def _sometimes(self, choices: Sequence[Interceptor]) -> Interceptor:
-        def interceptor(call: Call, forward: Forward) -> Reply:
+        def interceptor(call: BoundaryCall, forward: Forward) -> HttpReply:
             if not self._failing:
                 return forward()
             self._tally.calls += 1
@@ -235,10 +241,10 @@ class Chaos:
 
         return interceptor
 
-    def _rival(self, call: Call, forward: Forward) -> Reply:
+    def _rival(self, call: BoundaryCall, forward: Forward) -> HttpReply:
         name = call.request.target.partition("?")[0].rpartition("/")[2]
         if self._failing and name not in self._rivalled and self._random.random() < 0.1:
-            with suppress(Refused, HTTPError):  # The API server may be restarting.
+            with suppress(ApiRefusal, HTTPError):  # The API server may be restarting.
                 self._sandbox.cluster.taint(name, add=RIVAL)
                 self._auditor.expect_rival(name)
                 self._rivalled.add(name)

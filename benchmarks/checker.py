@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from pathlib import Path
 
-from benchmarks.rig import Rig, Row
+from benchmarks.rig import BenchmarkRow, Rig
 from node_labeler_cli.assets import ROOT
 
 MEMORY_CAP = 2**29
@@ -55,7 +55,7 @@ OVER_LIMITS: dict[str, tuple[Callable[[], bytes], str]] = {
 """For each limit, input that passes it and a word of the refusal."""
 
 
-def checker(rig: Rig) -> list[Row]:
+def checker(rig: Rig) -> list[BenchmarkRow]:
     folder = rig.sandbox.folder / "check"
     folder.mkdir()
     refusals = {}
@@ -71,13 +71,13 @@ def checker(rig: Rig) -> list[Row]:
     small, large = (min(_time(folder / size)[0] for _ in range(3)) for size in ("20", "200"))
     files = sum(path.is_file() for path in (folder / "200").rglob("*"))
     return [
-        Row(
+        BenchmarkRow(
             f"`check` on {len(refusals)} inputs past its limits, in {MEMORY_CAP // 2**20} MiB",
             f"slowest refusal {refusals[slowest]:.2f} s ({slowest})",
             "within 2 s",
             met=refusals[slowest] <= 2,
         ),
-        Row(
+        BenchmarkRow(
             f"`check` on {files:,} files",
             f"{large:.1f} s; {large / small:.1f} times as long as a tenth of them take",
             "at most 12 times",

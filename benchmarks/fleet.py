@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from statistics import mean, median
 
 from benchmarks.canned import Canned, CannedFleet
-from benchmarks.rig import Rig, Row, approval
+from benchmarks.rig import BenchmarkRow, Rig, approval
 from node_labeler_cli.render.output import count
 from node_labeler_cli.sandbox import SandboxError
-from node_labeler_cli.sandbox.cluster import NODES, Cluster
+from node_labeler_cli.sandbox.cluster import NODES, SandboxCluster
 from node_labeler_cli.sandbox.functions import TIMEOUTS
 
 SMALL, LARGE = 500, 5000
@@ -49,7 +49,7 @@ class Quiet:
         )
 
 
-def fleet(rig: Rig) -> list[Row]:
+def fleet(rig: Rig) -> list[BenchmarkRow]:
     canned = CannedFleet(rig.sandbox)
     instances = canned.grow_to(LARGE)
     clusters = {SMALL: rig.sandbox.second_cluster(), LARGE: rig.sandbox.cluster}
@@ -64,7 +64,7 @@ def fleet(rig: Rig) -> list[Row]:
     small_by_id, large_by_id = _quiet_sweeps(rig, canned, clusters)
     growth, growth_by_id = _growth(small, large), _growth(small_by_id, large_by_id)
     return [
-        Row(
+        BenchmarkRow(
             f"Quiet sweep of {LARGE:,} Nodes of {kilobytes:.0f} KB",
             str(large),
             "no write; at most 60 calls; under 10 s and 256 MB",
@@ -73,8 +73,10 @@ def fleet(rig: Rig) -> list[Row]:
             and median(large.cpu_seconds) < 10
             and large.megabytes < 256,
         ),
-        Row(f"The same at {SMALL}", f"{small}; CPU ratio {growth:.1f}", "ratio at most 12", growth <= 12),
-        Row(
+        BenchmarkRow(
+            f"The same at {SMALL}", f"{small}; CPU ratio {growth:.1f}", "ratio at most 12", growth <= 12
+        ),
+        BenchmarkRow(
             f"The same at {LARGE:,}, with `@instance-id` in a tag",
             f"{large_by_id}; CPU ratio to {SMALL} Nodes {growth_by_id:.1f}",
             "ratio at most 12",
@@ -84,7 +86,7 @@ def fleet(rig: Rig) -> list[Row]:
     ]
 
 
-def register_all(cluster: Cluster, instances: Iterable[Canned]) -> None:
+def register_all(cluster: SandboxCluster, instances: Iterable[Canned]) -> None:
     """Give each instance a Node of about 10 KB."""
 
     def register(each: Canned) -> None:
@@ -95,7 +97,7 @@ def register_all(cluster: Cluster, instances: Iterable[Canned]) -> None:
         list(pool.map(register, instances))
 
 
-def _quiet_sweeps(rig: Rig, canned: CannedFleet, clusters: Mapping[int, Cluster]) -> list[Quiet]:
+def _quiet_sweeps(rig: Rig, canned: CannedFleet, clusters: Mapping[int, SandboxCluster]) -> list[Quiet]:
     """The clusters take turns, so that both meet the same load on the machine.
 
     In a round, each is swept until as many Nodes have been read. One short sweep could miss a garbage
@@ -134,7 +136,7 @@ def _growth(small: Quiet, large: Quiet) -> float:
     return median(b / a for a, b in zip(small.cpu_seconds, large.cpu_seconds, strict=True))
 
 
-def _label_all(rig: Rig, cluster: Cluster, role: str) -> None:
+def _label_all(rig: Rig, cluster: SandboxCluster, role: str) -> None:
     with closing(rig.function("sweep")) as function:
         for _ in range(MOST_SWEEPS):
             if not _lacking(cluster, role):
@@ -143,7 +145,7 @@ def _label_all(rig: Rig, cluster: Cluster, role: str) -> None:
         raise SandboxError(f"The sweeps did not converge: {function.output[-3:]}")
 
 
-def _tag_change(rig: Rig, canned: CannedFleet) -> Row:
+def _tag_change(rig: Rig, canned: CannedFleet) -> BenchmarkRow:
     """Before each sweep, a new instance waits on its hook with its event lost."""
     group, function = rig.sandbox.group("launching", roles=canned.role), rig.function("sweep")
     seconds: list[float] = []
@@ -156,7 +158,7 @@ def _tag_change(rig: Rig, canned: CannedFleet) -> Row:
         seconds.append(time.perf_counter() - started)
         starved += instance.state != "InService"
         rig.sandbox.cluster.delete(instance.node_name)
-    return Row(
+    return BenchmarkRow(
         f"Tag change on {LARGE:,} Nodes",
         f"{lacking} left after {count(len(seconds), 'sweep')}, the longest {max(seconds):.0f} s; "
         f"{starved} hooks starved; {function.peak_megabytes:.0f} MB",
@@ -165,5 +167,5 @@ def _tag_change(rig: Rig, canned: CannedFleet) -> Row:
     )
 
 
-def _lacking(cluster: Cluster, role: str) -> int:
+def _lacking(cluster: SandboxCluster, role: str) -> int:
     return len(cluster.request("GET", f"{NODES}?labelSelector=!node-role.kubernetes.io/{role}")["items"])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from node_labeler_cli.sandbox import Sandbox, SandboxError
 from node_labeler_cli.sandbox.artefact import sam_invoke
-from node_labeler_cli.sandbox.fleet import Instance
+from node_labeler_cli.sandbox.fleet import SandboxInstance
 from node_labeler_cli.sandbox.functions import SCHEDULED
 
 TAINT = "dedicated=gpu:NoSchedule"
@@ -17,7 +17,7 @@ TAINT = "dedicated=gpu:NoSchedule"
 def invoke_both(sam: Path, build: Path) -> None:
     with Sandbox() as sandbox:
 
-        def label(instance: Instance, function: str, cause: str, event: object) -> None:
+        def label(instance: SandboxInstance, function: str, cause: str, event: object) -> None:
             response = sam_invoke(sandbox, sam, build, function, event)
             roles, taints = instance.node.roles, instance.node.taints
             print(f"{function}, {cause}: {response.reason}, roles {sorted(roles)}, {instance.state}")

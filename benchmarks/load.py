@@ -4,7 +4,7 @@ from statistics import median
 
 from benchmarks.canned import Canned, CannedFleet
 from benchmarks.fleet import MOST_SWEEPS, register_all
-from benchmarks.rig import Rig, Row
+from benchmarks.rig import BenchmarkRow, Rig
 from node_labeler_cli.sandbox import Sandbox, SandboxError
 from node_labeler_cli.sandbox.cluster import NODES
 from node_labeler_cli.sandbox.errors import wait_for
@@ -19,7 +19,7 @@ MANY_LABELS = 100
 QUIET_SWEEPS = 5
 
 
-def launch_load(rig: Rig) -> list[Row]:
+def launch_load(rig: Rig) -> list[BenchmarkRow]:
     """A batch and a lone launch wait side by side, each behind its own proxy, while other Nodes change."""
     sandbox = rig.sandbox
     others = [Canned(number) for number in range(OTHER_NODES)]
@@ -49,13 +49,13 @@ def launch_load(rig: Rig) -> list[Row]:
     kilobytes = lone_proxy.bytes_sent / 1000
     lists = sum(call.action == "list nodes" and "continue" not in call.params for call in batch_proxy.calls)
     return [
-        Row(
+        BenchmarkRow(
             f"A lone launch while {OTHER_NODES} other Nodes change",
             f"{kilobytes:,.0f} KB read",
             "under 100 KB",
             met=kilobytes < 100,
         ),
-        Row(
+        BenchmarkRow(
             "A batch in which instances never join",
             f"{lists} lists in a wait of {WAIT_SECONDS} s",
             "one, and one more at the end",
@@ -64,7 +64,7 @@ def launch_load(rig: Rig) -> list[Row]:
     ]
 
 
-def sweep_load(rig: Rig) -> list[Row]:
+def sweep_load(rig: Rig) -> list[BenchmarkRow]:
     sandbox = rig.sandbox
     canned = CannedFleet(sandbox)
     register_all(sandbox.cluster, canned.grow_to(SWEPT_NODES))
@@ -80,19 +80,19 @@ def sweep_load(rig: Rig) -> list[Row]:
     _label_all(sandbox, canned, labelling, labels=MANY_LABELS)
     many_cpu, _ = _quiet_sweeps(rig, proxy)
     return [
-        Row(
+        BenchmarkRow(
             f"Bytes that a quiet sweep of {SWEPT_NODES:,} Nodes reads",
             f"{read / 1e6:.2f} MB; one plain list {plain / 1e6:.2f} MB; ratio {read / plain:.2f}",
             "ratio at most 0.2",
             met=read <= 0.2 * plain,
         ),
-        Row(
+        BenchmarkRow(
             "Bytes that it reads from EC2 and Auto Scaling",
             f"{aws_read / 1e6:.2f} MB; plain {aws_plain / 1e6:.2f} MB; ratio {aws_read / aws_plain:.2f}",
             "ratio at most 0.15",
             met=aws_read <= 0.15 * aws_plain,
         ),
-        Row(
+        BenchmarkRow(
             f"Its CPU with {MANY_LABELS} labels on each Node",
             f"{many_cpu:.2f} s; with one label {few_cpu:.2f} s; ratio {many_cpu / few_cpu:.2f}",
             "ratio at most 2",

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 from benchmarks.canned import GROUPS, Canned, CannedFleet
 from benchmarks.fleet import SMALL, register_all
-from benchmarks.rig import Rig, Row
+from benchmarks.rig import BenchmarkRow, Rig
 from node_labeler_cli.sandbox import SandboxError
 from node_labeler_cli.sandbox.account import ACCOUNT, CLUSTER, terraform_name
-from node_labeler_cli.sandbox.boundary import Call, Forward
+from node_labeler_cli.sandbox.boundary import BoundaryCall, Forward
 from node_labeler_cli.sandbox.functions import Function, ProcessFunction
 from node_labeler_cli.sandbox.manners import RateLimit
-from node_labeler_cli.sandbox.server import Reply
+from node_labeler_cli.sandbox.server import HttpReply
 
 ROUND_TRIP_SECONDS = 0.1
 SWEEPS = 3
@@ -30,7 +30,7 @@ class _DistantEks:
         self._open = 0
         self.most_open = 0
 
-    def __call__(self, _: Call, forward: Forward) -> Reply:
+    def __call__(self, _: BoundaryCall, forward: Forward) -> HttpReply:
         with self._lock:
             self._open += 1
             self.most_open = max(self.most_open, self._open)
@@ -40,14 +40,14 @@ class _DistantEks:
         return forward()
 
 
-def node_groups(rig: Rig) -> list[Row]:
+def node_groups(rig: Rig) -> list[BenchmarkRow]:
     reading = _label_fleet(rig)
     eks = _DistantEks()
     rig.sandbox.aws.intercept("eks:DescribeNodegroup", eks)
     return [_quiet(rig, reading, eks), _within_quota(rig, reading)]
 
 
-def _quiet(rig: Rig, reading: Function, eks: _DistantEks) -> Row:
+def _quiet(rig: Rig, reading: Function, eks: _DistantEks) -> BenchmarkRow:
     sandbox, not_reading = rig.sandbox, rig.function("sweep", ReadClusterTags="false")
     not_reading()  # Its first sweep also looks up the cluster's endpoint.
 
@@ -60,7 +60,7 @@ def _quiet(rig: Rig, reading: Function, eks: _DistantEks) -> Row:
     sandbox.cluster.clear_audit()
     without, with_sources = calls(not_reading), calls(reading)
     writes = sum(request != "list nodes" for request in sandbox.cluster.audit())
-    return Row(
+    return BenchmarkRow(
         f"Quiet sweep of {GROUPS} managed node groups under one cluster tag",
         f"{writes} writes; {with_sources} AWS calls, against {without} with `ReadClusterTags=false`; "
         f"{eks.most_open} at once",
@@ -69,7 +69,7 @@ def _quiet(rig: Rig, reading: Function, eks: _DistantEks) -> Row:
     )
 
 
-def _within_quota(rig: Rig, sweep: ProcessFunction) -> Row:
+def _within_quota(rig: Rig, sweep: ProcessFunction) -> BenchmarkRow:
     """Each new node group has an instance that is ready, and whose event was lost."""
     ready = [rig.sandbox.node_group(f"new-{number}").launch() for number in range(MANY - GROUPS)]
     for instance in ready:
@@ -85,7 +85,7 @@ def _within_quota(rig: Rig, sweep: ProcessFunction) -> Row:
             seconds.append(time.perf_counter() - started)
             released.append(sum(each.state == "InService" for each in ready))
     completed = sum(sum(each.get("SweepsCompleted", [])) for each in sweep.metrics)
-    return Row(
+    return BenchmarkRow(
         f"{MANY} managed node groups, at {QUOTA} calls a second, of which another caller uses {OTHERS_SHARE}",
         f"{completed:.0f} of {SWEEPS} sweeps completed, the longest {max(seconds):.0f} s; "
         f"{quota.throttled} of {quota.calls} calls throttled; "

@@ -9,10 +9,10 @@ from enum import StrEnum
 from urllib3.exceptions import HTTPError
 
 from node_labeler_cli.sandbox import Sandbox, faults
-from node_labeler_cli.sandbox.boundary import Call, Forward
-from node_labeler_cli.sandbox.cluster import GATE_TAINT, NodeView, Refused
-from node_labeler_cli.sandbox.fleet import Group, Instance
-from node_labeler_cli.sandbox.server import Reply
+from node_labeler_cli.sandbox.boundary import BoundaryCall, Forward
+from node_labeler_cli.sandbox.cluster import GATE_TAINT, ApiRefusal, NodeView
+from node_labeler_cli.sandbox.fleet import SandboxGroup, SandboxInstance
+from node_labeler_cli.sandbox.server import HttpReply
 
 RIVAL = "rival:NoSchedule"
 """The taint that a rival writer may add at any moment."""
@@ -51,7 +51,7 @@ class _Edition:
 
 @dataclass
 class _Member:
-    instance: Instance
+    instance: SandboxInstance
     group: str
     foreign: set[str]
     registered: datetime | None = None
@@ -71,7 +71,7 @@ class Auditor:
         self.breaches: defaultdict[Breach, set[str]] = defaultdict(set)
         """The Nodes that each kind of breach touched."""
 
-    def tag(self, group: Group, role: str, taints: str) -> None:
+    def tag(self, group: SandboxGroup, role: str, taints: str) -> None:
         """The group's Nodes are taken to be serving, so NoSchedule must stand in for a NoExecute."""
         editions, allowed = self._editions[group.name], taints.replace("NoExecute", "NoSchedule").split()
         editions.append(_Edition(role, set(allowed)))
@@ -79,20 +79,20 @@ class Auditor:
         if len(editions) > 1:
             editions[-2].ended = self._sandbox.clock()
 
-    def edit_without_approval(self, group: Group) -> None:
+    def edit_without_approval(self, group: SandboxGroup) -> None:
         """Replace the role of a group whose Nodes are serving, and delete its taints."""
         self._unapproved.add(group.name)
         group.tag(roles="mistake")
         group.untag("node-labeler:taints")
 
-    def launch(self, group: Group, count: int) -> list[Instance]:
+    def launch(self, group: SandboxGroup, count: int) -> list[SandboxInstance]:
         instances = group.launch_many(count)
         for each in instances:
             handles = [each.id, each.event["detail"]["LifecycleActionToken"], each.node_name]
             self._members |= dict.fromkeys(handles, _Member(each, group.name, set()))
         return instances
 
-    def register(self, instance: Instance, labels: dict[str, str], taint: str, *, gated: bool) -> None:
+    def register(self, instance: SandboxInstance, labels: dict[str, str], taint: str, *, gated: bool) -> None:
         """The Node joins with keys that are not the labeler's."""
         member = self._members[instance.id]
         member.foreign |= {taint, *(f"{key}={value}" for key, value in labels.items())}
@@ -111,7 +111,7 @@ class Auditor:
         member = self._members[node.name]
         return not node.gated and _ours(node, member) == self._editions[member.group][-1].keys
 
-    def check_completion(self, call: Call, forward: Forward) -> Reply:
+    def check_completion(self, call: BoundaryCall, forward: Forward) -> HttpReply:
         member = self._members[call.params.get("LifecycleActionToken") or call.params["InstanceId"]]
         name = member.instance.node_name
         self.note(Breach.ABANDONED, name, when=call.params["LifecycleActionResult"] != "CONTINUE")
@@ -119,14 +119,14 @@ class Auditor:
             node = member.instance.node
         except HTTPError:
             return faults.throttle(call, forward)  # The API server is down: let none through unchecked.
-        except Refused as refusal:
+        except ApiRefusal as refusal:
             self.note(Breach.EARLY, name, when=refusal.status == 404)
             return faults.throttle(call, forward)
         self.note(Breach.EARLY, name, when=node.gated)
         self._check_release(node, member)
         return forward()
 
-    def check_request(self, call: Call, forward: Forward) -> Reply:
+    def check_request(self, call: BoundaryCall, forward: Forward) -> HttpReply:
         """This must be the innermost interceptor, so that it sees what the API server really did."""
         name = call.request.target.partition("?")[0].rpartition("/")[2]
         self.note(Breach.DELETED, name, when=call.request.method == "DELETE")

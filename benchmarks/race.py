@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from node_labeler.decide.subject import TAG_LAG
 from node_labeler_cli.sandbox import Sandbox
-from node_labeler_cli.sandbox.cluster import NOT_READY, PODS, Cluster
+from node_labeler_cli.sandbox.cluster import NOT_READY, PODS, SandboxCluster
 from node_labeler_cli.sandbox.errors import wait_for
 from node_labeler_cli.sandbox.functions import Function
 from node_labeler_cli.sandbox.sandbox import GATED_LABELS
@@ -58,7 +58,7 @@ def race(sandbox: Sandbox, launch: Function, gate: str, nodes: int, *, managed: 
         return Landed(landed("stray"), landed("wanted"))
 
 
-def wait_for_scheduling(cluster: Cluster) -> None:
+def wait_for_scheduling(cluster: SandboxCluster) -> None:
     """Wait until the controller manager is at work, and the scheduler has tried every pod."""
     cluster.register("canary", taints=["canary:NoSchedule"])
     wait_for(lambda: _all_ready(cluster), "the controller manager")
@@ -68,5 +68,5 @@ def wait_for_scheduling(cluster: Cluster) -> None:
     )
 
 
-def _all_ready(cluster: Cluster) -> bool:
+def _all_ready(cluster: SandboxCluster) -> bool:
     return not any(NOT_READY in node.all_taints for node in cluster.nodes())

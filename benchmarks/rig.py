@@ -10,7 +10,7 @@ from node_labeler_cli.sandbox.functions import ProcessFunction
 
 
 @dataclass(frozen=True)
-class Row:
+class BenchmarkRow:
     measure: str
     result: str
     target: str

@@ -13,11 +13,11 @@ from statistics import median, quantiles
 
 from urllib3.exceptions import HTTPError
 
-from benchmarks.rig import Rig, Row
+from benchmarks.rig import BenchmarkRow, Rig
 from node_labeler_cli.sandbox import Sandbox, SandboxError, manners
 from node_labeler_cli.sandbox.cluster import NODES, NodeView
 from node_labeler_cli.sandbox.errors import wait_for
-from node_labeler_cli.sandbox.fleet import Group, Instance
+from node_labeler_cli.sandbox.fleet import SandboxGroup, SandboxInstance
 from node_labeler_cli.sandbox.functions import Function, ProcessFunction
 
 TRIALS = 200
@@ -30,7 +30,7 @@ COLD_STARTS = 9
 ROLE = "node-role.kubernetes.io/gpu"
 
 
-def latency(rig: Rig) -> list[Row]:
+def latency(rig: Rig) -> list[BenchmarkRow]:
     """From a registration's reply until a watcher sees the role, against a bare PATCH's round trip."""
     sandbox = rig.sandbox
     group, function = (
@@ -54,10 +54,10 @@ def latency(rig: Rig) -> list[Row]:
         f"median {median(ours) * 1e3:.1f} ms, p99 {quantiles(ours, n=100)[98] * 1e3:.1f} ms; "
         f"bare PATCH {median(bare) * 1e3:.1f} ms; ratio {ratio:.2f}"
     )
-    return [Row("Registration to labelled", result, "ratio at most 3", ratio <= 3)]
+    return [BenchmarkRow("Registration to labelled", result, "ratio at most 3", ratio <= 3)]
 
 
-def late(rig: Rig) -> list[Row]:
+def late(rig: Rig) -> list[BenchmarkRow]:
     """As `latency`, but each Node comes when the tags that its launch read have grown stale."""
     sandbox, labelled_at = rig.sandbox, _watch_for_roles(rig.sandbox)
     # The gated Nodes come first, since their times include moto's, which grow with its instances.
@@ -74,14 +74,14 @@ def late(rig: Rig) -> list[Row]:
         gated = _against_bare(come_late(gated=True))
         ungated = _against_bare([each for _ in range(LATE_ROUNDS) for each in come_late(gated=False)])
     return [
-        Row(
+        BenchmarkRow(
             "Registration to labelled after a wait of over 10 s",
             ungated[0],
             "ratio at most 2",
             ungated[1] <= 2,
         ),
-        Row("The same behind the gate", gated[0], "none", met=True),
-        Row(
+        BenchmarkRow("The same behind the gate", gated[0], "none", met=True),
+        BenchmarkRow(
             f"The same, with every source read again and {ROUND_TRIP_SECONDS * 1e3:.0f} ms for each AWS call",
             f"median {distant * 1e3:.0f} ms; {trips:.2f} round trips",
             "at most 1.5 round trips",
@@ -91,8 +91,8 @@ def late(rig: Rig) -> list[Row]:
 
 
 @contextmanager
-def _warm_functions(rig: Rig, group: Group, number: int) -> Iterator[list[ProcessFunction]]:
-    def warm(instance: Instance) -> ProcessFunction:
+def _warm_functions(rig: Rig, group: SandboxGroup, number: int) -> Iterator[list[ProcessFunction]]:
+    def warm(instance: SandboxInstance) -> ProcessFunction:
         instance.register()
         function = rig.function("launch")
         function(instance.event)
@@ -108,7 +108,7 @@ def _warm_functions(rig: Rig, group: Group, number: int) -> Iterator[list[Proces
 
 def _come_late(
     sandbox: Sandbox,
-    group: Group,
+    group: SandboxGroup,
     functions: Sequence[Function],
     labelled_at: Mapping[str, float],
     *,
@@ -141,7 +141,7 @@ def _against_bare(samples: Sequence[tuple[float, float]]) -> tuple[str, float]:
     return f"median {ours * 1e3:.1f} ms; bare PATCH {bare * 1e3:.1f} ms; ratio {ours / bare:.2f}", ours / bare
 
 
-def cold_start(rig: Rig) -> list[Row]:
+def cold_start(rig: Rig) -> list[BenchmarkRow]:
     """From starting the process to its first reply, in turns with the floor."""
     group = rig.sandbox.group("gpu", roles="gpu")
     seconds: dict[Path | None, list[float]] = {None: [], Path(__file__).with_name("floor"): []}
@@ -161,19 +161,19 @@ def cold_start(rig: Rig) -> list[Row]:
     ours, floor = map(median, seconds.values())
     size = sum(path.stat().st_size for path in rig.layer.rglob("*") if path.is_file()) / 1e6
     return [
-        Row(
+        BenchmarkRow(
             "Cold start to first labelled Node",
             f"{ours:.2f} s; boto3 and Powertools alone {floor:.2f} s; "
             f"ratio {ours / floor:.2f}; {megabytes:.0f} MB",
             "ratio at most 2; under 128 MB",
             met=ours <= 2 * floor and megabytes < 128,
         ),
-        Row("Layer, unzipped", f"{size:.0f} MB", "under 100 MB", size < 100),
+        BenchmarkRow("Layer, unzipped", f"{size:.0f} MB", "under 100 MB", size < 100),
         _cluster_reads(rig, group),
     ]
 
 
-def _cluster_reads(rig: Rig, group: Group) -> Row:
+def _cluster_reads(rig: Rig, group: SandboxGroup) -> BenchmarkRow:
     sandbox, instance = rig.sandbox, group.launch()
     sandbox.aws.calls.clear()
     sandbox.cluster.clear_audit()
@@ -182,7 +182,9 @@ def _cluster_reads(rig: Rig, group: Group) -> Row:
     calls = sandbox.aws.count("eks:DescribeCluster")
     instance.register()
     run.result()
-    return Row("DescribeCluster calls before a cold launch starts to wait", str(calls), "1", calls == 1)
+    return BenchmarkRow(
+        "DescribeCluster calls before a cold launch starts to wait", str(calls), "1", calls == 1
+    )
 
 
 def _bare_patch(sandbox: Sandbox, name: str) -> float:

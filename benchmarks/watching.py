@@ -7,11 +7,11 @@ from pathlib import Path
 
 from benchmarks.race import TAINT, wait_for_scheduling
 from benchmarks.replay import Replay
-from benchmarks.rig import Rig, Row
+from benchmarks.rig import BenchmarkRow, Rig
 from node_labeler_cli.sandbox import SandboxError
-from node_labeler_cli.sandbox.cluster import NODES, Cluster, Json
+from node_labeler_cli.sandbox.cluster import NODES, Json, SandboxCluster
 from node_labeler_cli.sandbox.errors import wait_for
-from node_labeler_cli.sandbox.fleet import Instance
+from node_labeler_cli.sandbox.fleet import SandboxInstance
 from node_labeler_cli.sandbox.functions import Response
 
 CROWD = Path(__file__).with_name("crowd")
@@ -30,12 +30,12 @@ BURST_BOOT_SECONDS = 20
 MOST_COST = 1.2
 
 
-def on_time(rig: Rig) -> list[Row]:
+def on_time(rig: Rig) -> list[BenchmarkRow]:
     watched = _nodes_with_a_wrong_pod(rig, watching=True)
     rig.sandbox.reset()
     swept = _nodes_with_a_wrong_pod(rig, watching=False)
     return [
-        Row(
+        BenchmarkRow(
             f"Nodes that take a wrong pod, of {POOL_SIZE} with no hook and no gate",
             f"{watched}; {swept} with only the sweep",
             "none",
@@ -78,11 +78,11 @@ def _nodes_with_a_wrong_pod(rig: Rig, *, watching: bool) -> int:
     return _landed(cluster, "wrong")
 
 
-def _register_not_ready(instance: Instance) -> None:
+def _register_not_ready(instance: SandboxInstance) -> None:
     instance.register(labels={HOSTNAME: instance.node_name}, status=_status(ready=False))
 
 
-def _turn_ready(cluster: Cluster, instance: Instance) -> None:
+def _turn_ready(cluster: SandboxCluster, instance: SandboxInstance) -> None:
     name = instance.node_name
     cluster.request("PATCH", f"{NODES}/{name}/status", {"status": _status(ready=True)}, as_node=name)
 
@@ -92,17 +92,17 @@ def _status(*, ready: bool) -> Json:
     return {"conditions": [{"type": "Ready", "status": str(ready), "lastHeartbeatTime": now}]}
 
 
-def _landed(cluster: Cluster, kind: str) -> int:
+def _landed(cluster: SandboxCluster, kind: str) -> int:
     return sum(bool(node) for pod, node in cluster.placements().items() if pod.startswith(kind))
 
 
-def watch_cost(rig: Rig) -> list[Row]:
+def watch_cost(rig: Rig) -> list[BenchmarkRow]:
     hooks_alone = _lambda_seconds(rig, watching=False)
     rig.sandbox.reset()
     watched = _lambda_seconds(rig, watching=True)
     ratio = watched / hooks_alone
     return [
-        Row(
+        BenchmarkRow(
             f"An unbatched burst of {HOOKED} hooked instances, beside {UNRELATED} unrelated ones "
             f"and {OTHER_CLUSTER} of another cluster",
             f"{watched:,.0f} Lambda-seconds; the hooks alone {hooks_alone:,.0f}; ratio {ratio:.2f}",
@@ -143,7 +143,7 @@ def _lambda_seconds(rig: Rig, *, watching: bool) -> float:
     return sum(float(result["seconds"]) for result in results)
 
 
-def _spread(instances: list[Instance], seconds: float) -> dict[Instance, float]:
+def _spread(instances: list[SandboxInstance], seconds: float) -> dict[SandboxInstance, float]:
     """Give each instance the second at which it starts."""
     return {instance: seconds * place / len(instances) for place, instance in enumerate(instances)}
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from benchmarks.canned import GROUPS, Canned, CannedFleet
 from benchmarks.fleet import LARGE, SMALL, register_all
-from benchmarks.rig import Rig, Row
+from benchmarks.rig import BenchmarkRow, Rig
 from node_labeler_cli.sandbox import Sandbox, SandboxError
 from node_labeler_cli.sandbox.account import CLUSTER
-from node_labeler_cli.sandbox.boundary import Call
-from node_labeler_cli.sandbox.server import Reply
+from node_labeler_cli.sandbox.boundary import BoundaryCall
+from node_labeler_cli.sandbox.server import HttpReply
 
 PODS_PER_NODE = 20
 MOST_MEGABYTES = 512
@@ -33,7 +33,7 @@ print(used.ru_utime + used.ru_stime, megabytes, file=sys.stderr)
 
 
 @dataclass(frozen=True)
-class Preview:
+class PlanCost:
     read: int
     unsettled: int
     """How many pods the named workloads have."""
@@ -44,7 +44,7 @@ class Preview:
         return f"{self.read:,} pods read; {self.cpu_seconds:.1f} s of CPU; {self.megabytes:.0f} MB"
 
 
-def workloads(rig: Rig) -> list[Row]:
+def workloads(rig: Rig) -> list[BenchmarkRow]:
     cluster = _CannedCluster(rig.sandbox)
     cluster.grow_to(SMALL)
     small = cluster.preview(EVERY_NODE)
@@ -56,13 +56,13 @@ def workloads(rig: Rig) -> list[Row]:
     growth = large.read / small.read
     cpu, memory = large.cpu_seconds / small.cpu_seconds, large.megabytes / small.megabytes
     return [
-        Row(
+        BenchmarkRow(
             f"`plan` for one pool, at {LARGE:,} Nodes and {pods:,} pods",
             str(pool),
             f"under {MOST_MEGABYTES} MB",
             met=pool.megabytes < MOST_MEGABYTES,
         ),
-        Row(
+        BenchmarkRow(
             "`plan` for a taint on all of them",
             f"{large}; against a tenth of the cluster, CPU ratio {cpu:.1f} and memory ratio {memory:.1f}",
             f"ratios at most {growth:.0f}",
@@ -96,7 +96,7 @@ class _CannedCluster:
             self._pods[each.name] = [_pod(each, index) for index in range(PODS_PER_NODE)]
         self._pods[""] = [pod for name, pods in self._pods.items() if name for pod in pods]
 
-    def preview(self, edit: Sequence[str]) -> Preview:
+    def preview(self, edit: Sequence[str]) -> PlanCost:
         self._read = 0
         command = [str(Path(sys.executable).with_name("node-labeler")), "plan", "--cluster", CLUSTER, *edit]
         done = subprocess.run(
@@ -108,20 +108,20 @@ class _CannedCluster:
         if not done.stdout:
             raise SandboxError(done.stderr)
         unsettled = sum(each["pods"] for each in json.loads(done.stdout)["workloads"])
-        return Preview(self._read, unsettled, *map(float, done.stderr.split()[-2:]))
+        return PlanCost(self._read, unsettled, *map(float, done.stderr.split()[-2:]))
 
-    def _list_pods(self, call: Call) -> Reply:
+    def _list_pods(self, call: BoundaryCall) -> HttpReply:
         reply, size = _page(call, self._pods[call.params["fieldSelector"].partition("spec.nodeName=")[2]])
         self._read += size
         return reply
 
 
-def _page(call: Call, items: Sequence[str]) -> tuple[Reply, int]:
+def _page(call: BoundaryCall, items: Sequence[str]) -> tuple[HttpReply, int]:
     start = int(call.params.get("continue", 0))
     end = start + int(call.params["limit"])
     metadata = json.dumps({"resourceVersion": "1", "continue": str(end) if end < len(items) else ""})
     page = items[start:end]
-    return Reply(200, f'{{"metadata":{metadata},"items":[{",".join(page)}]}}'.encode()), len(page)
+    return HttpReply(200, f'{{"metadata":{metadata},"items":[{",".join(page)}]}}'.encode()), len(page)
 
 
 _CONTAINERS = json.dumps(

@@ -10,8 +10,8 @@ from node_labeler.model import ROLE_PREFIX, Entry, value_problem
 from node_labeler.own_keys import FACT_PREFIX, FACTS
 from node_labeler.tags.protection import is_reserved, protection_problem
 from node_labeler.tags.resource import FACTS_TAG, numbered_tag
-from node_labeler_cli.check.judge import Refused
-from node_labeler_cli.check.places import Effect, Platform
+from node_labeler_cli.check.judge import RefusedLabel
+from node_labeler_cli.check.places import LabelEffect, Platform
 from node_labeler_cli.check.rule import is_dynamic
 
 _NATIVE = {
@@ -55,7 +55,7 @@ class Fixer:
         self._allowed = allowed
         self._keys: dict[str, str] = {}
 
-    def fix(self, label: Refused) -> tuple[str, str]:
+    def fix(self, label: RefusedLabel) -> tuple[str, str]:
         """Return the advice, and what to paste."""
         fact = label.key.removeprefix(FACT_PREFIX)
         if fact in FACTS:
@@ -72,13 +72,16 @@ class Fixer:
         if self._off_aws:
             advice = f"{start} it here. Tags work only on AWS, so label the Node yourself once it has joined:"
             return advice, f'kubectl label node "$NODE" {shlex.quote(f"{label.key}={label.value}")}'
-        if label.effect is Effect.MANAGED and label.platform in {Platform.TERRAFORM, Platform.CLOUDFORMATION}:
+        if label.effect is LabelEffect.MANAGED and label.platform in {
+            Platform.TERRAFORM,
+            Platform.CLOUDFORMATION,
+        }:
             home, snippet = "add this to the node group's own tags", self._map_entry(label.platform, *tag)
         else:
             home, snippet = self._snippet(label, *tag)
         return f"{start} it here and {home}{''.join(f' ({each})' for each in caveats)}:", snippet
 
-    def _tag(self, label: Refused) -> tuple[str, str]:
+    def _tag(self, label: RefusedLabel) -> tuple[str, str]:
         kind, item = "labels", f"{label.key}={label.value}"
         if label.key.startswith(ROLE_PREFIX):
             role = label.key.removeprefix(ROLE_PREFIX) or "ROLE"
@@ -89,7 +92,7 @@ class Fixer:
             self._taken.add(self._keys[item])
         return self._keys[item], item
 
-    def _caveats(self, label: Refused) -> list[str]:
+    def _caveats(self, label: RefusedLabel) -> list[str]:
         caveats = []
         if protection_problem(Entry(label.key, label.value), self._allowed):
             caveats.append(f"it is protected, so also list {label.key} in the stack's AllowProtected")
@@ -111,7 +114,7 @@ class Fixer:
             return "the node group's autoscaling_group_tags"
         return next((home for sign, home in _TERRAFORM_HOMES.items() if sign in self._text), None)
 
-    def _snippet(self, label: Refused, key: str, value: str) -> tuple[str, str]:
+    def _snippet(self, label: RefusedLabel, key: str, value: str) -> tuple[str, str]:
         """Say where the tag goes, and how it is written there."""
         platform, quoted = label.platform, json.dumps(value)
         if platform in _TAG_MAPS:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from node_labeler_cli.check.templates import CONTROL, EXPRESSION
-from node_labeler_cli.check.tree import Text
+from node_labeler_cli.check.tree import PlacedText
 
 _SUBSTITUTION = rf"{EXPRESSION}|\$\((?:[^()]{{1,500}}+|\([^()]{{0,500}}+\)){{0,20}}+\)|`[^`]{{0,500}}+`"
 _GAP = r"(?:[ \t]|\\\n)"
@@ -39,7 +39,7 @@ _ONE_COMMAND = r"""(?:(?!["']\s++(?::|if|else)\s)[^\n;&|]|(?<=\\)\n){0,2000}?"""
 _TWO_TAINT_FLAGS = re.compile(rf"{TAINTS_FLAG}[= ]{_ONE_COMMAND}(?={TAINTS_FLAG}[= ])")
 
 
-def label_lists(code: Text) -> Iterator[Text]:
+def label_lists(code: PlacedText) -> Iterator[PlacedText]:
     for found in _LIST.finditer(code.value):
         yield code.part(*found.span("value"))
     # A config file that the script writes with echo or printf, perhaps a line at a time.
@@ -49,7 +49,7 @@ def label_lists(code: Text) -> Iterator[Text]:
             yield code.part(start + item.start(1), start + item.end(1))
 
 
-def label_items(text: Text) -> Iterator[tuple[int, str]]:
+def label_items(text: PlacedText) -> Iterator[tuple[int, str]]:
     """Yield each item of a comma-separated list with its offset, less the quoting around it."""
     # A template's `if` parts items, and a shell default is an item beside its variable. Lengths are kept.
     value = re.sub(EXPRESSION, lambda f: "," * len(f[0]) if CONTROL.match(f[0]) else f[0], text.value)
@@ -60,7 +60,7 @@ def label_items(text: Text) -> Iterator[tuple[int, str]]:
             yield found.start(), item
 
 
-def second_taint_flags(code: Text) -> Iterator[int]:
+def second_taint_flags(code: PlacedText) -> Iterator[int]:
     """Yield the line of each such flag that follows another on one command line."""
     file = code
     while file.parent:
@@ -73,12 +73,12 @@ def second_taint_flags(code: Text) -> Iterator[int]:
             yield second
 
 
-def handed_on(code: Text) -> Iterator[tuple[str, Text]]:
+def handed_on(code: PlacedText) -> Iterator[tuple[str, PlacedText]]:
     """Yield each variable that is handed to the kubelet whole, as its flags."""
     return ((found["name"], code.part(*found.span("value"))) for found in _HANDED_ON.finditer(code.value))
 
 
-def tags(code: Text) -> Iterator[tuple[Text, Text]]:
+def tags(code: PlacedText) -> Iterator[tuple[PlacedText, PlacedText]]:
     """Yield our tags, in any of the AWS CLI's spellings."""
     for found in _TAG.finditer(code.value):
         start, end = found.span(found.lastgroup or 0)

@@ -6,14 +6,16 @@ from itertools import accumulate, islice
 
 from tree_sitter import Language, Node, Parser
 
-from node_labeler_cli.check.limits import MAX_VALUES, Budget, Unreadable, check_depth
-from node_labeler_cli.check.tree import Text
+from node_labeler_cli.check.limits import MAX_VALUES, FileBudget, Unreadable, check_depth
+from node_labeler_cli.check.tree import PlacedText
 
 _TOKEN = re.compile(r"[\w+/]+|\S")
 
 
-class Parsed:
-    def __init__(self, text: Text, language: object, budget: Budget, source: str | None = None) -> None:
+class ParsedText:
+    def __init__(
+        self, text: PlacedText, language: object, budget: FileBudget, source: str | None = None
+    ) -> None:
         """`source` stands in for the text, character for character."""
         source = text.value if source is None else source
         # The limits come first: once the parser has the text, nothing can stop it.
@@ -27,7 +29,7 @@ class Parsed:
         self._tree = Parser(Language(language)).parse(data + b"\n")
         self.root = self._tree.root_node
 
-    def text(self, node: Node, value: str | None = None) -> Text:
+    def text(self, node: Node, value: str | None = None) -> PlacedText:
         return self._text.part(node.start_byte, min(node.end_byte, len(self._text.value)), value)
 
     def nodes(self) -> Iterator[Node]:

@@ -9,30 +9,30 @@ from node_labeler.model import Owner
 from node_labeler.reasons import Failure
 from node_labeler.tags.resource import Resource, canonical, is_ours, near_miss
 from node_labeler_cli.check.flags import TAINTS_FLAG, label_items, second_taint_flags
-from node_labeler_cli.check.limits import MAX_RESULTS, Budget, OverLimit, check_depth
-from node_labeler_cli.check.places import Effect, Platform
+from node_labeler_cli.check.limits import MAX_RESULTS, FileBudget, OverLimit, check_depth
+from node_labeler_cli.check.places import LabelEffect, Platform
 from node_labeler_cli.check.rule import is_dynamic, kubelet_refuses
-from node_labeler_cli.check.scope import Scope
+from node_labeler_cli.check.scope import FileScope
 from node_labeler_cli.check.templates import EXPRESSION
-from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree
+from node_labeler_cli.check.tree import Computed, Map, PlacedText, Seq, Tree
 
 
 @dataclass(frozen=True)
-class Refused:
+class RefusedLabel:
     line: int
     key: str
     value: str
-    effect: Effect
+    effect: LabelEffect
     platform: Platform | None
 
 
 @dataclass
-class Judge:
+class LabelJudge:
     """Keeps the results of one file."""
 
     allowed: Set[str] = frozenset()
-    budget: Budget = field(default_factory=Budget)
-    refused: dict[tuple[int, str], Refused] = field(default_factory=dict)
+    budget: FileBudget = field(default_factory=FileBudget)
+    refused: dict[tuple[int, str], RefusedLabel] = field(default_factory=dict)
     wrong_tags: dict[tuple[int, str], str] = field(default_factory=dict)
     tags_seen: set[str] = field(default_factory=set)
     unchecked: dict[str, None] = field(default_factory=dict)
@@ -41,14 +41,14 @@ class Judge:
     holds_secrets: bool = False
     """Whether the file is a Terraform plan, whose lines must not be quoted."""
 
-    def labels(self, tree: Tree, effect: Effect, scope: Scope, depth: int = 0) -> None:
+    def labels(self, tree: Tree, effect: LabelEffect, scope: FileScope, depth: int = 0) -> None:
         """Judge labels in any shape: a map, a list, or a string with commas."""
         self.budget.spend_values()
         check_depth(depth)
         match tree:
             case Map(pairs):
                 for key, value in pairs:
-                    text = value.value if isinstance(value, Text) else ""
+                    text = value.value if isinstance(value, PlacedText) else ""
                     text = f"${{{value.source.value}}}" if isinstance(value, Computed) else text
                     self._label(key, 0, key.value, text, effect, scope)
             case Seq(items):
@@ -56,11 +56,11 @@ class Judge:
                     self.labels(item, effect, scope, depth + 1)
             case Computed(source):
                 self.cannot_judge(source, "these labels are computed elsewhere")
-            case Text():
+            case PlacedText():
                 for offset, written in label_items(tree):
                     self._item(tree, offset, written, effect, scope, depth)
 
-    def tags(self, pairs: Sequence[tuple[Text, Tree]]) -> None:
+    def tags(self, pairs: Sequence[tuple[PlacedText, Tree]]) -> None:
         """Read one resource's `node-labeler:` tags with the functions' own parser.
 
         A file does not say which resource that is, so they are read as the cluster's, which may name hosts.
@@ -78,7 +78,7 @@ class Judge:
                     self._count()
                     self.wrong_tags[key.line_of(key.value), key.value] = problem
 
-    def mention(self, text: Text, offset: int, key: str) -> None:
+    def mention(self, text: PlacedText, offset: int, key: str) -> None:
         """List a key that no reader traced to where it is used."""
         word = text.value[offset : offset + 9]
         line, why = text.line_of(word, offset), f"a kubelet would refuse {key[:200]}, and this may reach one"
@@ -86,15 +86,17 @@ class Judge:
         if not any(at == line and fixed in traced for at, traced in self.refused):
             self.cannot_judge(text, why, offset, word)
 
-    def command_line(self, code: Text) -> None:
+    def command_line(self, code: PlacedText) -> None:
         advice = "Give the flag once, with all the taints separated by commas."
         self.wrong_tags |= {(line, TAINTS_FLAG): advice for line in second_taint_flags(code)}
 
-    def cannot_judge(self, text: Text, why: str, offset: int = 0, word: str = "") -> None:
+    def cannot_judge(self, text: PlacedText, why: str, offset: int = 0, word: str = "") -> None:
         self._count()
         self.unchecked[f"line {text.line_of(word, offset)}: {why}"] = None
 
-    def _item(self, text: Text, offset: int, item: str, effect: Effect, scope: Scope, depth: int) -> None:
+    def _item(
+        self, text: PlacedText, offset: int, item: str, effect: LabelEffect, scope: FileScope, depth: int
+    ) -> None:
         name = scope.reference(item)
         self.budget.spend_values(10 if name else 1)  # Following a variable is that much more work.
         if name and name not in scope.following:
@@ -105,10 +107,14 @@ class Judge:
             key = re.sub(rf"({EXPRESSION})|=.*", lambda found: found[1] or "", item)
             self._label(text, offset, key.strip(), item[len(key) + 1 :].strip(), effect, scope)
 
-    def _label(self, text: Text, offset: int, key: str, value: str, effect: Effect, scope: Scope) -> None:
+    def _label(
+        self, text: PlacedText, offset: int, key: str, value: str, effect: LabelEffect, scope: FileScope
+    ) -> None:
         verdict = kubelet_refuses(key)
         # Karpenter kept this prefix from the kubelet, and set it itself.
-        if verdict is False or (effect is Effect.PROVISIONER and "node-restriction.kubernetes.io/" in key):
+        if verdict is False or (
+            effect is LabelEffect.PROVISIONER and "node-restriction.kubernetes.io/" in key
+        ):
             return
         word = key.partition("/")[0]
         offset = max(text.value.find(word, offset), offset)
@@ -117,7 +123,7 @@ class Judge:
             return
         self._count()
         line = text.line_of(word, offset)
-        self.refused.setdefault((line, key), Refused(line, key, value, effect, scope.platform))
+        self.refused.setdefault((line, key), RefusedLabel(line, key, value, effect, scope.platform))
 
     def _count(self) -> None:
         self._results += 1
@@ -128,12 +134,14 @@ class Judge:
 def _tag_values(tree: Tree) -> list[str | None]:
     """A list is the branches of a conditional or, like a map, the argument of Terraform's jsonencode."""
     match tree:
-        case Text(value):
+        case PlacedText(value):
             return [value]
         case Seq(items):
             return [value for item in items for value in _tag_values(item)]
-        case Map(pairs) if all(isinstance(value, Text) for _, value in pairs):
-            return [json.dumps({key.value: value.value for key, value in pairs if isinstance(value, Text)})]
+        case Map(pairs) if all(isinstance(value, PlacedText) for _, value in pairs):
+            return [
+                json.dumps({key.value: value.value for key, value in pairs if isinstance(value, PlacedText)})
+            ]
     return [None]
 
 

@@ -23,7 +23,7 @@ class Unreadable(Exception):
         self.offset = offset
 
 
-class Budget:
+class FileBudget:
     def __init__(self) -> None:
         self._values = 0
         self.bytes_left = MAX_BYTES

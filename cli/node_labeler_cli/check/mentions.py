@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
 
-from node_labeler_cli.check.limits import Budget
+from node_labeler_cli.check.limits import FileBudget
 from node_labeler_cli.check.places import WORKLOADS
 from node_labeler_cli.check.rule import kubelet_refuses
 from node_labeler_cli.check.templates import EXPRESSION
@@ -77,7 +77,7 @@ _CLOSED = re.compile(r"\([^(){}\[\]]*+\)|\{[^(){}\[\]]*+\}|\[[^(){}\[\]]*+\]")
 _NAME = re.compile(r"node-labeler:[\w:-]*+|[A-Za-z][\w+-]*+")
 
 
-def unexcused_keys(text: str, budget: Budget) -> Iterator[tuple[int, str]]:
+def unexcused_keys(text: str, budget: FileBudget) -> Iterator[tuple[int, str]]:
     """Yield the offset and spelling of each key whose place is not known to be harmless."""
     for found in chain(_KEY.finditer(text), _other_keys_near_pools(text)):
         budget.spend_values(50)
@@ -137,7 +137,7 @@ class _Place:
         return by_tool or by_pod or bool(_HARMLESS_NAME.fullmatch(nearest) or _HARMLESS_PLACE.match(place))
 
 
-def _only_for_kubectl(line: str, text: str, budget: Budget) -> bool:
+def _only_for_kubectl(line: str, text: str, budget: FileBudget) -> bool:
     """Say whether the line sets a shell variable that is used, and by nothing but kubectl or its like."""
     if not (assigned := _ASSIGNMENT.fullmatch(line)):
         return False

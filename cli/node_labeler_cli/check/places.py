@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import Enum
 
-from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree, members
+from node_labeler_cli.check.tree import Computed, Map, PlacedText, Seq, Tree, members
 
 
 class Platform(Enum):
@@ -16,7 +16,7 @@ class Platform(Enum):
     TERRAFORM = "Terraform"
 
 
-class Effect(Enum):
+class LabelEffect(Enum):
     KUBELET = "The kubelet would exit at start-up, and the node would never join."
     AGENT = "The k3s or RKE2 agent would exit at start-up, and the node would never join."
     EKSCTL = "eksctl would reject the config; older versions pass it to a kubelet that exits."
@@ -79,28 +79,28 @@ def kind_of(tree: Map) -> str:
     return tree.text("Type") if tree.get("Properties") else ""
 
 
-def effect_at(kind: str, path: Sequence[str]) -> Effect | None:
+def effect_at(kind: str, path: Sequence[str]) -> LabelEffect | None:
     """Return what a refused label does here, or None if no kubelet gets it. `path` has no list indices."""
     match kind, path:
         case _, [*_, "node-label" | "node-label+"] | [*_, "agentConfig", "nodeLabels"]:
-            return Effect.AGENT
+            return LabelEffect.AGENT
         case _, [*_, "node-labels"]:
-            return Effect.KUBELET
+            return LabelEffect.KUBELET
         case ("Cluster", ["nodes", "labels"]) | ("Simple", ["options", "k3s", "nodeLabels", "label"]):
-            return Effect.KUBELET  # These are kind's and k3d's.
+            return LabelEffect.KUBELET  # These are kind's and k3d's.
         case "ClusterConfig" | "", [*_, "nodeGroups" | "managedNodeGroups", "labels"]:
-            return Effect.EKSCTL
+            return LabelEffect.EKSCTL
         case "Provisioner", [*_, "spec", "labels"]:
-            return Effect.PROVISIONER
+            return LabelEffect.PROVISIONER
         case (
             ("AWSManagedMachinePool", [*_, "spec", "labels"])
             | ("AWS::EKS::Nodegroup", [*_, "Properties", "Labels"])
             | ("node-group module", ["module", _, "labels" | "kubernetes_labels"])
             | (_, ["resource", "aws_eks_node_group", _, "labels"])
         ):
-            return Effect.MANAGED
+            return LabelEffect.MANAGED
         case _, [*_, "labels" | "k8s_labels"] if any(map(holds_groups, path[-4:-1])):
-            return Effect.MANAGED
+            return LabelEffect.MANAGED
     return None
 
 
@@ -115,5 +115,5 @@ def split_flags(tree: Map | Seq) -> list[Tree]:
     return [
         after
         for item, after in zip(tree.items, tree.items[1:], strict=False)
-        if isinstance(item, Text) and item.value in flags
+        if isinstance(item, PlacedText) and item.value in flags
     ]

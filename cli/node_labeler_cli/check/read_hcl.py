@@ -6,9 +6,9 @@ import textwrap
 import tree_sitter_hcl
 from tree_sitter import Node
 
-from node_labeler_cli.check.grammar import Parsed, children
-from node_labeler_cli.check.limits import Budget, Unreadable, check_depth
-from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree
+from node_labeler_cli.check.grammar import ParsedText, children
+from node_labeler_cli.check.limits import FileBudget, Unreadable, check_depth
+from node_labeler_cli.check.tree import Computed, Map, PlacedText, Seq, Tree
 
 _PASS_THROUGH = re.compile(
     r"merge|concat|flatten|coalesce|try|to(map|list|set)|(json|yaml|base64)encode|base64gzip"
@@ -19,14 +19,14 @@ _WRAPPERS = frozenset({"expression", "literal_value", "template_expr", "collecti
 _PUNCTUATION = re.compile(r"(block|object|tuple)_(start|end)")
 
 
-def read_hcl(text: Text, budget: Budget) -> tuple[Map, Unreadable | None]:
-    parsed = Parsed(text, tree_sitter_hcl.language(), budget)
+def read_hcl(text: PlacedText, budget: FileBudget) -> tuple[Map, Unreadable | None]:
+    parsed = ParsedText(text, tree_sitter_hcl.language(), budget)
     return Map(_pairs(parsed, parsed.root, 0)), parsed.error("HCL")
 
 
-def _pairs(parsed: Parsed, parent: Node, depth: int) -> list[tuple[Text, Tree]]:
+def _pairs(parsed: ParsedText, parent: Node, depth: int) -> list[tuple[PlacedText, Tree]]:
     check_depth(depth)
-    pairs: list[tuple[Text, Tree]] = []
+    pairs: list[tuple[PlacedText, Tree]] = []
     for node in children(parent):
         parts = _operands(node)
         if node.type in {"attribute", "object_elem"} and len(parts) > 1:
@@ -42,12 +42,12 @@ def _pairs(parsed: Parsed, parent: Node, depth: int) -> list[tuple[Text, Tree]]:
     return pairs
 
 
-def _key(parsed: Parsed, node: Node) -> Text:
+def _key(parsed: ParsedText, node: Node) -> PlacedText:
     raw = parsed.text(node).value
     return parsed.text(node, f"${{{raw[1:-1]}}}" if raw.startswith("(") else raw.strip('"'))
 
 
-def _value(parsed: Parsed, node: Node, depth: int) -> Tree:
+def _value(parsed: ParsedText, node: Node, depth: int) -> Tree:
     check_depth(depth)
     parts, raw = _operands(node), parsed.text(node)
     while node.type in _WRAPPERS and len(parts) == 1:
@@ -68,7 +68,7 @@ def _value(parsed: Parsed, node: Node, depth: int) -> Tree:
     return _expression(parsed, node, parts, depth)
 
 
-def _expression(parsed: Parsed, node: Node, parts: list[Node], depth: int) -> Tree:
+def _expression(parsed: ParsedText, node: Node, parts: list[Node], depth: int) -> Tree:
     name = ""
     if node.type == "function_call" and parts:
         name, parts = parsed.text(parts[0]).value, [each for part in parts[1:] for each in _operands(part)]
@@ -80,10 +80,12 @@ def _expression(parsed: Parsed, node: Node, parts: list[Node], depth: int) -> Tr
     if _PASS_THROUGH.fullmatch(name) or (node.type == "expression" and len(values) == 1):
         return values[0] if len(values) == 1 else Seq(values)
     match name, values:
-        case "join", [Text(separator), Seq(items)] if len(separator) < 10 and all(
-            isinstance(i, Text) for i in items
+        case "join", [PlacedText(separator), Seq(items)] if len(separator) < 10 and all(
+            isinstance(i, PlacedText) for i in items
         ):
-            return parsed.text(node, separator.join(item.value for item in items if isinstance(item, Text)))
+            return parsed.text(
+                node, separator.join(item.value for item in items if isinstance(item, PlacedText))
+            )
     return Computed(parsed.text(node), values)
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import tree_sitter_bash
 
-from node_labeler_cli.check.grammar import Parsed
-from node_labeler_cli.check.limits import Budget
-from node_labeler_cli.check.tree import Text, Tree
+from node_labeler_cli.check.grammar import ParsedText
+from node_labeler_cli.check.limits import FileBudget
+from node_labeler_cli.check.tree import PlacedText, Tree
 
 _PRINTS = frozenset({"echo", "printf", "Write-Host", "Write-Output"})
 _NEVER_CONFIGURES = frozenset({"grep", "egrep", "logger"})
@@ -24,15 +24,15 @@ _POWERSHELL_ONLY = re.compile(r"(?ms)^[ \t]*+<#.*?(#>|\Z)|</?powershell>")
 
 @dataclass
 class Script:
-    code: Text
+    code: PlacedText
     """This is the script with its comments, messages and here-documents blanked out."""
-    documents: list[Text] = field(default_factory=list)
+    documents: list[PlacedText] = field(default_factory=list)
     variables: defaultdict[str, list[Tree]] = field(default_factory=lambda: defaultdict(list))
 
 
-def read_shell(text: Text, budget: Budget) -> Script:
+def read_shell(text: PlacedText, budget: FileBudget) -> Script:
     source = _POWERSHELL_ONLY.sub(lambda found: _blank(found[0]), text.value)
-    parsed = Parsed(text, tree_sitter_bash.language(), budget, source)
+    parsed = ParsedText(text, tree_sitter_bash.language(), budget, source)
     script, code = Script(text), list(source)
     # With each node, whether its output is kept. An `echo` to a file may well be writing the kubelet's flags.
     stack = [(parsed.root, False)]

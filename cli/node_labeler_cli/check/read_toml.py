@@ -7,17 +7,17 @@ from contextlib import suppress
 import tree_sitter_toml
 from tree_sitter import Node
 
-from node_labeler_cli.check.grammar import Parsed, children
-from node_labeler_cli.check.limits import Budget, Unreadable, check_depth
+from node_labeler_cli.check.grammar import ParsedText, children
+from node_labeler_cli.check.limits import FileBudget, Unreadable, check_depth
 from node_labeler_cli.check.templates import mask
-from node_labeler_cli.check.tree import Map, Seq, Text, Tree
+from node_labeler_cli.check.tree import Map, PlacedText, Seq, Tree
 
 
-def read_toml(text: Text, budget: Budget) -> tuple[Tree, Unreadable | None]:
+def read_toml(text: PlacedText, budget: FileBudget) -> tuple[Tree, Unreadable | None]:
     masked = mask(text.value, budget)
     # A masked value reads as digits, which is a valid key and a valid number.
     source = "".join("1" if char >= "\ue000" else char for char in masked.value)
-    parsed = Parsed(text, tree_sitter_toml.language(), budget, source)
+    parsed = ParsedText(text, tree_sitter_toml.language(), budget, source)
     pairs = _pairs(parsed, parsed.root, 0)
     # A line that a template writes is a key, as yet unknown, of the table above it.
     tables = [node for node in children(parsed.root) if node.type == "table"]
@@ -28,9 +28,9 @@ def read_toml(text: Text, budget: Budget) -> tuple[Tree, Unreadable | None]:
     return Map(pairs), parsed.error("TOML")
 
 
-def _pairs(parsed: Parsed, parent: Node, depth: int) -> list[tuple[Text, Tree]]:
+def _pairs(parsed: ParsedText, parent: Node, depth: int) -> list[tuple[PlacedText, Tree]]:
     check_depth(depth)
-    pairs: list[tuple[Text, Tree]] = []
+    pairs: list[tuple[PlacedText, Tree]] = []
     for node in children(parent):
         parts = children(node)
         if node.type == "pair" and len(parts) > 1:
@@ -44,20 +44,20 @@ def _pairs(parsed: Parsed, parent: Node, depth: int) -> list[tuple[Text, Tree]]:
     return pairs
 
 
-def _nested(keys: list[Text], value: Tree) -> tuple[Text, Tree]:
+def _nested(keys: list[PlacedText], value: Tree) -> tuple[PlacedText, Tree]:
     for key in reversed(keys[1:]):
         value = Map([(key, value)])
     return keys[0], value
 
 
-def _keys(parsed: Parsed, node: Node, depth: int) -> list[Text]:
+def _keys(parsed: ParsedText, node: Node, depth: int) -> list[PlacedText]:
     check_depth(depth)
     if node.type == "dotted_key":
         return [key for part in children(node) for key in _keys(parsed, part, depth + 1)]
     return [_string(parsed, node)]
 
 
-def _value(parsed: Parsed, node: Node, depth: int) -> Tree:
+def _value(parsed: ParsedText, node: Node, depth: int) -> Tree:
     check_depth(depth)
     if node.type == "inline_table":
         return Map(_pairs(parsed, node, depth))
@@ -66,7 +66,7 @@ def _value(parsed: Parsed, node: Node, depth: int) -> Tree:
     return _string(parsed, node)
 
 
-def _string(parsed: Parsed, node: Node) -> Text:
+def _string(parsed: ParsedText, node: Node) -> PlacedText:
     raw = parsed.text(node)
     if node.type in {"string", "quoted_key"}:
         with suppress(tomllib.TOMLDecodeError):

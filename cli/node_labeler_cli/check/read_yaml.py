@@ -8,9 +8,9 @@ from typing import Any
 import yaml
 
 from node_labeler_cli.check.languages import JSON_COMMENT, JSON_START
-from node_labeler_cli.check.limits import MAX_VALUES, Budget, Unreadable, check_depth
+from node_labeler_cli.check.limits import MAX_VALUES, FileBudget, Unreadable, check_depth
 from node_labeler_cli.check.templates import Masked, mask
-from node_labeler_cli.check.tree import Computed, Map, Seq, Text, Tree
+from node_labeler_cli.check.tree import Computed, Map, PlacedText, Seq, Tree
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _LABEL_KEYS = re.compile(r"(?i)(node-?)?labels?\+?|kubelet-?(extra)?args?\+?|flags")
@@ -25,13 +25,13 @@ _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 """Half of an emoji as JSON writes it, which YAML forbids."""
 
 
-def documents(text: Text) -> Iterator[Text]:
+def documents(text: PlacedText) -> Iterator[PlacedText]:
     """Split apart, so that one broken document does not hide the others."""
     starts = [found.start() for found in re.finditer(r"(?m)^---(?=\s|$)", text.value)]
     return (text.part(start, end) for start, end in pairwise([0, *starts, len(text.value)]) if start < end)
 
 
-def read_yaml(text: Text, budget: Budget) -> Tree | None:
+def read_yaml(text: PlacedText, budget: FileBudget) -> Tree | None:
     """Read one document. Raise `Unreadable` if it is not YAML, even with its template syntax hidden."""
     if (separators := sum(map(text.value.count, ("- ", ": ", ",")))) > MAX_VALUES:
         budget.spend_values(separators)  # This refuses the file now, rather than after parsing that much.
@@ -58,14 +58,14 @@ def _as_yaml(source: str) -> str:
 
 def _matters(key: str, value: Tree) -> bool:
     """Say whether lines that a template writes under this key could hold labels that we would then miss."""
-    all_included = isinstance(value, Text) and not value.value.strip()
+    all_included = isinstance(value, PlacedText) and not value.value.strip()
     return bool(_LABEL_KEYS.fullmatch(key)) or (all_included and key.lower() == "userdata")
 
 
 class _Composer:
     """Works from the parser's events, so that depth and the growth of anchors are bounded as they come."""
 
-    def __init__(self, text: Text, masked: Masked, budget: Budget) -> None:
+    def __init__(self, text: PlacedText, masked: Masked, budget: FileBudget) -> None:
         self._text = text
         self._masked = masked
         self._budget = budget
@@ -102,10 +102,10 @@ class _Composer:
         return tree
 
     def _map(self, items: list[Tree]) -> Map:
-        pairs: list[tuple[Text, Tree]] = []
-        merged: list[tuple[Text, Tree]] = []
+        pairs: list[tuple[PlacedText, Tree]] = []
+        merged: list[tuple[PlacedText, Tree]] = []
         for key, value in zip(items[::2], items[1::2], strict=True):
-            if not isinstance(key, Text):
+            if not isinstance(key, PlacedText):
                 continue
             if key.value == "<<":
                 sources = value.items if isinstance(value, Seq) else [value]
@@ -125,19 +125,19 @@ class _Composer:
         if isinstance(tree, Map) and len(tree.pairs) == 1 and re.match("Ref$|Fn::", tree.pairs[0][0].value):
             name, argument = tree.pairs[0][0].value.removeprefix("Fn::"), tree.pairs[0][1]
         match name, argument:
-            case "Ref" | "GetAtt" | "ImportValue", Text(value):
+            case "Ref" | "GetAtt" | "ImportValue", PlacedText(value):
                 return self._text.part(start, end, f"${{{value}}}")
-            case "Base64" | "Sub", Text() | Computed():
+            case "Base64" | "Sub", PlacedText() | Computed():
                 return argument
-            case "Sub", Seq([Text() as template, *_]):
+            case "Sub", Seq([PlacedText() as template, *_]):
                 return template
             case "If", Seq([_, *branches]):
                 return Seq(branches)
-            case "Join", Seq([Text(separator), Seq(parts)]):
-                words = [part.value if isinstance(part, Text) else "${...}" for part in parts]
+            case "Join", Seq([PlacedText(separator), Seq(parts)]):
+                words = [part.value if isinstance(part, PlacedText) else "${...}" for part in parts]
                 self._budget.spend_bytes(sum(len(word) + len(separator) for word in words))
                 joined = self._text.part(start, end, separator.join(words))
-                rest = [part for part in parts if not isinstance(part, Text)]
+                rest = [part for part in parts if not isinstance(part, PlacedText)]
                 return Seq([joined, *rest]) if rest else joined
             case "FindInMap" | "Select" | "ImportValue" | "GetAtt" | "Join", _:
                 return Computed(self._text.part(start, end), [argument])

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from node_labeler_cli.check.places import Platform, platform_of
-from node_labeler_cli.check.tree import Map, Text, Tree, members
+from node_labeler_cli.check.tree import Map, PlacedText, Tree, members
 
 _REFERENCE = re.compile(r"\$\{?([\w.:-]+)\}?")
 
 
 @dataclass(frozen=True)
-class Scope:
+class FileScope:
     platform: Platform | None = None
     variables: ChainMap[str, Sequence[Tree]] = field(default_factory=ChainMap)
     defaults: Set[str] = frozenset()
@@ -29,17 +29,19 @@ class Scope:
     def spells_out(self, variable: str) -> bool:
         """Say whether the file fixes the variable's value, to something other than one more variable."""
         values = self.variables.get(variable, ())
-        passed_on = any(isinstance(each, Text) and re.fullmatch(r'"?\$\S+', each.value) for each in values)
+        passed_on = any(
+            isinstance(each, PlacedText) and re.fullmatch(r'"?\$\S+', each.value) for each in values
+        )
         return bool(values) and not passed_on and variable not in self.defaults
 
-    def knowing(self, variables: Mapping[str, Sequence[Tree]]) -> "Scope":
+    def knowing(self, variables: Mapping[str, Sequence[Tree]]) -> "FileScope":
         return replace(self, variables=self.variables.new_child(dict(variables)))
 
-    def inside(self, variable: str) -> "Scope":
+    def inside(self, variable: str) -> "FileScope":
         return replace(self, following={*self.following, variable})
 
 
-def document_scope(tree: Tree, scope: Scope) -> Scope:
+def document_scope(tree: Tree, scope: FileScope) -> FileScope:
     platform = platform_of(tree)
     # A Kubernetes object has its own way to tag, whichever tool's file holds it.
     scope = replace(scope, platform=platform or scope.platform)
@@ -48,7 +50,7 @@ def document_scope(tree: Tree, scope: Scope) -> Scope:
     return terraform_scope(tree, scope) if platform is Platform.TERRAFORM else scope
 
 
-def terraform_scope(tree: Tree, scope: Scope) -> Scope:
+def terraform_scope(tree: Tree, scope: FileScope) -> FileScope:
     blocks = [(kind, name, value) for kind, block in members(tree) for name, value in members(block)]
     scope = replace(scope, platform=scope.platform or Platform.TERRAFORM)
     scope = scope.knowing({f"local.{name}": [value] for kind, name, value in blocks if kind == "locals"})
@@ -56,7 +58,7 @@ def terraform_scope(tree: Tree, scope: Scope) -> Scope:
     return _with_defaults(scope, declared, "default")
 
 
-def _with_defaults(scope: Scope, declared: Mapping[str, Tree], key: str) -> Scope:
+def _with_defaults(scope: FileScope, declared: Mapping[str, Tree], key: str) -> FileScope:
     defaults = {
         name: [value for each, value in members(fields) if each == key] for name, fields in declared.items()
     }

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from node_labeler_cli.check.limits import Budget
+from node_labeler_cli.check.limits import FileBudget
 
 _INLINE_IF = r"(?:\{[{%]|%\{)[-~ ]*+if\b[^,/\n]{0,300}?[{%][-~ ]*+end(?:if)?[-~ ]*+%?\}\}?"
 """An `if` within a key or a value, as opposed to one that adds whole items."""
@@ -34,7 +34,7 @@ class Masked:
         return text if text.isascii() else _HOLE.sub(original, text)
 
 
-def mask(source: str, budget: Budget) -> Masked:
+def mask(source: str, budget: FileBudget) -> Masked:
     """Control flow becomes spaces, so both branches of an `if` are read. A value becomes a plain word."""
     budget.spend_values(source.count("{"))
     masked = Masked()

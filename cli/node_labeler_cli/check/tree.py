@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Text:
+class PlacedText:
     value: str
-    parent: "Text | None" = None
+    parent: "PlacedText | None" = None
     start: int = 0
     end: int = 0
     """With `start`, where in the parent's value it is written, in whatever encoding."""
 
-    def part(self, start: int, end: int, value: str | None = None) -> "Text":
-        return Text(self.value[start:end] if value is None else value, self, start, end)
+    def part(self, start: int, end: int, value: str | None = None) -> "PlacedText":
+        return PlacedText(self.value[start:end] if value is None else value, self, start, end)
 
     def line_of(self, word: str, offset: int = 0) -> int:
         """Return the outer file's line for `word` at `offset`.
@@ -36,7 +36,7 @@ class Text:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Map:
-    pairs: list[tuple[Text, "Tree"]]
+    pairs: list[tuple[PlacedText, "Tree"]]
     """A key may repeat, as in the two branches of a template's `if`."""
 
     def get(self, *keys: str) -> "Tree | None":
@@ -44,7 +44,7 @@ class Map:
 
     def text(self, *keys: str) -> str:
         value = self.get(*keys)
-        return value.value if isinstance(value, Text) else ""
+        return value.value if isinstance(value, PlacedText) else ""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -56,11 +56,11 @@ class Seq:
 class Computed:
     """An expression whose result cannot be known here, with the parts of it that can still be read."""
 
-    source: Text
+    source: PlacedText
     parts: list["Tree"]
 
 
-Tree = Text | Map | Seq | Computed
+Tree = PlacedText | Map | Seq | Computed
 
 
 def members(tree: Tree | None) -> Iterator[tuple[str, Tree]]:

@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from node_labeler_cli.check.limits import MAX_LAYERS, Budget, OverLimit, Unreadable
-from node_labeler_cli.check.tree import Text
+from node_labeler_cli.check.limits import MAX_LAYERS, FileBudget, OverLimit, Unreadable
+from node_labeler_cli.check.tree import PlacedText
 
 GZIP = b"\x1f\x8b"
 
@@ -21,7 +21,7 @@ _WORDS = re.compile(rb"[\0\s -~]{16}")
 _MULTIPART = re.compile(r"(?i)\s*+(?:[\w-]++:.*+\n){0,10}?content-type:\s*+multipart/")
 
 
-def decode(content: bytes, budget: Budget) -> str | None:
+def decode(content: bytes, budget: FileBudget) -> str | None:
     """Return the text with plain line ends, or None if the content is not text."""
     for _ in range(MAX_LAYERS):
         if not content.startswith(GZIP):
@@ -42,7 +42,7 @@ def encoding_of(content: bytes) -> str | None:
     return None if "\0" in content[:4096].decode(encoding, "ignore").rstrip("\0") else encoding
 
 
-def base64_blobs(text: Text) -> Iterator[tuple[int, int, bytes]]:
+def base64_blobs(text: PlacedText) -> Iterator[tuple[int, int, bytes]]:
     """Yield where base64 stands and what it holds, if that has words or is gzip, unlike a key or a digest."""
     for found in _BLOB.finditer(text.value):
         # A short word after the long lines may be their last line, or the next word of a script.
@@ -58,7 +58,7 @@ def has_blob(value: str) -> bool:
     return bool(_BLOB.search(value))
 
 
-def mime_parts(text: Text, budget: Budget) -> list[tuple[int, int, bytes]]:
+def mime_parts(text: PlacedText, budget: FileBudget) -> list[tuple[int, int, bytes]]:
     """Return the place and content of each part of a multipart message. Any other text has no parts."""
     if not _MULTIPART.match(text.value):
         return []
@@ -79,7 +79,7 @@ def mime_parts(text: Text, budget: Budget) -> list[tuple[int, int, bytes]]:
     return parts
 
 
-def _gunzip(content: bytes, budget: Budget) -> bytes:
+def _gunzip(content: bytes, budget: FileBudget) -> bytes:
     try:
         unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(budget.bytes_left + 1)
     except (OSError, EOFError, zlib.error):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from node_labeler_cli.sandbox.account import CLUSTER, FUNCTION_KEY, OPERATOR_KEY, SECRET_KEY
-from node_labeler_cli.sandbox.server import Reply, Request, json_reply
+from node_labeler_cli.sandbox.server import HttpReply, HttpRequest, json_reply
 
 PREFIX = "k8s-aws-v1."
 LIFETIME = timedelta(minutes=15)
@@ -29,7 +29,7 @@ class Authenticator:
         self.cluster_id = CLUSTER
         """What a token must be signed for."""
 
-    def __call__(self, request: Request) -> Reply:
+    def __call__(self, request: HttpRequest) -> HttpReply:
         review = json.loads(request.body)
         signer = signer_of(review.pop("spec")["token"], datetime.now(UTC), self.cluster_id)
         entry = self.access_entries.get(signer or "")

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 
-class Clock:
+class SandboxClock:
     """Runs hook timeouts and in-process functions.
 
     Instances and Nodes are stamped with the real time, since the API server knows no other.

@@ -27,13 +27,13 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.test import Client
 
 from node_labeler_cli.sandbox.account import ACCOUNT, CLUSTER, FUNCTION_ROLE, REGION, SECRET_KEY, SETUP_KEY
-from node_labeler_cli.sandbox.boundary import Boundary, Call
-from node_labeler_cli.sandbox.clock import Clock
+from node_labeler_cli.sandbox.boundary import Boundary, BoundaryCall
+from node_labeler_cli.sandbox.clock import SandboxClock
 from node_labeler_cli.sandbox.control_plane import encode
 from node_labeler_cli.sandbox.faults import FIRST_PAGE, aws_error_reply, edit_reply
 from node_labeler_cli.sandbox.lifecycle import Lifecycle
 from node_labeler_cli.sandbox.manners import compressed_if_asked
-from node_labeler_cli.sandbox.server import Reply, Request, Server, json_reply
+from node_labeler_cli.sandbox.server import HttpReply, HttpRequest, Server, json_reply
 
 _REST_ACTIONS = {
     r"GET /clusters": "ListClusters",
@@ -58,7 +58,7 @@ class ReplySize(NamedTuple):
 
 
 class Cloud(Boundary):
-    def __init__(self, clock: Clock, stack: ExitStack) -> None:
+    def __init__(self, clock: SandboxClock, stack: ExitStack) -> None:
         super().__init__()
         self.clock = clock
         self._moto_lock = threading.RLock()  # moto is not thread-safe.
@@ -66,7 +66,7 @@ class Cloud(Boundary):
         self._session = boto3.Session(SETUP_KEY, SECRET_KEY, region_name=REGION)
         self._clients: dict[str, Any] = {}
         self.sizes: list[ReplySize] = []
-        self.stand_ins: dict[str, Callable[[Call], Reply]] = {
+        self.stand_ins: dict[str, Callable[[BoundaryCall], HttpReply]] = {
             "autoscaling:CompleteLifecycleAction": self._answer_hook,
             "autoscaling:RecordLifecycleActionHeartbeat": self._answer_hook,
             "autoscaling:DescribeWarmPool": self._describe_warm_pool,
@@ -133,12 +133,12 @@ class Cloud(Boundary):
         self.intercept("eks:DescribeCluster", edit)
         return cluster_id
 
-    def _respond(self, request: Request) -> Reply:
+    def _respond(self, request: HttpRequest) -> HttpReply:
         scope = re.search(
             r"Credential=([^/]+)/[^/]+/[^/]+/([^/]+)/", request.headers.get("authorization", "")
         )
         if not scope:
-            return Reply(403, b"Sign requests with the sandbox's credentials.")
+            return HttpReply(403, b"Sign requests with the sandbox's credentials.")
         params = dict(parse_qsl(request.body.decode(errors="replace")))
         route = f"{request.method} {urlsplit(request.target).path}"
         action = (
@@ -146,7 +146,7 @@ class Cloud(Boundary):
             or request.headers.get("x-amz-target", "").rpartition(".")[2]
             or next((name for pattern, name in _REST_ACTIONS.items() if re.fullmatch(pattern, route)), route)
         )
-        call = Call(f"{scope[2]}:{action}", params, request)
+        call = BoundaryCall(f"{scope[2]}:{action}", params, request)
         serve = partial(self.stand_ins.get(call.action, self.ask_moto), call)
         if scope[1] == SETUP_KEY:
             return serve()
@@ -156,7 +156,7 @@ class Cloud(Boundary):
             self.sizes.append(ReplySize(call.action, len(plain.body), len(sent.body)))
         return sent
 
-    def ask_moto(self, call: Call) -> Reply:
+    def ask_moto(self, call: BoundaryCall) -> HttpReply:
         request = call.request
         body = request.body.replace(f"&NextToken={FIRST_PAGE}".encode(), b"")
         headers = {name: value for name, value in request.headers.items() if name != "content-length"}
@@ -164,9 +164,9 @@ class Cloud(Boundary):
             reply = self._moto.open(request.target, method=request.method, headers=headers, data=body)
             if not call.action.partition(":")[2].startswith("Describe"):
                 self.lifecycle.catch_up()
-        return Reply(reply.status_code, reply.data, dict(reply.headers))
+        return HttpReply(reply.status_code, reply.data, dict(reply.headers))
 
-    def _answer_hook(self, call: Call) -> Reply:
+    def _answer_hook(self, call: BoundaryCall) -> HttpReply:
         with self.backend():
             if self.lifecycle.answer(call.params, call.params.get("LifecycleActionResult")):
                 return query_reply(call, "")
@@ -174,7 +174,7 @@ class Cloud(Boundary):
         which = f"token {token}" if token else f"instance ID {call.params.get('InstanceId')}"
         return aws_error_reply(call, "ValidationError", f"No active Lifecycle Action found with {which}")
 
-    def _eks_tags(self, call: Call) -> Reply:
+    def _eks_tags(self, call: BoundaryCall) -> HttpReply:
         """Handle EKS tags, since moto cannot tag a node group and accepts characters that EKS refuses."""
         url = urlsplit(call.request.target)
         arn = unquote(url.path.removeprefix("/tags/"))
@@ -194,7 +194,7 @@ class Cloud(Boundary):
             found.tags = {k: v for k, v in {**(found.tags or {}), **added}.items() if k not in removed}
             return json_reply({"tags": found.tags})
 
-    def _describe_warm_pool(self, call: Call) -> Reply:
+    def _describe_warm_pool(self, call: BoundaryCall) -> HttpReply:
         with self.backend():
             members = "".join(
                 f"<member><InstanceId>{member.instance_id}</InstanceId>"
@@ -204,9 +204,9 @@ class Cloud(Boundary):
         return query_reply(call, f"<Instances>{members}</Instances>")
 
 
-def query_reply(call: Call, content: str) -> Reply:
+def query_reply(call: BoundaryCall, content: str) -> HttpReply:
     name = call.params["Action"]
-    return Reply(200, f"<{name}Response><{name}Result>{content}</{name}Result></{name}Response>".encode())
+    return HttpReply(200, f"<{name}Response><{name}Result>{content}</{name}Result></{name}Response>".encode())
 
 
 def _add_address_filters(stack: ExitStack) -> None:

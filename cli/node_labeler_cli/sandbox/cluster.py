@@ -25,7 +25,7 @@ GATE_TAINT = f"{GATE}:NoSchedule"
 NOT_READY = "node.kubernetes.io/not-ready:NoSchedule"
 
 
-class Refused(SandboxError):
+class ApiRefusal(SandboxError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"{status} {message}")
         self.status = status
@@ -86,7 +86,7 @@ class NodeView:
         return GATE_TAINT in self.taints
 
 
-class Cluster:
+class SandboxCluster:
     def __init__(self, plane: ControlPlane) -> None:
         self.plane = plane
         self._audit_offset = 0
@@ -102,7 +102,7 @@ class Cluster:
         response = self.plane.http.request(method, self.plane.url + path, headers=headers, body=data)
         reply: Json = response.json()
         if response.status >= 400:
-            raise Refused(response.status, reply["message"])
+            raise ApiRefusal(response.status, reply["message"])
         return reply
 
     def kubectl(self, *arguments: str, stdin: str | None = None) -> str:

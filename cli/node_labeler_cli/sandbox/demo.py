@@ -8,9 +8,9 @@ from itertools import groupby
 from rich.console import Console
 
 from node_labeler_cli.sandbox.account import CLUSTER, terraform_name
-from node_labeler_cli.sandbox.cluster import NOT_READY, Refused
+from node_labeler_cli.sandbox.cluster import NOT_READY, ApiRefusal
 from node_labeler_cli.sandbox.errors import SandboxError
-from node_labeler_cli.sandbox.fleet import Instance
+from node_labeler_cli.sandbox.fleet import SandboxInstance
 from node_labeler_cli.sandbox.functions import Function
 from node_labeler_cli.sandbox.sandbox import Sandbox
 
@@ -29,7 +29,7 @@ class Story:
         self._step("A kubelet tries to give itself a role")
         try:
             sandbox.cluster.register("ip-10-0-0-9.ec2.internal", labels={"node-role.kubernetes.io/gpu": ""})
-        except Refused as refusal:
+        except ApiRefusal as refusal:
             self._say(str(refusal), "red")
 
         self._step("A tagged group launches three instances")
@@ -118,7 +118,7 @@ class Story:
         self._steps += 1
         self._print(f"{self._steps}. {title}", "bold")
 
-    def _show_state(self, instance: Instance) -> None:
+    def _show_state(self, instance: SandboxInstance) -> None:
         taints = " ".join(sorted(instance.node.taints))
         style = "green" if instance.state == "InService" else "yellow"
         self._say(f"{instance.state}: {instance.id}, whose Node has the taint {taints}", style)

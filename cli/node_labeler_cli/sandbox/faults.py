@@ -7,37 +7,37 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from xml.sax.saxutils import escape
 
-from node_labeler_cli.sandbox.boundary import Call, Forward, Interceptor
-from node_labeler_cli.sandbox.server import Reply
+from node_labeler_cli.sandbox.boundary import BoundaryCall, Forward, Interceptor
+from node_labeler_cli.sandbox.server import HttpReply
 
 FIRST_PAGE = "first-page"
 
 
-def aws_error_reply(call: Call, code: str, message: str, status: int = 400) -> Reply:
+def aws_error_reply(call: BoundaryCall, code: str, message: str, status: int = 400) -> HttpReply:
     """An error in the wire format of the call's service."""
     error = f"<Error><Code>{code}</Code><Message>{escape(message)}</Message></Error>"
     match call.action.partition(":")[0]:
         case "ec2":
-            return Reply(status, f"<Response><Errors>{error}</Errors></Response>".encode())
+            return HttpReply(status, f"<Response><Errors>{error}</Errors></Response>".encode())
         case "autoscaling" | "cloudformation" | "iam" | "sts":
-            return Reply(status, f"<ErrorResponse>{error}</ErrorResponse>".encode())
+            return HttpReply(status, f"<ErrorResponse>{error}</ErrorResponse>".encode())
         case _:
             body = json.dumps({"__type": code, "message": message})
-            return Reply(status, body.encode(), {"x-amzn-ErrorType": code})
+            return HttpReply(status, body.encode(), {"x-amzn-ErrorType": code})
 
 
 def aws_error(code: str, message: str = "Injected fault", status: int = 400) -> Interceptor:
     return lambda call, _: aws_error_reply(call, code, message, status)
 
 
-def throttle(call: Call, _: Forward) -> Reply:
+def throttle(call: BoundaryCall, _: Forward) -> HttpReply:
     code, status = {"ec2": ("RequestLimitExceeded", 503), "eks": ("TooManyRequestsException", 429)}.get(
         call.action.partition(":")[0], ("Throttling", 400)
     )
     return aws_error_reply(call, code, "Rate exceeded", status)
 
 
-def empty_page(call: Call, forward: Forward) -> Reply:
+def empty_page(call: BoundaryCall, forward: Forward) -> HttpReply:
     """A first page with nothing on it but a token, as AWS may give."""
     if "NextToken" in call.params:
         return forward()
@@ -45,25 +45,25 @@ def empty_page(call: Call, forward: Forward) -> Reply:
     content = f"<{name}Result><NextToken>{FIRST_PAGE}</NextToken></{name}Result>"
     if call.action.startswith("ec2:"):
         content = f"<nextToken>{FIRST_PAGE}</nextToken>"
-    return Reply(200, f"<{name}Response>{content}</{name}Response>".encode())
+    return HttpReply(200, f"<{name}Response>{content}</{name}Response>".encode())
 
 
 def kube_status(code: int, message: str = "Injected fault", retry_after: int | None = None) -> Interceptor:
     body = json.dumps({"kind": "Status", "status": "Failure", "code": code, "message": message}).encode()
-    return lambda *_: Reply(code, body, {"Retry-After": str(retry_after)} if retry_after else {})
+    return lambda *_: HttpReply(code, body, {"Retry-After": str(retry_after)} if retry_after else {})
 
 
-def watch_expired(*_: object) -> Reply:
+def watch_expired(*_: object) -> HttpReply:
     """Reply with 410 Gone as a watch does, inside a response whose status is 200."""
     status = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old resource version"}
-    return Reply(200, [json.dumps({"type": "ERROR", "object": status}).encode() + b"\n"])
+    return HttpReply(200, [json.dumps({"type": "ERROR", "object": status}).encode() + b"\n"])
 
 
-def cut(*_: object) -> Reply:
+def cut(*_: object) -> HttpReply:
     raise ConnectionResetError
 
 
-def cut_reply(_: Call, forward: Forward) -> Reply:
+def cut_reply(_: BoundaryCall, forward: Forward) -> HttpReply:
     """The call takes effect, but the caller gets half an answer."""
     reply = forward()
 
@@ -75,7 +75,7 @@ def cut_reply(_: Call, forward: Forward) -> Reply:
     return replace(reply, body=half())
 
 
-def hang(*_: object) -> Reply:
+def hang(*_: object) -> HttpReply:
     time.sleep(120)
     raise ConnectionResetError
 
@@ -90,7 +90,7 @@ def trickle(bytes_per_second: int = 2048) -> Interceptor:
                 time.sleep(size / bytes_per_second)
                 yield chunk[start : start + size]
 
-    def interceptor(_: Call, forward: Forward) -> Reply:
+    def interceptor(_: BoundaryCall, forward: Forward) -> HttpReply:
         reply = forward()
         return replace(reply, body=slowly(reply.body))
 
@@ -100,7 +100,7 @@ def trickle(bytes_per_second: int = 2048) -> Interceptor:
 def first(action: Callable[[], object]) -> Interceptor:
     """Do something just before the call goes through, as a rival writer would."""
 
-    def interceptor(_: Call, forward: Forward) -> Reply:
+    def interceptor(_: BoundaryCall, forward: Forward) -> HttpReply:
         action()
         return forward()
 
@@ -110,7 +110,7 @@ def first(action: Callable[[], object]) -> Interceptor:
 def then(action: Callable[[], object]) -> Interceptor:
     """Do something after the call has taken effect, but before the caller hears."""
 
-    def interceptor(_: Call, forward: Forward) -> Reply:
+    def interceptor(_: BoundaryCall, forward: Forward) -> HttpReply:
         reply = forward()
         action()
         return reply
@@ -119,7 +119,7 @@ def then(action: Callable[[], object]) -> Interceptor:
 
 
 def edit_reply(edit: Callable[[str], str]) -> Interceptor:
-    def interceptor(_: Call, forward: Forward) -> Reply:
+    def interceptor(_: BoundaryCall, forward: Forward) -> HttpReply:
         reply = forward()
         assert isinstance(reply.body, bytes)
         if any(

@@ -9,7 +9,7 @@ from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.model import GROUP_TAG
 from node_labeler_cli.sandbox.account import ACCOUNT, HOOK, REGION
 from node_labeler_cli.sandbox.cloud import Cloud
-from node_labeler_cli.sandbox.cluster import GATE_TAINT, Cluster, Json, NodeView
+from node_labeler_cli.sandbox.cluster import GATE_TAINT, Json, NodeView, SandboxCluster
 from node_labeler_cli.sandbox.lifecycle import GROUP, POOL, envelope
 
 IMAGE = "ami-0123456789abcdef0"
@@ -20,8 +20,8 @@ def spell_tags(tags: Mapping[str, str] | None, ours: Mapping[str, str]) -> dict[
     return {**(tags or {}), **{f"node-labeler:{key.replace('_', '-')}": value for key, value in ours.items()}}
 
 
-class Instance:
-    def __init__(self, cloud: Cloud, cluster: Cluster, raw: Any) -> None:
+class SandboxInstance:
+    def __init__(self, cloud: Cloud, cluster: SandboxCluster, raw: Any) -> None:
         self._cloud = cloud
         self._cluster = cluster
         self._raw = raw
@@ -150,7 +150,9 @@ class Instance:
                 self._cloud.lifecycle.remove(member, state)
 
 
-def _adopt(cloud: Cloud, cluster: Cluster, raw: Any, address: str | None, profile: str | None) -> Instance:
+def _adopt(
+    cloud: Cloud, cluster: SandboxCluster, raw: Any, address: str | None, profile: str | None
+) -> SandboxInstance:
     raw.nics[0].attach_time = raw.launch_time
     if address:
         raw.nics[0].private_ip_address = address
@@ -160,19 +162,19 @@ def _adopt(cloud: Cloud, cluster: Cluster, raw: Any, address: str | None, profil
             "Arn": f"arn:aws:iam::{ACCOUNT}:instance-profile/{profile}",
             "Id": "AIPA0",
         }
-    return Instance(cloud, cluster, raw)
+    return SandboxInstance(cloud, cluster, raw)
 
 
 def run_instance(
     cloud: Cloud,
-    cluster: Cluster,
+    cluster: SandboxCluster,
     tags: Mapping[str, str],
     *,
     address: str | None = None,
     profile: str | None = None,
     subnet_id: str | None = None,
     spot: bool = False,
-) -> Instance:
+) -> SandboxInstance:
     with cloud.backend():
         reservation = cloud.ec2.run_instances(
             IMAGE,
@@ -189,11 +191,11 @@ def run_instance(
         return _adopt(cloud, cluster, reservation.instances[0], address, profile)
 
 
-class Group:
+class SandboxGroup:
     def __init__(
         self,
         cloud: Cloud,
-        cluster: Cluster,
+        cluster: SandboxCluster,
         name: str,
         template_tags: Mapping[str, str],
         user_data: str | bytes,
@@ -251,7 +253,7 @@ class Group:
 
     def launch(
         self, *, address: str | None = None, profile: str | None = None, into_pool: bool = False
-    ) -> Instance:
+    ) -> SandboxInstance:
         with self._cloud.backend():
             if into_pool:
                 self._raw.put_warm_pool(None, 0, "Stopped", None)
@@ -261,5 +263,5 @@ class Group:
             self._raw.desired_capacity = len(self._raw.instance_states)
             return _adopt(self._cloud, self._cluster, member.instance, address, profile)
 
-    def launch_many(self, count: int) -> list[Instance]:
+    def launch_many(self, count: int) -> list[SandboxInstance]:
         return [self.launch() for _ in range(count)]

@@ -16,7 +16,7 @@ from unittest import mock
 from botocore.loaders import Loader
 
 from node_labeler_cli.sandbox import host
-from node_labeler_cli.sandbox.clock import Clock
+from node_labeler_cli.sandbox.clock import SandboxClock
 from node_labeler_cli.sandbox.errors import SandboxError
 
 Json = dict[str, Any]
@@ -97,7 +97,7 @@ class Function:
 class LocalFunction(Function):
     """A function that runs in this process. It starts quickly, and uses the sandbox's clock."""
 
-    def __init__(self, name: str, folder: Path, environment: Mapping[str, str], clock: Clock) -> None:
+    def __init__(self, name: str, folder: Path, environment: Mapping[str, str], clock: SandboxClock) -> None:
         super().__init__(name)
         with (
             mock.patch.dict(os.environ, environment, clear=True),
@@ -107,7 +107,7 @@ class LocalFunction(Function):
             self._handler = host.load_handler(folder)
 
     def _invoke(self, event: object, seconds: float) -> Json:
-        return dict(json.loads(json.dumps(self._handler(event, host.Context(seconds)))))
+        return dict(json.loads(json.dumps(self._handler(event, host.InvocationContext(seconds)))))
 
 
 class ProcessFunction(Function):

@@ -20,7 +20,7 @@ from typing import Any
 REPLY_PREFIX = "HOST REPLY "
 
 
-class Context:
+class InvocationContext:
     def __init__(self, seconds: float) -> None:
         self.aws_request_id = str(uuid.uuid4())
         self._end = time.monotonic() + seconds
@@ -29,7 +29,7 @@ class Context:
         return max(0, int((self._end - time.monotonic()) * 1000))
 
 
-def load_handler(folder: Path) -> Callable[[object, Context], dict[str, Any]]:
+def load_handler(folder: Path) -> Callable[[object, InvocationContext], dict[str, Any]]:
     spec = importlib.util.spec_from_file_location("app", folder / "app.py")
     assert spec is not None
     assert spec.loader is not None
@@ -59,7 +59,7 @@ def main() -> None:
         job = json.loads(lines.get())
         started = time.process_time()
         try:
-            reply: dict[str, Any] = {"response": handler(job["event"], Context(job["seconds"]))}
+            reply: dict[str, Any] = {"response": handler(job["event"], InvocationContext(job["seconds"]))}
         except Exception:  # noqa: BLE001 - Lambda too reports any error and lives on.
             reply = {"error": traceback.format_exc()}
         reply |= {"cpu": time.process_time() - started, "megabytes": _peak_megabytes()}

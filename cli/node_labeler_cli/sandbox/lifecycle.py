@@ -12,7 +12,7 @@ from moto.autoscaling.models import AutoScalingBackend, FakeAutoScalingGroup, In
 
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler_cli.sandbox.account import ACCOUNT, REGION
-from node_labeler_cli.sandbox.clock import Clock
+from node_labeler_cli.sandbox.clock import SandboxClock
 
 Json = dict[str, Any]
 
@@ -35,7 +35,7 @@ def envelope(source: str, detail_type: str, detail: Json, resource: str, now: da
 
 
 @dataclass(eq=False)
-class _Wait:
+class _PendingAction:
     member: InstanceState
     hook: LifecycleHook
     started: datetime
@@ -51,10 +51,10 @@ class _Wait:
 class Lifecycle:
     """Callers hold the cloud's lock."""
 
-    def __init__(self, backend: AutoScalingBackend, clock: Clock) -> None:
+    def __init__(self, backend: AutoScalingBackend, clock: SandboxClock) -> None:
         self._backend = backend
         self._clock = clock
-        self._waits: list[_Wait] = []
+        self._waits: list[_PendingAction] = []
         self.members: dict[str, InstanceState] = {}
         self.events: list[Json] = []
         """Every launch event so far. The caller must deliver them, since nothing else does."""
@@ -88,7 +88,7 @@ class Lifecycle:
         member.lifecycle_state = "Warmed:Pending:Wait" if destination == POOL else "Pending:Wait"
         now = self._clock()
         for hook in self._hooks(group):
-            wait = _Wait(member, hook, now, now)
+            wait = _PendingAction(member, hook, now, now)
             self._waits.append(wait)
             detail = {
                 "LifecycleActionToken": wait.token,
@@ -138,7 +138,7 @@ class Lifecycle:
             group.instance_states.remove(member)
             group.desired_capacity = len(group.instance_states)
 
-    def _end(self, wait: _Wait, result: str) -> None:
+    def _end(self, wait: _PendingAction, result: str) -> None:
         if wait not in self._waits:
             return
         self._waits.remove(wait)

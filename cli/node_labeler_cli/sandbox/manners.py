@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from node_labeler_cli.sandbox.boundary import Boundary, Call, Forward, Interceptor
+from node_labeler_cli.sandbox.boundary import Boundary, BoundaryCall, Forward, Interceptor
 from node_labeler_cli.sandbox.faults import throttle
-from node_labeler_cli.sandbox.server import Reply, Request
+from node_labeler_cli.sandbox.server import HttpReply, HttpRequest
 
 LIKE_AWS = {
     "ec2:*": (20, 100, 0.1),
@@ -33,7 +33,7 @@ class RateLimit:
         self._lock = threading.Lock()
         self.calls = self.throttled = 0
 
-    def __call__(self, call: Call, forward: Forward) -> Reply:
+    def __call__(self, call: BoundaryCall, forward: Forward) -> HttpReply:
         return forward() if self.admits() else throttle(call, forward)
 
     def admits(self) -> bool:
@@ -51,7 +51,7 @@ class RateLimit:
 def latency(seconds: float) -> Interceptor:
     """Each call takes this long, moto's own time included."""
 
-    def interceptor(_: Call, forward: Forward) -> Reply:
+    def interceptor(_: BoundaryCall, forward: Forward) -> HttpReply:
         due = time.monotonic() + seconds
         reply = forward()
         time.sleep(max(0, due - time.monotonic()))
@@ -70,7 +70,7 @@ def behave_like_aws(cloud: Boundary) -> list[RateLimit]:
     return limits
 
 
-def compressed_if_asked(request: Request, reply: Reply) -> Reply:
+def compressed_if_asked(request: HttpRequest, reply: HttpReply) -> HttpReply:
     """A reply that already names its encoding, whether truly or not, stays as it is."""
     if "gzip" not in request.headers.get("accept-encoding", "") or "Content-Encoding" in reply.headers:
         return reply

@@ -6,17 +6,17 @@ from typing import Any
 
 from node_labeler_cli.sandbox.account import ACCOUNT, CLUSTER
 from node_labeler_cli.sandbox.cloud import Cloud
-from node_labeler_cli.sandbox.cluster import Cluster, taint_json
-from node_labeler_cli.sandbox.fleet import Group, Instance, spell_tags
+from node_labeler_cli.sandbox.cluster import SandboxCluster, taint_json
+from node_labeler_cli.sandbox.fleet import SandboxGroup, SandboxInstance, spell_tags
 
 
-class NodeGroup:
+class SandboxNodeGroup:
     """`tags` are the node group's own. As on EKS, they do not reach `group`, its Auto Scaling group."""
 
     def __init__(
         self,
         cloud: Cloud,
-        cluster: Cluster,
+        cluster: SandboxCluster,
         name: str,
         labels: Mapping[str, str],
         taints: Sequence[str],
@@ -24,7 +24,7 @@ class NodeGroup:
     ) -> None:
         self._api = cloud.client("eks")
         self.name = name
-        self.group = Group(cloud, cluster, f"eks-{name}-1ac5e2f0", {}, "")
+        self.group = SandboxGroup(cloud, cluster, f"eks-{name}-1ac5e2f0", {}, "")
         from_eks = {
             "eks:cluster-name": CLUSTER,
             "eks:nodegroup-name": name,
@@ -62,10 +62,10 @@ class NodeGroup:
         """EKS does not name the Auto Scaling group yet, although its first instances may be running."""
         self._raw.status, self._raw.resources = "CREATING", None
 
-    def launch(self, **options: Any) -> Instance:
+    def launch(self, **options: Any) -> SandboxInstance:
         return self.group.launch(**options)
 
-    def launch_many(self, count: int) -> list[Instance]:
+    def launch_many(self, count: int) -> list[SandboxInstance]:
         return self.group.launch_many(count)
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
 from node_labeler_cli.sandbox import binaries
 from node_labeler_cli.sandbox.account import CLUSTER, HOOK
-from node_labeler_cli.sandbox.cluster import NOT_READY, Refused
-from node_labeler_cli.sandbox.fleet import Instance
+from node_labeler_cli.sandbox.cluster import NOT_READY, ApiRefusal
+from node_labeler_cli.sandbox.fleet import SandboxInstance
 from node_labeler_cli.sandbox.functions import Function
 from node_labeler_cli.sandbox.sandbox import Sandbox
 
@@ -46,8 +46,8 @@ def play(sandbox: Sandbox) -> None:
                 members = list(sandbox.aws.lifecycle.members.values())
                 events = sandbox.aws.lifecycle.events[delivered:]
             for member in members:
-                instance = Instance(sandbox.aws, sandbox.cluster, member.instance)
-                with suppress(Refused):  # It had joined, or gone, already.
+                instance = SandboxInstance(sandbox.aws, sandbox.cluster, member.instance)
+                with suppress(ApiRefusal):  # It had joined, or gone, already.
                     if member.instance.state == "terminated" and instance.id in joined:
                         joined.remove(instance.id)
                         sandbox.cluster.delete(instance.node_name)

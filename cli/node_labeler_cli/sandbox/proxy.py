@@ -9,11 +9,11 @@ from urllib.parse import parse_qsl, urlsplit
 from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError
 
-from node_labeler_cli.sandbox.boundary import Boundary, Call
+from node_labeler_cli.sandbox.boundary import Boundary, BoundaryCall
 from node_labeler_cli.sandbox.certificates import Authority
 from node_labeler_cli.sandbox.control_plane import ControlPlane
 from node_labeler_cli.sandbox.faults import kube_status
-from node_labeler_cli.sandbox.server import Reply, Request, Server
+from node_labeler_cli.sandbox.server import HttpReply, HttpRequest, Server
 
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 
@@ -52,13 +52,13 @@ class Proxy(Boundary):
     def stop(self) -> None:
         self._server.stop()
 
-    def _respond(self, request: Request) -> Reply:
+    def _respond(self, request: HttpRequest) -> HttpReply:
         url = urlsplit(request.target)
         query = dict(parse_qsl(url.query))
         parts = url.path.split("/")
         resource, named = ("nodes", True) if parts[-2] == "nodes" else (parts[-1], False)
         verb = _VERBS.get(request.method) or ("watch" if "watch" in query else "get" if named else "list")
-        call = Call(f"{verb} {resource}", query, request)
+        call = BoundaryCall(f"{verb} {resource}", query, request)
         reply = self.cross(call, partial(self._forward, call))
         body = reply.body
         return replace(reply, body=self._count(body) if isinstance(body, bytes) else map(self._count, body))
@@ -68,10 +68,10 @@ class Proxy(Boundary):
             self.bytes_sent += len(chunk)
         return chunk
 
-    def _forward(self, call: Call) -> Reply:
+    def _forward(self, call: BoundaryCall) -> HttpReply:
         request, watching = call.request, "watch" in call.params
         if request.headers.get("authorization") in self._expired:
-            return kube_status(401, "Unauthorized")(call, lambda: Reply(401))
+            return kube_status(401, "Unauthorized")(call, lambda: HttpReply(401))
         headers = {name: value for name, value in request.headers.items() if name != "host"}
         try:
             response = self._plane.http.request(
@@ -84,7 +84,7 @@ class Proxy(Boundary):
             )
         except HTTPError as error:
             raise ConnectionResetError from error
-        return Reply(response.status, _relay(response) if watching else response.data, response.headers)
+        return HttpReply(response.status, _relay(response) if watching else response.data, response.headers)
 
 
 def _relay(response: BaseHTTPResponse) -> Iterator[bytes]:

@@ -18,14 +18,14 @@ from node_labeler_cli.sandbox.account import (
     aws_environment,
     without_accounts,
 )
-from node_labeler_cli.sandbox.clock import Clock
+from node_labeler_cli.sandbox.clock import SandboxClock
 from node_labeler_cli.sandbox.cloud import Cloud
-from node_labeler_cli.sandbox.cluster import NODES, Cluster, NodeView
+from node_labeler_cli.sandbox.cluster import NODES, NodeView, SandboxCluster
 from node_labeler_cli.sandbox.control_plane import ControlPlane, kubeconfig
 from node_labeler_cli.sandbox.errors import wait_for
-from node_labeler_cli.sandbox.fleet import Group, Instance, run_instance, spell_tags
+from node_labeler_cli.sandbox.fleet import SandboxGroup, SandboxInstance, run_instance, spell_tags
 from node_labeler_cli.sandbox.functions import LocalFunction, ProcessFunction
-from node_labeler_cli.sandbox.node_group import NodeGroup
+from node_labeler_cli.sandbox.node_group import SandboxNodeGroup
 from node_labeler_cli.sandbox.proxy import Proxy
 from node_labeler_cli.sandbox.stack import Deployment, Stacks
 from node_labeler_cli.sandbox.webhook import mutating_webhook
@@ -41,9 +41,9 @@ class Sandbox:
     def __enter__(self) -> "Sandbox":
         with ExitStack() as stack:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="node-labeler-")))
-            self.clock = Clock()
+            self.clock = SandboxClock()
             self.plane = ControlPlane(self.folder, stack)
-            self.cluster = Cluster(self.plane)
+            self.cluster = SandboxCluster(self.plane)
             stack.enter_context(mock.patch.dict(os.environ, without_accounts(os.environ), clear=True))
             # If these were unset, the user's own files would be used.
             os.environ.update(AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
@@ -99,9 +99,9 @@ class Sandbox:
         template_tags: Mapping[str, str] | None = None,
         user_data: str | bytes = "",
         **ours: str,
-    ) -> Group:
+    ) -> SandboxGroup:
         """An empty Auto Scaling group. `roles="gpu"` stands for the tag node-labeler:roles, and so on."""
-        group = Group(self.aws, self.cluster, name, template_tags or {}, user_data)
+        group = SandboxGroup(self.aws, self.cluster, name, template_tags or {}, user_data)
         group.tag(spell_tags(tags, ours))
         if hooked:
             group.hook()
@@ -117,12 +117,12 @@ class Sandbox:
         ami_type: str = "CUSTOM",
         hooked: bool = True,
         **ours: str,
-    ) -> NodeGroup:
+    ) -> SandboxNodeGroup:
         """An empty managed node group with exactly this name; `terraform_name` gives one with a suffix.
 
         Whatever its AMI, a Node has the node group's labels and taints only if it registers with them.
         """
-        node_group = NodeGroup(self.aws, self.cluster, name, labels or {}, taints, ami_type)
+        node_group = SandboxNodeGroup(self.aws, self.cluster, name, labels or {}, taints, ami_type)
         node_group.tag(tags, **ours)
         if hooked:
             node_group.group.hook()
@@ -142,11 +142,13 @@ class Sandbox:
     def untag_secret(self, *keys: str) -> None:
         self.aws.client("secretsmanager").untag_resource(SecretId=SECRET, TagKeys=keys)
 
-    def instance(self, tags: Mapping[str, str] | None = None, **options: Any) -> Instance:
+    def instance(self, tags: Mapping[str, str] | None = None, **options: Any) -> SandboxInstance:
         """An instance in no group, such as Karpenter and Cluster API launch."""
         return run_instance(self.aws, self.cluster, tags or {}, **options)
 
-    def instance_in_another_vpc(self, tags: Mapping[str, str] | None = None, **options: Any) -> Instance:
+    def instance_in_another_vpc(
+        self, tags: Mapping[str, str] | None = None, **options: Any
+    ) -> SandboxInstance:
         """An instance in no group, in a new VPC that has the same addresses as the cluster's."""
         _, subnet_id = self.aws.network()
         return self.instance(tags, subnet_id=subnet_id, **options)
@@ -158,12 +160,12 @@ class Sandbox:
         self.aws.point_cluster_at(proxy.url, proxy.authority.certificate)
         return proxy
 
-    def second_cluster(self) -> Cluster:
+    def second_cluster(self) -> SandboxCluster:
         """Start another control plane. Functions find the one that `aws.point_cluster_at` last named."""
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         plane = ControlPlane(folder, self._scene)
         plane.wait_until_ready()
-        self.apply_rbac(cluster := Cluster(plane))
+        self.apply_rbac(cluster := SandboxCluster(plane))
         return cluster
 
     def deploy(self, **parameters: object) -> Deployment:
@@ -250,7 +252,7 @@ class Sandbox:
 
         wait_for(lambda: waiting() >= count, "the labeler to watch Nodes")
 
-    def apply_rbac(self, cluster: Cluster | None = None) -> None:
+    def apply_rbac(self, cluster: SandboxCluster | None = None) -> None:
         target = cluster or self.cluster
         target.kubectl("apply", "--validate=false", "-f", str(MANIFESTS / "rbac.yaml"))
         wait_for(lambda: target.allows("patch", "nodes") and target.allows("create", "events"), "RBAC")

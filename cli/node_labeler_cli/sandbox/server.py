@@ -12,7 +12,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     method: str
     target: str
     headers: Mapping[str, str]
@@ -21,14 +21,14 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     status: int
     body: bytes | Iterable[bytes] = b""
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-def json_reply(body: object, headers: Mapping[str, str] | None = None) -> Reply:
-    return Reply(200, json.dumps(body).encode(), headers or {})
+def json_reply(body: object, headers: Mapping[str, str] | None = None) -> HttpReply:
+    return HttpReply(200, json.dumps(body).encode(), headers or {})
 
 
 class Server(ThreadingHTTPServer):
@@ -36,7 +36,9 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 512
 
-    def __init__(self, respond: Callable[[Request], Reply], tls: ssl.SSLContext | None = None) -> None:
+    def __init__(
+        self, respond: Callable[[HttpRequest], HttpReply], tls: ssl.SSLContext | None = None
+    ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.respond = respond
         self.tls = tls
@@ -79,7 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
     def serve(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        reply = self.server.respond(Request(self.command, self.path, headers, body))
+        reply = self.server.respond(HttpRequest(self.command, self.path, headers, body))
         self.send_response_only(reply.status)
         for name, value in reply.headers.items():
             if name.lower() not in {"content-length", "transfer-encoding", "connection", "x-amz-crc32"}:

@@ -9,12 +9,12 @@ from xml.sax.saxutils import escape
 
 from node_labeler import __version__
 from node_labeler_cli.sandbox.account import FUNCTION_ROLE, HOOK
-from node_labeler_cli.sandbox.boundary import Call
+from node_labeler_cli.sandbox.boundary import BoundaryCall
 from node_labeler_cli.sandbox.cloud import Cloud, query_reply
 from node_labeler_cli.sandbox.errors import SandboxError
 from node_labeler_cli.sandbox.faults import aws_error_reply
 from node_labeler_cli.sandbox.functions import Function
-from node_labeler_cli.sandbox.server import Reply, json_reply
+from node_labeler_cli.sandbox.server import HttpReply, json_reply
 
 OUTPUTS = {"RoleArn": FUNCTION_ROLE, "LogGroup": "node-labeler-logs", "LaunchFunction": "launch"}
 SUFFIX = "1A2b3C4d5E6f"
@@ -70,36 +70,36 @@ class Stacks:
         )
         cloudwatch.set_alarm_state(AlarmName=name, StateValue=state, StateReason="Set in the sandbox")
 
-    def _describe_stacks(self, call: Call) -> Reply:
+    def _describe_stacks(self, call: BoundaryCall) -> HttpReply:
         name = call.params.get("StackName")
         found = [each for each in (self.deployed, *self.others) if each and name in {None, each.name}]
         if name and not found:
             return aws_error_reply(call, "ValidationError", f"Stack with id {name} does not exist")
         return query_reply(call, f"<Stacks>{''.join(map(_stack_xml, found))}</Stacks>")
 
-    def _describe_resource(self, call: Call) -> Reply:
+    def _describe_resource(self, call: BoundaryCall) -> HttpReply:
         name = f"{call.params['StackName']}-{call.params['LogicalResourceId']}-{SUFFIX}"
         return query_reply(
             call,
             f"<StackResourceDetail><PhysicalResourceId>{name}</PhysicalResourceId></StackResourceDetail>",
         )
 
-    def _describe_rule(self, call: Call) -> Reply:
+    def _describe_rule(self, call: BoundaryCall) -> HttpReply:
         stack, name = self.deployed, json.loads(call.request.body)["Name"]
         if stack and name == f"{stack.name}-SweepFunctionEachMinute-{SUFFIX}":
             return json_reply({"Name": name, "State": stack.schedule_state})
         return self._cloud.ask_moto(call)
 
-    def _describe_access_entry(self, call: Call) -> Reply:
+    def _describe_access_entry(self, call: BoundaryCall) -> HttpReply:
         installed = self.deployed or self.terraform
         if installed is None or installed.access_entry_groups is None:
             return aws_error_reply(call, "ResourceNotFoundException", "No such access entry", 404)
         return json_reply({"accessEntry": {"kubernetesGroups": installed.access_entry_groups}})
 
-    def _account_settings(self, _: Call) -> Reply:
+    def _account_settings(self, _: BoundaryCall) -> HttpReply:
         return json_reply({"AccountLimit": {"UnreservedConcurrentExecutions": self.concurrency_quota}})
 
-    def _invoke(self, call: Call) -> Reply:
+    def _invoke(self, call: BoundaryCall) -> HttpReply:
         installed = self.deployed or self.terraform
         if installed is None:
             return aws_error_reply(call, "ResourceNotFoundException", "Function not found", 404)
@@ -108,7 +108,7 @@ class Stacks:
         except SandboxError as error:
             return json_reply({"errorMessage": str(error)}, {"X-Amz-Function-Error": "Unhandled"})
 
-    def _simulate(self, call: Call) -> Reply:
+    def _simulate(self, call: BoundaryCall) -> HttpReply:
         """Judges only the Allow statements of inline policies, by action and resource."""
         iam, role = self._cloud.client("iam"), call.params["PolicySourceArn"].rpartition("/")[2]
         names = iam.list_role_policies(RoleName=role)["PolicyNames"]

@@ -13,12 +13,12 @@ from moto.awslambda.models import lambda_backends
 
 from node_labeler_cli.sandbox import binaries
 from node_labeler_cli.sandbox.account import ACCOUNT, CLUSTER, FUNCTION_KEY, REGION, aws_environment
-from node_labeler_cli.sandbox.boundary import Call
+from node_labeler_cli.sandbox.boundary import BoundaryCall
 from node_labeler_cli.sandbox.errors import SandboxError
 from node_labeler_cli.sandbox.faults import aws_error_reply
 from node_labeler_cli.sandbox.functions import ProcessFunction
 from node_labeler_cli.sandbox.sandbox import Sandbox
-from node_labeler_cli.sandbox.server import Reply, json_reply
+from node_labeler_cli.sandbox.server import HttpReply, json_reply
 
 
 class Terraform:
@@ -70,21 +70,21 @@ class AccessEntries:
         self._stand_ins["eks:DescribeAccessEntry"] = self._describe
         self._stand_ins["eks:DeleteAccessEntry"] = self._delete
 
-    def _create(self, call: Call) -> Reply:
+    def _create(self, call: BoundaryCall) -> HttpReply:
         entry = {"clusterName": CLUSTER, "username": self._user, **json.loads(call.request.body)}
         entry["accessEntryArn"] = f"arn:aws:eks:{REGION}:{ACCOUNT}:access-entry/{CLUSTER}/{len(self.entries)}"
         self.entries[entry["principalArn"]] = entry
         self._users[FUNCTION_KEY] = (self._user, entry["kubernetesGroups"])
         return json_reply({"accessEntry": entry})
 
-    def _describe(self, call: Call) -> Reply:
+    def _describe(self, call: BoundaryCall) -> HttpReply:
         if entry := self.entries.get(_principal(call)):
             return json_reply({"accessEntry": entry})
         return aws_error_reply(call, "ResourceNotFoundException", "No such access entry", 404)
 
-    def _delete(self, call: Call) -> Reply:
+    def _delete(self, call: BoundaryCall) -> HttpReply:
         del self.entries[_principal(call)], self._users[FUNCTION_KEY]
-        return Reply(200, b"{}")
+        return HttpReply(200, b"{}")
 
 
 def deployed_function(sandbox: Sandbox, function_name: str, folder: Path) -> ProcessFunction:
@@ -101,5 +101,5 @@ def deployed_function(sandbox: Sandbox, function_name: str, folder: Path) -> Pro
     return sandbox.host(ProcessFunction(kind, folder / "code", environment, binaries.find("python3.13")))
 
 
-def _principal(call: Call) -> str:
+def _principal(call: BoundaryCall) -> str:
     return unquote(call.request.target.partition("/access-entries/")[2])

@@ -9,17 +9,17 @@ from functools import partial
 
 from node_labeler_cli.sandbox.authenticator import LABELER
 from node_labeler_cli.sandbox.certificates import Authority
-from node_labeler_cli.sandbox.cluster import NODES, Cluster, Json, Refused
+from node_labeler_cli.sandbox.cluster import NODES, ApiRefusal, Json, SandboxCluster
 from node_labeler_cli.sandbox.control_plane import encode
 from node_labeler_cli.sandbox.errors import wait_for
-from node_labeler_cli.sandbox.server import Reply, Request, Server, json_reply
+from node_labeler_cli.sandbox.server import HttpReply, HttpRequest, Server, json_reply
 
 CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 
 
 @contextmanager
 def mutating_webhook(
-    cluster: Cluster,
+    cluster: SandboxCluster,
     *,
     drop_labels: Collection[str],
     drop_taints: Collection[str],
@@ -68,12 +68,12 @@ def _webhook(name: str, operation: str, url: str, authority: Authority, selector
     }
 
 
-def _refuses_probe(cluster: Cluster, name: str) -> bool:
+def _refuses_probe(cluster: SandboxCluster, name: str) -> bool:
     try:
         cluster.request(
             "POST", f"{NODES}?dryRun=All", {"metadata": {"name": name, "labels": {name: "probe"}}}
         )
-    except Refused as refusal:
+    except ApiRefusal as refusal:
         if f"probe-{name}" not in refusal.message:
             raise
         return True
@@ -81,8 +81,8 @@ def _refuses_probe(cluster: Cluster, name: str) -> bool:
 
 
 def _review(
-    labels: Collection[str], taints: Collection[str], spare_dry_runs: bool, request: Request
-) -> Reply:
+    labels: Collection[str], taints: Collection[str], spare_dry_runs: bool, request: HttpRequest
+) -> HttpReply:
     review = json.loads(request.body)
     asked = review.pop("request")
     review["response"] = {"uid": asked["uid"], "allowed": True}

@@ -14,7 +14,7 @@ from node_labeler_cli.render.quoting import hcl
 from node_labeler_cli.sandbox import binaries, faults
 from node_labeler_cli.sandbox.account import HOOK
 from node_labeler_cli.sandbox.cluster import GATE_TAINT
-from node_labeler_cli.sandbox.server import Reply
+from node_labeler_cli.sandbox.server import HttpReply
 from spellings import CA
 
 ASK = ("--role", "gpu", "--label", "tier=1", "--taint", "dedicated=gpu:no_schedule")
@@ -226,7 +226,7 @@ def test_a_dotted_cluster_name_gives_a_hook_name_that_aws_takes(sandbox, cli):
 
 def test_a_node_group_that_is_still_being_made_is_explained(sandbox, cli):
     sandbox.aws.intercept(
-        "eks:DescribeNodegroup", lambda *_: Reply(200, b'{"nodegroup": {"status": "CREATING"}}')
+        "eks:DescribeNodegroup", lambda *_: HttpReply(200, b'{"nodegroup": {"status": "CREATING"}}')
     )
     run = cli("enroll", "web", *ASK)
     assert (run.code, "is CREATING" in run.err) == (2, True)

@@ -3,14 +3,14 @@ import threading
 import pytest
 
 from node_labeler_cli.sandbox import faults
-from node_labeler_cli.sandbox.cluster import NOT_READY, Refused
+from node_labeler_cli.sandbox.cluster import NOT_READY, ApiRefusal
 from spellings import CA
 
 COMPLETE = "autoscaling:CompleteLifecycleAction"
 
 
 def test_a_kubelet_cannot_give_itself_a_role(gpu):
-    with pytest.raises(Refused, match=r"403 .* not allowed to set the following labels"):
+    with pytest.raises(ApiRefusal, match=r"403 .* not allowed to set the following labels"):
         gpu.launch().register(labels={"node-role.kubernetes.io/gpu": ""})
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from node_labeler.own_keys import marker
 from node_labeler_cli.sandbox import faults
-from node_labeler_cli.sandbox.cluster import NODES, Refused
+from node_labeler_cli.sandbox.cluster import NODES, ApiRefusal
 from spellings import CA, LEDGER, PAUSE, ledger
 
 ADMIN = "node-role.kubernetes.io/admin"
@@ -27,7 +27,7 @@ def test_a_node_cannot_touch_its_roles_markers_or_taints_or_start_afresh(cluster
         lambda: cluster.request("DELETE", f"{NODES}/{name}", as_node=name),
     ]
     for attempt in attempts:
-        with pytest.raises(Refused, match="403"):
+        with pytest.raises(ApiRefusal, match="403"):
             attempt()
     assert serving.node == before
 
@@ -193,7 +193,7 @@ def test_a_node_that_grows_to_etcds_limit_still_loses_its_role(cluster, gpu, ser
     name, size = serving.node_name, 0
     for step in (2**power for power in range(20, -1, -1)):
         images = {"status": {"images": [{"names": ["x" * (size + step)]}]}}
-        with suppress(Refused):
+        with suppress(ApiRefusal):
             cluster.request("PATCH", f"{NODES}/{name}/status", images, as_node=name)
             size += step
     gpu.tag(roles="a b c d e f", taints="other:NoSchedule", approve=dated("gpu dedicated"))

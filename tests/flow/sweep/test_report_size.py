@@ -3,7 +3,7 @@
 import json
 
 from node_labeler_cli.sandbox import faults
-from node_labeler_cli.sandbox.server import Reply
+from node_labeler_cli.sandbox.server import HttpReply
 
 
 def test_one_typo_on_many_serving_nodes_is_logged_once_with_its_count(sandbox, sweep):
@@ -52,7 +52,7 @@ def show_a_fleet(sandbox, tags):
     def describe(call, _):
         items = "".join(instance(value) for value in call.params.values() if value in tags)
         content = f"<reservationSet><item><instancesSet>{items}</instancesSet></item></reservationSet>"
-        return Reply(200, f"<DescribeInstancesResponse>{content}</DescribeInstancesResponse>".encode())
+        return HttpReply(200, f"<DescribeInstancesResponse>{content}</DescribeInstancesResponse>".encode())
 
     sandbox.aws.intercept("ec2:DescribeInstances", describe)
     nodes = faults.edit_reply(lambda text: json.dumps(json.loads(text) | {"items": list(map(node, tags))}))
