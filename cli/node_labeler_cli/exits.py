@@ -1,21 +1,27 @@
 """How a command ends when it cannot run."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
 
+BUG = "This is a bug in node-labeler. Please report it, with the traceback below."
+
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Show an error that the operator can act on with no traceback, and exit with 2."""
-    from node_labeler_cli.errors import explain
-    from node_labeler_cli.render.output import note
-
+    """Exit with 2 on any error, since 1 means that something needs attention. Only a bug gets a traceback."""
     try:
         yield
-    except Exception as error:
-        if (message := explain(error)) is None:
-            raise
-        note(f"Error: {message}", "red")
+    except (typer.Exit, typer.Abort, typer.BadParameter, BrokenPipeError):
+        raise  # Typer knows how to end for these.
+    except Exception as error:  # noqa: BLE001 - whatever we did not foresee is reported as a bug.
+        from node_labeler_cli.errors import explain
+        from node_labeler_cli.render.output import note
+
+        message = explain(error)
+        note(f"Error: {message or BUG}", "red")
+        if message is None:
+            traceback.print_exception(error)
         raise typer.Exit(2) from None

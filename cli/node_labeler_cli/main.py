@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 from node_labeler import __version__
 from node_labeler_cli import options as opt
+from node_labeler_cli.commands.apply import apply
+from node_labeler_cli.commands.plan import plan
 from node_labeler_cli.exits import plain_errors
 from node_labeler_cli.groups.options import enroll, unenroll
 from node_labeler_cli.options import Format, Where
@@ -59,125 +61,8 @@ def demo(
     raise typer.Exit(code)
 
 
-@app.command()
-def plan(
-    cluster: opt.Cluster = None,
-    group: opt.Groups = None,
-    instance: opt.Instances = None,
-    evict: opt.Evict = False,
-    trust_instance_tags: opt.TrustInstanceTags = False,
-    unfold: opt.Unfold = False,
-    output: Annotated[
-        opt.PlanFormat,
-        Option("--format", help="How to print the result. markdown is a comment for a pull request."),
-    ] = opt.PlanFormat.TEXT,
-    stack: opt.Stack = None,
-    profile: opt.Profile = None,
-    region: opt.Region = None,
-    kubeconfig: opt.Kubeconfig = None,
-    context: opt.Context = None,
-    vpc_id: opt.VpcId = None,
-    tag: Annotated[
-        list[str] | None,
-        Option(
-            metavar="KEY=VALUE",
-            help="Preview setting this tag on the group that --group names, or on the cluster if there is "
-            "no --group. You can repeat this option.",
-        ),
-    ] = None,
-    untag: Annotated[
-        list[str] | None,
-        Option(
-            metavar="KEY",
-            help="Preview deleting this tag from the group that --group names, or from the cluster if there "
-            "is no --group. You can repeat this option.",
-        ),
-    ] = None,
-    read_cluster_tags: opt.ReadClusterTags = None,
-    terraform_plan: Annotated[
-        str | None,
-        Option(
-            metavar="FILE",
-            help="Preview a Terraform plan, as terraform show -json prints it. Use - for standard input.",
-        ),
-    ] = None,
-    fail_on: Annotated[
-        opt.FailOn,
-        Option(
-            help="When to exit with 1. invalid: a tag would be wrong. unapproved: also if something is "
-            "unknown, or a loss, an eviction or a stranded workload has no approval. change: on any change "
-            "or problem."
-        ),
-    ] = opt.FailOn.CHANGE,
-) -> None:
-    """Show each instance, its Node, and what would change.
-
-    It also reports losses, the workloads that they would harm, firing alarms, refused writes, gates that
-    nothing will lift, and tags that are not read or are out of date.
-
-    This command changes nothing. By default, it exits with 1 if there are pending changes or problems.
-
-    \b
-    Examples:
-      node-labeler plan --cluster prod
-      node-labeler plan --cluster prod --group gpu --format json
-      node-labeler plan --cluster prod --group gpu --untag node-labeler:taints
-      node-labeler plan --cluster prod --tag node-labeler:roles=@pool-name
-      node-labeler plan --cluster prod --terraform-plan plan.json --fail-on unapproved
-    """
-    from node_labeler_cli.commands.plan import run_plan
-    from node_labeler_cli.preview.edits import parse_edit
-    from node_labeler_cli.preview.selection import Selection
-
-    where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
-    with plain_errors():
-        selection = Selection(group or [], instance or [], evict, trust_instance_tags)
-        edit = parse_edit(tag or [], untag or [])
-        code = run_plan(
-            where, selection, output, unfold=unfold, edit=edit, terraform_plan=terraform_plan, fail_on=fail_on
-        )
-    raise typer.Exit(code)
-
-
-@app.command()
-def apply(
-    cluster: opt.Cluster = None,
-    group: opt.Groups = None,
-    instance: opt.Instances = None,
-    evict: opt.Evict = False,
-    trust_instance_tags: opt.TrustInstanceTags = False,
-    yes: Annotated[bool, Option("--yes", "-y", help="Apply the plan without asking.")] = False,
-    output: opt.Output = Format.TEXT,
-    stack: opt.Stack = None,
-    profile: opt.Profile = None,
-    region: opt.Region = None,
-    kubeconfig: opt.Kubeconfig = None,
-    context: opt.Context = None,
-    vpc_id: opt.VpcId = None,
-    read_cluster_tags: opt.ReadClusterTags = None,
-) -> None:
-    """Show the plan, and apply it if you agree.
-
-    This command runs the same code as the Lambda functions, with your credentials, so it needs no stack.
-    Applying the plan approves every loss of a label or taint that it shows. A role that only an instance's
-    own tags give its serving Node also needs --trust-instance-tags. A Node whose plan changes before you
-    answer, or would then harm a workload more than was shown, is left out.
-
-    \b
-    Examples:
-      node-labeler apply --cluster prod
-      node-labeler apply --cluster prod --group gpu --evict
-    """
-    from node_labeler_cli.commands.apply import run_apply
-    from node_labeler_cli.preview.selection import Selection
-
-    where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
-    with plain_errors():
-        selection = Selection(group or [], instance or [], evict, trust_instance_tags)
-        code = run_apply(where, selection, output, yes=yes)
-    raise typer.Exit(code)
-
-
+app.command()(plan)
+app.command()(apply)
 app.command()(enroll)
 app.command()(unenroll)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import pytest
 from typer.testing import CliRunner
 
+from node_labeler_cli.exits import BUG
 from node_labeler_cli.main import app
 
 
@@ -31,6 +32,7 @@ def cli(sandbox, monkeypatch):
     def run(*arguments, stdin="", columns=160, **variables):
         environment = {"NODE_LABELER_CLUSTER": "sandbox", "COLUMNS": str(columns), **variables}
         result = CliRunner().invoke(app, arguments, input=stdin, env=environment, catch_exceptions=False)
+        assert BUG not in result.stderr, result.stderr
         return Run(result.exit_code, result.stdout, result.stderr)
 
     return run

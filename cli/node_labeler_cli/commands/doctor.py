@@ -11,7 +11,7 @@ from node_labeler_cli.doctor.patient import Check, Patient
 from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.options import Format, Where
 from node_labeler_cli.render.output import console, line, note, print_json, prose
-from node_labeler_cli.session.account import Account
+from node_labeler_cli.session.session import Session
 
 CHECKS: dict[str, tuple[str, Check]] = {
     "stack": ("node-labeler is installed", installation.stack),
@@ -52,14 +52,14 @@ class Result:
 
 
 def run_doctor(where: Where, output: Format) -> int:
-    account = Account(where)
-    settings, stack = account.installation(where.cluster)
+    session = Session(where)
+    account, settings, stack = session.account, session.settings, session.stack
     if stack is None and not (
         where.kubeconfig or where.context or account.eks_cluster(settings.cluster_name)
     ):
         raise account.no_such_cluster(settings.cluster_name)
     note("Checking the installation and its function...")
-    patient = Patient(account, settings, stack)
+    patient = Patient(session)
     results = [_examine(name, check, patient) for name, (_, check) in CHECKS.items()]
     if output is Format.JSON:
         print_json({"checks": [asdict(result) for result in results]})

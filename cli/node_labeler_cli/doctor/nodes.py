@@ -10,10 +10,10 @@ from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.doctor.checks import Problem, Remark, Skip, skip_if_denied
 from node_labeler_cli.doctor.installation import probe
 from node_labeler_cli.doctor.patient import Patient
+from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.stranded import stranded_nodes, way_out
-from node_labeler_cli.render.view import alike_messages, subject_of
+from node_labeler_cli.render.text_rows import alike_messages, subject_of
 from node_labeler_cli.session.groups import find_group, user_data
-from node_labeler_cli.session.inventory import Row
 
 SLOW = timedelta(minutes=5)
 """By now a healthy instance has booted and joined, and two sweeps have seen it."""

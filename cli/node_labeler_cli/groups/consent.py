@@ -11,8 +11,9 @@ from node_labeler_cli.groups.edit import Edit
 from node_labeler_cli.groups.preview import preview_losses
 from node_labeler_cli.groups.target import Target
 from node_labeler_cli.preview.edits import TagEdit
-from node_labeler_cli.preview.losses import Losses, show_losses
+from node_labeler_cli.preview.losses import Losses
 from node_labeler_cli.render.output import console, warn
+from node_labeler_cli.render.text_losses import show_losses
 from node_labeler_cli.session.groups import find_group
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from node_labeler.decide.consent import NO_CONSENT
 from node_labeler.reasons import Failure
-from node_labeler_cli.commands.plan import open_cluster
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.options import Where
-from node_labeler_cli.preview.edits import TagEdit, with_group_edits
-from node_labeler_cli.preview.losses import Losses, find_losses, nodes_once_swept
-from node_labeler_cli.session.inventory import Inventory
+from node_labeler_cli.preview.build import build_preview
+from node_labeler_cli.preview.edits import TagEdit, propose_for_groups
+from node_labeler_cli.preview.losses import Losses
+from node_labeler_cli.preview.selection import Selection
+from node_labeler_cli.session.session import Session
 
 
 def preview_losses(where: Where, edits: Mapping[str, TagEdit]) -> Losses:
@@ -17,11 +17,10 @@ def preview_losses(where: Where, edits: Mapping[str, TagEdit]) -> Losses:
 
     Raises `CannotRun` if the cluster cannot be read.
     """
+    session = Session(where)
     try:
-        _, labeler, _ = open_cluster(where)
-        inventory = Inventory(labeler)
+        session.connect()
+        reading = session.read(Selection(groups=list(edits)))
     except Failure as failure:
         raise CannotRun(for_operator(failure)) from None
-    rows = inventory.rows(NO_CONSENT, snapshot=with_group_edits(inventory.snapshot, edits))
-    edited = [row for row in rows if row.outcome.group in edits]
-    return find_losses(labeler.api, edited, nodes_once_swept(inventory.snapshot, rows))
+    return build_preview(reading, propose_for_groups(edits, reading), session.details).losses

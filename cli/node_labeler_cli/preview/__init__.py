@@ -1,1 +1,1 @@
-"""Edits laid over what was read, and what follows from them, as plain data."""
+"""Edits laid over what was read, as plain data. `build.py` makes a `Preview`, and `model.py` defines it."""

@@ -1,24 +1,45 @@
 """Warn of edits that are valid, but do something other than what was probably meant."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import ROLE_PREFIX
-from node_labeler_cli.session.inventory import Row
+from node_labeler_cli.preview.overlay import Deletion, sources_of
+from node_labeler_cli.preview.rows import Row
 
 
-def advice(rows: Iterable[Row]) -> list[str]:
-    return list(dict.fromkeys(text for row in rows for text in _other_values(row)))
-
-
-def _other_values(row: Row) -> Iterator[str]:
+def role_value_warnings(rows: Iterable[Row]) -> Iterator[str]:
     """A role with no value accepts the one that a Node has, but gives a new Node the empty value."""
-    desired = row.decision.desired
-    for wish in (each for each in desired.wishes.values() if each.any_value) if desired else ():
-        role = wish.entry.key.removeprefix(ROLE_PREFIX)
-        for value in filter(None, (node.labels.get(wish.entry.key) for node in row.decision.nodes)):
-            where = f" in {row.outcome.group}" if row.outcome.group else ""
+    for row in rows:
+        if row.decision.desired is None:
+            continue
+        for wish in row.decision.desired.wishes.values():
+            if not wish.any_value:
+                continue
+            for node in row.decision.nodes:
+                if value := node.labels.get(wish.entry.key):
+                    role = wish.entry.key.removeprefix(ROLE_PREFIX)
+                    where = f" in {row.outcome.group}" if row.outcome.group else ""
+                    yield (
+                        f"Nodes{where} have the role {role}={value}, but new Nodes would get it with an "
+                        f"empty value, which a selector for {value!a} does not match. To keep the value, "
+                        f"write {role}={value} in the {wish.owner} tag {wish.tag}."
+                    )
+
+
+def deletion_warnings(
+    deletions: Iterable[Deletion], going: Sequence[Row], snapshot: Snapshot, cluster: str
+) -> Iterator[str]:
+    for deletion in deletions:
+        rows = [row for row in going if deletion.source in sources_of(row)]
+        if any(map(_loses_without_waiting, rows)):
+            title = deletion.source.named(snapshot, cluster).title
             yield (
-                f"Nodes{where} have the role {role}={value}, but new Nodes would get it with an empty value, "
-                f"which a selector for {value!a} does not match. To keep the value, write {role}={value} in "
-                f"the {wish.owner} tag {wish.tag}."
+                f"The Nodes of the {title} may lose labels or taints while they "
+                "still serve, because Terraform deletes a group's tag resources before the group. "
+                "MaxRemovals=0 prevents that, and so do tags on the cluster."
             )
+
+
+def _loses_without_waiting(row: Row) -> bool:
+    return any(loss.change in row.outcome.changes for loss in row.losses)

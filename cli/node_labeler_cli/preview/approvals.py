@@ -10,8 +10,9 @@ from node_labeler.model import Entry, Owner
 from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.tags.approvals import last_day, offer_approvals
 from node_labeler.tags.resource import APPROVE_TAG, canonical, free_approve_keys, kind_of
-from node_labeler_cli.preview.effect import Step
-from node_labeler_cli.preview.overlay import CLUSTER, Source, sources_of
+from node_labeler_cli.preview.overlay import CLUSTER, Holder, HolderName, sources_of
+from node_labeler_cli.preview.reading import Reading
+from node_labeler_cli.preview.steps import Step
 
 MOST_TAGS = 10
 """A kubelet can claim thousands of keys for us, so no source is offered more tags than this."""
@@ -19,42 +20,50 @@ MOST_TAGS = 10
 
 @dataclass(frozen=True)
 class Approval:
-    source: Source
+    holder: HolderName
     key: str
     value: str
 
 
 def approvals_for(
-    steps: Sequence[Step], edited: Collection[Source], snapshot: Snapshot, today: date
+    steps: Sequence[Step], edited: Collection[Holder], snapshot: Snapshot, reading: Reading
 ) -> list[Approval]:
     """Offer tags under keys that are not in use, so that each adds to the approvals that a Node has.
 
     A tag with the key of another would replace it, hide it, or be hidden by it.
     """
-    by_source: dict[Source, list[Step]] = defaultdict(list)
+    by_source: dict[Holder, list[Step]] = defaultdict(list)
     for step in steps:
         if source := _place(step, edited, snapshot):
             by_source[source].append(step)
 
+    today = reading.now.date()
     approvals: list[Approval] = []
+    offered: dict[Holder, list[str]] = defaultdict(list)
     for source, its_steps in sorted(by_source.items()):
-        neighbours = {each for step in its_steps for each in _sources_that_approve(step, snapshot)}
-        taken = {each.key for each in approvals if each.source in neighbours}
+        neighbours: set[Holder] = set()
+        for step in its_steps:
+            neighbours.update(_sources_that_approve(step, snapshot))
+        taken: set[str] = set()
         for neighbour in neighbours:
+            taken.update(offered[neighbour])
             taken.update(_keys_in_use(neighbour.tags(snapshot) or {}, today))
+
+        holder = source.named(snapshot, reading.settings.cluster_name)
         values = _values({step.to_name for step in its_steps}, today)
         for key, value in zip(free_approve_keys(taken), values, strict=False):
-            approvals.append(Approval(source, key, value))
+            approvals.append(Approval(holder, key, value))
+            offered[source].append(key)
     return approvals
 
 
-def _sources_that_approve(step: Step, snapshot: Snapshot) -> list[Source]:
+def _sources_that_approve(step: Step, snapshot: Snapshot) -> list[Holder]:
     """List them, strongest first. An instance cannot approve its own loss."""
     sources = [source for source in sources_of(step.row) if source.owner is not Owner.INSTANCE]
     return [source for source in sources if source.tags(snapshot) is not None]
 
 
-def _place(step: Step, edited: Collection[Source], snapshot: Snapshot) -> Source | None:
+def _place(step: Step, edited: Collection[Holder], snapshot: Snapshot) -> Holder | None:
     """Prefer the source that is being edited. None means that only `apply` can approve the step."""
     sources = _sources_that_approve(step, snapshot)
     for source in sources:

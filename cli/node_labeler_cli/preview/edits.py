@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Owner
-from node_labeler.settings import Settings
 from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.preview.overlay import CLUSTER, Edit, Proposal, Source, lay_over, refused
-from node_labeler_cli.session.account import Stack
-from node_labeler_cli.session.sources import how_to_read
+from node_labeler_cli.preview.overlay import CLUSTER, Edit, Holder, Proposal, refused
+from node_labeler_cli.preview.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -22,8 +20,10 @@ class TagEdit:
     def __bool__(self) -> bool:
         return bool(self.set or self.remove)
 
-    def on(self, source: Source) -> list[Edit]:
-        return [Edit(source, *tag) for tag in (dict.fromkeys(self.remove) | dict(self.set)).items()]
+    def on(self, source: Holder) -> list[Edit]:
+        values: dict[str, str | None] = dict.fromkeys(self.remove)
+        values.update(self.set)
+        return [Edit(source, key, value) for key, value in values.items()]
 
 
 def parse_edit(tags: Sequence[str], untags: Sequence[str]) -> TagEdit:
@@ -40,32 +40,57 @@ def parse_edit(tags: Sequence[str], untags: Sequence[str]) -> TagEdit:
     return TagEdit(values, tuple(untags))
 
 
-def propose(
-    edit: TagEdit, groups: Sequence[str], snapshot: Snapshot, settings: Settings, stack: Stack | None
-) -> Proposal:
-    """Aim the edit at these groups or else at the cluster, and refuse one that could never be made."""
-    if not groups and CLUSTER.tags(snapshot) is None:
+def propose(edit: TagEdit, reading: Reading, *, how_to_read: str) -> Proposal:
+    """Aim the edit at the selected groups or else at the cluster, and refuse one that could never be made.
+
+    `how_to_read` tells the operator how to have the cluster's tags read.
+    """
+    snapshot, groups = reading.snapshot, reading.selection.groups
+    # Each target is a list of the sources that may hold its tags. A new tag goes on the first.
+    if groups:
+        targets = [[Holder(Owner.GROUP, name), Holder(Owner.NODEGROUP, name)] for name in groups]
+    elif CLUSTER.tags(snapshot) is not None:
+        targets = [[CLUSTER]]
+    else:
         raise CannotRun(
             "With no --group, this previews an edit to the cluster's tags, which are not read. "
-            f"{how_to_read(stack, settings)} Did you mean a group's tags? Name the group with --group."
+            f"{how_to_read} Did you mean a group's tags? Name the group with --group."
         )
-    targets = [[Source(Owner.GROUP, name), Source(Owner.NODEGROUP, name)] for name in groups] or [[CLUSTER]]
-    edits = [Edit(sources[0], *tag) for sources in targets for tag in edit.set.items()]
+
+    edits = []
+    for sources in targets:
+        for key, value in edit.set.items():
+            edits.append(Edit(sources[0], key, value))
     for key in edit.remove:
-        holders = [[each for each in sources if key in (each.tags(snapshot) or {})] for sources in targets]
-        # A mistyped key would otherwise give a preview that says all is well.
-        if not any(holders):
-            keys = {key for sources in targets for each in sources for key in each.tags(snapshot) or {}}
-            known = ", ".join(sorted(keys)) or "none"
-            raise CannotRun(f"There is no tag {key!a} to remove. The tags are: {known}.")
-        edits += [Edit(sources[0], key, None) for sources in holders if sources]
-    if reason := next(refused(snapshot, edits, settings.cluster_name), None):
+        edits += _removals(key, targets, snapshot)
+    if reason := next(refused(snapshot, edits, reading.settings.cluster_name), None):
         raise CannotRun(reason)
     return Proposal(edits)
 
 
-def with_group_edits(snapshot: Snapshot, edits: Mapping[str, TagEdit]) -> Snapshot:
-    """Return the snapshot as it would be after these edits, which are keyed by Auto Scaling group."""
-    if missing := sorted(edits.keys() - snapshot.groups.keys()):
-        raise CannotRun(f"Auto Scaling does not list the group {missing[0]}. Check its name and --region.")
-    return lay_over(snapshot, (x for name, edit in edits.items() for x in edit.on(Source(Owner.GROUP, name))))
+def propose_for_groups(edits: Mapping[str, TagEdit], reading: Reading) -> Proposal:
+    """Propose an edit of its own for each of these Auto Scaling groups."""
+    proposed = []
+    for name, edit in edits.items():
+        if name not in reading.snapshot.groups:
+            raise CannotRun(f"Auto Scaling does not list the group {name}. Check its name and --region.")
+        proposed += edit.on(Holder(Owner.GROUP, name))
+    return Proposal(proposed)
+
+
+def _removals(key: str, targets: Sequence[Sequence[Holder]], snapshot: Snapshot) -> list[Edit]:
+    """Remove the tag from the strongest source of each target that has it."""
+    removals = []
+    other_keys: set[str] = set()
+    for sources in targets:
+        for source in sources:
+            tags = source.tags(snapshot) or {}
+            if key in tags:
+                removals.append(Edit(source, key, None))
+                break
+            other_keys.update(tags)
+    # A mistyped key would otherwise give a preview that says all is well.
+    if not removals:
+        known = ", ".join(sorted(other_keys)) or "none"
+        raise CannotRun(f"There is no tag {key!a} to remove. The tags are: {known}.")
+    return removals

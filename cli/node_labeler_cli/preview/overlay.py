@@ -6,11 +6,24 @@ from typing import NamedTuple
 
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import NodeGroup, Owner
+from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.tag_limits import refusals
-from node_labeler_cli.session.inventory import Row
 
 
-class Source(NamedTuple):
+@dataclass(frozen=True)
+class HolderName:
+    """A holder of tags, under the name by which its owner knows it."""
+
+    owner: Owner
+    name: str
+
+    @property
+    def title(self) -> str:
+        kind = "node group" if self.owner is Owner.NODEGROUP else self.owner
+        return f"{kind} {self.name}"
+
+
+class Holder(NamedTuple):
     """A resource whose tags reach Nodes. A managed node group goes by its Auto Scaling group's name."""
 
     owner: Owner
@@ -26,30 +39,29 @@ class Source(NamedTuple):
         found = (snapshot.groups if self.owner is Owner.GROUP else snapshot.instances).get(self.key)
         return found.tags if found else None
 
-    def name(self, snapshot: Snapshot, cluster: str) -> str:
-        managed = snapshot.node_groups.get(self.key) if self.owner is Owner.NODEGROUP else None
-        return managed.name if isinstance(managed, NodeGroup) else self.key or cluster
-
-    def title(self, snapshot: Snapshot, cluster: str) -> str:
-        kind = "node group" if self.owner is Owner.NODEGROUP else self.owner
-        return f"{kind} {self.name(snapshot, cluster)}"
-
-
-CLUSTER = Source(Owner.CLUSTER)
+    def named(self, snapshot: Snapshot, cluster: str) -> HolderName:
+        if self.owner is Owner.NODEGROUP:
+            managed = snapshot.node_groups.get(self.key)
+            if isinstance(managed, NodeGroup):
+                return HolderName(self.owner, managed.name)
+        return HolderName(self.owner, self.key or cluster)
 
 
-def sources_of(row: Row) -> list[Source]:
+CLUSTER = Holder(Owner.CLUSTER)
+
+
+def sources_of(row: Row) -> list[Holder]:
     """List the sources that the row's Node may get tags from, strongest first."""
     group = row.outcome.group
-    grouped = [Source(Owner.GROUP, group), Source(Owner.NODEGROUP, group)] if group else []
-    return [*grouped, *([Source(Owner.INSTANCE, row.instance)] if row.instance else []), CLUSTER]
+    grouped = [Holder(Owner.GROUP, group), Holder(Owner.NODEGROUP, group)] if group else []
+    return [*grouped, *([Holder(Owner.INSTANCE, row.instance)] if row.instance else []), CLUSTER]
 
 
 @dataclass(frozen=True)
 class Edit:
     """A change to one tag of one source."""
 
-    source: Source
+    source: Holder
     key: str
     value: str | None
     """None deletes the tag."""
@@ -70,7 +82,7 @@ class Deletion:
     """A group, an instance or the cluster that goes, and takes its Nodes with it."""
 
     address: str
-    source: Source
+    source: Holder
     replaced: bool
 
 
@@ -131,7 +143,7 @@ def without(snapshot: Snapshot, rows: Sequence[Row]) -> Snapshot:
 def refused(snapshot: Snapshot, edits: Iterable[Edit], cluster: str) -> Iterator[str]:
     """Give each reason that AWS would refuse these edits."""
     for source, values, tags in _edited(snapshot, edits):
-        title = source.title(snapshot, cluster)
+        title = source.named(snapshot, cluster).title
         yield from (
             f"AWS would refuse the edit to the {title}. {x}" for x in refusals(source.owner, values, tags)
         )
@@ -139,9 +151,9 @@ def refused(snapshot: Snapshot, edits: Iterable[Edit], cluster: str) -> Iterator
 
 def _edited(
     snapshot: Snapshot, edits: Iterable[Edit]
-) -> Iterator[tuple[Source, dict[str, str | None], dict[str, str]]]:
+) -> Iterator[tuple[Holder, dict[str, str | None], dict[str, str]]]:
     """Give each edited source, with its edits and with all the tags that it would then have."""
-    by_source: dict[Source, dict[str, str | None]] = {}
+    by_source: dict[Holder, dict[str, str | None]] = {}
     for edit in edits:
         by_source.setdefault(edit.source, {})[edit.key] = edit.value
     for source, values in by_source.items():

@@ -6,7 +6,7 @@ from node_labeler.decide.hosts import may_be_host
 from node_labeler.model import Node
 from node_labeler.own_keys import GATE, is_gated
 from node_labeler.reasons import Reason
-from node_labeler_cli.session.inventory import Row
+from node_labeler_cli.preview.rows import Row
 
 
 def stranded_nodes(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Node]:

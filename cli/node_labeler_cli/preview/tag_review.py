@@ -28,8 +28,8 @@ from node_labeler.tags.resource import (
     without_expired,
 )
 from node_labeler_cli.preview.pool_review import facts_of, known_pools, reference_warnings, review_tag
+from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.tag_limits import MAX_KEY
-from node_labeler_cli.session.inventory import Row
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A review as one comment for a pull request.
+"""A preview as one comment for a pull request.
 
 All text from outside goes into code blocks, where Markdown makes no link, mention or HTML of it.
 """
@@ -11,13 +11,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from node_labeler.decide.plan import Change
 from node_labeler.reasons import printable
 from node_labeler.tags.facts import pool_facts
-from node_labeler_cli.preview.effect import Harm, Step
-from node_labeler_cli.preview.losses import describe
-from node_labeler_cli.preview.review import Review
-from node_labeler_cli.render import review_view as words
-from node_labeler_cli.render.findings import Findings
+from node_labeler_cli.preview.model import Preview
+from node_labeler_cli.preview.rows import Row
+from node_labeler_cli.preview.steps import Harm, Step
+from node_labeler_cli.render import sentences
 from node_labeler_cli.render.output import count
-from node_labeler_cli.session.inventory import Row
 
 SECTION = 5_500
 """No section is longer than this, which keeps the comment under the 65,536 characters that GitHub takes."""
@@ -25,25 +23,29 @@ LONGEST_LINE = 450
 WIDTH = 100
 
 
-def comment(review: Review, rows: Sequence[Row], findings: Findings) -> str:
-    verdict, losses, already = review.verdict, findings.losses, review.already
-    workloads = [describe(each) for each in losses.workloads or ()]
+def comment(preview: Preview) -> str:
+    caused, losses, already = preview.caused, preview.losses, preview.already
+    workloads = [sentences.describe(each) for each in losses.workloads or ()]
     if losses.workloads_unread:
         workloads.append(f"They were not checked. {losses.workloads_unread}")
-    warnings = dict.fromkeys([*findings.warnings, *(text for row in rows for text in row.outcome.warnings)])
+    warnings = list(preview.faults.warnings)
+    for row in preview.rows:
+        warnings += row.outcome.warnings
     sections = [
-        _section("Wrong tags", _wrapped(verdict.caused.errors)),
-        _section("Unknown", _wrapped(words.unknown_lines(review))),
-        _section("Nodes", _pools(review, verdict.caused.steps), "diff"),
-        _section("Pools that come and go", _wrapped(words.pool_lines(review))),
+        _section("Wrong tags", _wrapped(caused.errors)),
+        _section("Unknown", _wrapped(sentences.unknown_lines(preview))),
+        _section("Nodes", _pools(preview, caused.steps), "diff"),
+        _section("Pools that come and go", _wrapped(sentences.pool_lines(preview))),
         _section("Workloads", _wrapped(workloads)),
-        _section("To approve this, set these tags", words.approval_lines(review)),
-        _section("Tags that change", words.edit_lines(review), "diff"),
-        _section("Warnings", _wrapped(warnings)),
+        _section("To approve this, set these tags", sentences.approval_lines(preview)),
+        _section("Tags that change", sentences.edit_lines(preview), "diff"),
+        _section("Warnings", _wrapped(dict.fromkeys(warnings))),
         _section("Already wrong", _wrapped(already.errors)),
-        _section("Already pending", _pools(review, already.steps), "diff"),
+        _section("Already pending", _pools(preview, already.steps), "diff"),
     ]
-    return "\n\n".join([f"**{words.headline(review)}**", *filter(None, sections), words.scope(review)])
+    return "\n\n".join(
+        [f"**{sentences.headline(preview)}**", *filter(None, sections), sentences.scope(preview)]
+    )
 
 
 def _section(title: str, lines: Iterable[str], language: str = "text") -> str:
@@ -65,9 +67,9 @@ def _wrapped(paragraphs: Iterable[str]) -> Iterator[str]:
         )
 
 
-def _pools(review: Review, steps: Sequence[Step]) -> Iterator[str]:
+def _pools(preview: Preview, steps: Sequence[Step]) -> Iterator[str]:
     """List each pool's changes as a diff, with how many Nodes each reaches and what it waits for."""
-    waiting = {(row.key, change.entry.slot) for row in review.rows for change in row.braked}
+    waiting = {(row.key, change.entry.slot) for row in preview.rows for change in row.braked}
     pools: dict[str, dict[tuple[Change, str], list[Step]]] = defaultdict(lambda: defaultdict(list))
     for step in steps:
         withheld = step.change in step.row.decision.withheld
@@ -82,7 +84,9 @@ def _pools(review: Review, steps: Sequence[Step]) -> Iterator[str]:
         said = "".join(f", {note}" for note, holds in notes.items() if holds)
         pools[_pool(step.row)][step.change, said].append(step)
     for pool, changes in sorted(pools.items()):
-        addresses = {x for same in changes.values() for x in review.origins(same[0].row, same[0].change)}
+        addresses = {
+            x for same in changes.values() for x in preview.addresses_behind(same[0].row, same[0].change)
+        }
         yield f"  {pool}" + (f", by {' and '.join(sorted(addresses))}" if addresses else "")
         for (change, said), same in changes.items():
             sides = {"=": change.after} if change.verb == "adopt" else {"-": change.before, "+": change.after}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from boto3 import Session
+import boto3
 from botocore import xform_name
 
 from node_labeler.aws.calls import CONFIG, AwsFailure, call
@@ -114,7 +114,7 @@ class Account:
     def __init__(self, where: Where) -> None:
         self.where = where
         # The AWS CLI reads AWS_REGION, which boto3 does not.
-        self.session = Session(
+        self.session = boto3.Session(
             profile_name=where.profile, region_name=where.region or os.environ.get("AWS_REGION")
         )
         if not self.session.region_name:

@@ -1,16 +1,9 @@
 """The stack's alarms. They know of faults that only the functions meet, such as a crash."""
 
 import re
-from dataclasses import dataclass
 
+from node_labeler_cli.preview.model import Alarm
 from node_labeler_cli.session.account import Account, Stack
-
-
-@dataclass(frozen=True)
-class Alarm:
-    name: str
-    description: str
-    """The description names the command that shows the cause."""
 
 
 def firing_alarms(account: Account, stack: Stack) -> list[Alarm]:

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from estate import PASSWORD, PLANS
 from node_labeler_cli.main import app
-from node_labeler_cli.preview.terraform import plan_file
-from node_labeler_cli.preview.terraform.plan_file import read_plan
+from node_labeler_cli.session import plan_file
+from node_labeler_cli.session.plan_file import read_plan
 
 PLAN = (PLANS / "add_role.json").read_text()
 

@@ -6,8 +6,8 @@ from unittest.mock import Mock
 
 import pytest
 
+from node_labeler_cli.preview import decisions
 from node_labeler_cli.sandbox import faults
-from node_labeler_cli.session import inventory
 
 ROLE = "node-role.kubernetes.io/"
 WEB_ROLES = 'module.groups.aws_autoscaling_group_tag.this["web node-labeler:roles"]'
@@ -240,7 +240,7 @@ def test_if_the_installations_settings_may_not_be_read_it_never_says_safe(sandbo
 
 @pytest.mark.parametrize(("plan", "passes"), [("elsewhere", 1), ("rename_role", 2)])
 def test_a_review_decides_about_each_set_of_tags_once(monkeypatch, review, plan, passes):
-    monkeypatch.setattr(inventory, "plan_work", spy := Mock(wraps=inventory.plan_work))
+    monkeypatch.setattr(decisions, "plan_work", spy := Mock(wraps=decisions.plan_work))
     review(plan)
     assert spy.call_count == passes
 

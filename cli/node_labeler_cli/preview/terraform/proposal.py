@@ -5,41 +5,41 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from node_labeler.model import Owner
-from node_labeler.settings import stack_name
 from node_labeler.tags.resource import is_ours, mistyped_as
-from node_labeler_cli.preview.overlay import Deletion, Edit, Newcomer, Proposal, Source, Unknown
-from node_labeler_cli.preview.terraform.resources import Kind, ResourceChange, State
-from node_labeler_cli.preview.terraform.scope import Relevance, Scope
-from node_labeler_cli.session.terraform import launch_function_name, sweep_name
+from node_labeler_cli.preview.overlay import Deletion, Edit, Holder, Newcomer, Proposal, Unknown
+from node_labeler_cli.preview.terraform.resources import ResourceChange, ResourceState, ResourceType
+from node_labeler_cli.preview.terraform.scope import PlanScope, Relevance
 
-_OWNERS = {Kind.GROUP: Owner.GROUP, Kind.NODE_GROUP: Owner.NODEGROUP}
-_NOTHING = State("")
+_OWNERS = {ResourceType.GROUP: Owner.GROUP, ResourceType.NODE_GROUP: Owner.NODEGROUP}
+_NOTHING = ResourceState("")
 
 
-def propose_plan(changes: Sequence[ResourceChange], scope: Scope) -> Proposal:
+def propose_plan(changes: Sequence[ResourceChange], scope: PlanScope) -> Proposal:
     here = [each for each in changes if each.region in {scope.region, None}]
-    draft = _Draft(scope, Relevance([*scope.live_tags(), *(each.after.tags for each in here if each.after)]))
+    draft = _ProposalDraft(
+        scope, Relevance([*scope.live_tags(), *(each.after.tags for each in here if each.after)])
+    )
     # What is deleted must be known first, since a tag on a group of the same name is on its replacement.
     for change in here:
         draft.note_deletion(change)
     for change in here:
-        if change.kind in {Kind.FUNCTION, Kind.STACK}:
+        if change.kind in {ResourceType.FUNCTION, ResourceType.STACK}:
             draft.note_settings(change)
-        elif change.kind is not Kind.HOOK:
+        elif change.kind is not ResourceType.HOOK:
             draft.note_tags(change)
-    draft.note_hooks([each for each in here if each.kind is Kind.HOOK])
+    draft.note_hooks([each for each in here if each.kind is ResourceType.HOOK])
     for change in here:
         draft.note_tags_left_behind(change)
     return draft.finish()
 
 
-class _Draft:
+class _ProposalDraft:
     """A proposal in the making."""
 
-    def __init__(self, scope: Scope, matters: Relevance) -> None:
+    def __init__(self, scope: PlanScope, matters: Relevance) -> None:
         self._scope, self._matters = scope, matters
-        self._edits: dict[tuple[Source, str], list[Edit]] = defaultdict(list)
-        self._deletions: dict[Source, Deletion] = {}
+        self._edits: dict[tuple[Holder, str], list[Edit]] = defaultdict(list)
+        self._deletions: dict[Holder, Deletion] = {}
         self._newcomers: dict[tuple[Owner, str], Newcomer] = {}
         self._unknown: list[Unknown] = []
         self._warnings: list[str] = []
@@ -48,7 +48,7 @@ class _Draft:
         source = change.before and self._scope.source(change.kind, change.before)
         if not (source and change.deletes) or change.one_tag:
             return
-        if change.kind is Kind.SECRET:
+        if change.kind is ResourceType.SECRET:
             self._doubt(change, "It deletes the secret through which the functions reach the cluster.")
         else:
             self._deletions[source] = Deletion(change.address, source, change.creates)
@@ -70,10 +70,9 @@ class _Draft:
             self._welcome(change, before or _NOTHING, after)
 
     def note_settings(self, change: ResourceChange) -> None:
-        cluster = self._scope.settings.cluster_name
-        names = {launch_function_name(cluster), sweep_name(cluster)}
-        if change.kind is Kind.STACK:
-            names = {self._scope.stack or stack_name(cluster)}
+        names = set(self._scope.functions)
+        if change.kind is ResourceType.STACK:
+            names = {self._scope.stack}
         before, after = change.before or _NOTHING, change.after or _NOTHING
         if names.isdisjoint({before.name, after.name}):
             return
@@ -103,8 +102,8 @@ class _Draft:
     def note_tags_left_behind(self, change: ResourceChange) -> None:
         """Terraform sees no change in a tag resource if its group is replaced under the same name."""
         name = change.after.name if change.after else None
-        source = Source(Owner.GROUP, name or "")
-        if change.kind is not Kind.GROUP or change.one_tag or source not in self._deletions:
+        source = Holder(Owner.GROUP, name or "")
+        if change.kind is not ResourceType.GROUP or change.one_tag or source not in self._deletions:
             return
         new = self._newcomers.get(source)
         live = filter(is_ours, source.tags(self._scope.snapshot) or {})
@@ -125,7 +124,9 @@ class _Draft:
         newcomers = [each for each in self._newcomers.values() if each.tags]
         return Proposal(edits, [*self._deletions.values()], newcomers, self._unknown, self._warnings)
 
-    def _update(self, change: ResourceChange, source: Source, before: State, after: State) -> None:
+    def _update(
+        self, change: ResourceChange, source: Holder, before: ResourceState, after: ResourceState
+    ) -> None:
         known = self._known(change, after.tags)
         gone = [key for key in before.tags if key not in after.tags] if after.complete else []
         self._edit(change, source, {k: v for k, v in known.items() if before.tags.get(k) != v})
@@ -137,7 +138,7 @@ class _Draft:
                 "Apply what they depend on first, or set the unknown tag in a resource of its own.",
             )
 
-    def _edit(self, change: ResourceChange, source: Source, values: Mapping[str, str | None]) -> None:
+    def _edit(self, change: ResourceChange, source: Holder, values: Mapping[str, str | None]) -> None:
         if source.tags(self._scope.snapshot) is not None:
             for key in filter(self._matters, values):
                 self._edits[source, key].append(Edit(source, key, values[key], change.address))
@@ -148,18 +149,18 @@ class _Draft:
                 f"{change.address} changes {', '.join(unread)}, but its tags are not read. No Node changes."
             )
 
-    def _is_newcomer(self, change: ResourceChange, after: State, *, replaces: bool) -> bool:
-        if change.kind is Kind.LAUNCH_TEMPLATE:
+    def _is_newcomer(self, change: ResourceChange, after: ResourceState, *, replaces: bool) -> bool:
+        if change.kind is ResourceType.LAUNCH_TEMPLATE:
             is_new = not change.before or change.before.tags != after.tags or not after.complete
         elif change.one_tag:
             # Only a group can be named before it exists, so any other name belongs to someone else.
-            unborn = change.kind is Kind.GROUP and after.name not in self._scope.snapshot.groups
+            unborn = change.kind is ResourceType.GROUP and after.name not in self._scope.snapshot.groups
             is_new = replaces or unborn or after.name is None
         else:
             is_new = change.creates
         return is_new and self._scope.may_join(change.kind, after)
 
-    def _welcome(self, change: ResourceChange, before: State, after: State) -> None:
+    def _welcome(self, change: ResourceChange, before: ResourceState, after: ResourceState) -> None:
         # No Node depends on it yet, so only an unknown value of ours is worth more than a warning.
         later = {key for key, value in after.tags.items() if value is None and not is_ours(key)}
         if not after.complete or any(map(self._matters, later)):

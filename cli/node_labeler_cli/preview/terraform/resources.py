@@ -8,7 +8,7 @@ from typing import Any
 from node_labeler.settings import ENVIRONMENT
 
 
-class Kind(Enum):
+class ResourceType(Enum):
     CLUSTER = auto()
     SECRET = auto()
     NODE_GROUP = auto()
@@ -21,7 +21,7 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class State:
+class ResourceState:
     """A resource before or after a change. None stands for what is not known until apply."""
 
     name: str | None
@@ -37,9 +37,9 @@ class State:
 @dataclass(frozen=True)
 class ResourceChange:
     address: str
-    kind: Kind
-    before: State | None
-    after: State | None
+    kind: ResourceType
+    before: ResourceState | None
+    after: ResourceState | None
     actions: tuple[str, ...]
     region: str | None
     one_tag: bool
@@ -123,63 +123,71 @@ def _from_pair(pair: _Values) -> _Tags:
     return ({}, False) if key is None else ({key: _text(pair["value"])}, True)
 
 
-def _with_default_tags(name: str, parent: str | None = None) -> Callable[[_Values], State]:
-    def read(values: _Values) -> State:
+def _with_default_tags(name: str, parent: str | None = None) -> Callable[[_Values], ResourceState]:
+    def read(values: _Values) -> ResourceState:
         # One unknown value makes all of `tags_all` unknown, but `tags` still shows the resource's own.
         own, _ = _from_map(values.get("tags"))
         every, complete = _from_map(values["tags_all"])
         arn = _text(values.get("arn")) or ""
-        return State(_text(values[name]), own | every, complete, parent and _text(values[parent]), arn)
+        return ResourceState(
+            _text(values[name]), own | every, complete, parent and _text(values[parent]), arn
+        )
 
     return read
 
 
-def _group(values: _Values) -> State:
+def _group(values: _Values) -> ResourceState:
     # Before version 5, the provider also took a group's tags as a list called `tags`.
     lists = [values["tag"], values.get("tags")]
-    return State(_text(values["name"]), *_from_blocks(lists, lambda pairs: _from_blocks(pairs, _from_pair)))
+    return ResourceState(
+        _text(values["name"]), *_from_blocks(lists, lambda pairs: _from_blocks(pairs, _from_pair))
+    )
 
 
-def _group_tag(values: _Values) -> State:
-    return State(_text(values["autoscaling_group_name"]), *_from_blocks(values["tag"], _from_pair))
+def _group_tag(values: _Values) -> ResourceState:
+    return ResourceState(_text(values["autoscaling_group_name"]), *_from_blocks(values["tag"], _from_pair))
 
 
-def _ec2_tag(values: _Values) -> State:
-    return State(_text(values["resource_id"]), *_from_pair(values))
+def _ec2_tag(values: _Values) -> ResourceState:
+    return ResourceState(_text(values["resource_id"]), *_from_pair(values))
 
 
-def _launch_template(values: _Values) -> State:
+def _launch_template(values: _Values) -> ResourceState:
     def for_instances(block: _Values) -> _Tags:
         return _from_map(block.get("tags") if _text(block["resource_type"]) in {"instance", None} else {})
 
-    return State(_text(values["name"]), *_from_blocks(values.get("tag_specifications"), for_instances))
+    return ResourceState(
+        _text(values["name"]), *_from_blocks(values.get("tag_specifications"), for_instances)
+    )
 
 
-def _hook(values: _Values) -> State:
-    return State(_text(values["name"]), parent=_text(values["autoscaling_group_name"]))
+def _hook(values: _Values) -> ResourceState:
+    return ResourceState(_text(values["name"]), parent=_text(values["autoscaling_group_name"]))
 
 
-def _function(values: _Values) -> State:
+def _function(values: _Values) -> ResourceState:
     variables, complete = _from_blocks(values.get("environment"), lambda x: _from_map(x.get("variables")))
     settings = {name: variables[variable] for name, variable in ENVIRONMENT.items() if variable in variables}
-    return State(_text(values["function_name"]), settings, complete)
+    return ResourceState(_text(values["function_name"]), settings, complete)
 
 
-def _stack(values: _Values) -> State:
+def _stack(values: _Values) -> ResourceState:
     parameters, complete = _from_map(values.get("parameters"))
-    return State(_text(values["name"]), {k: v for k, v in parameters.items() if k in ENVIRONMENT}, complete)
+    return ResourceState(
+        _text(values["name"]), {k: v for k, v in parameters.items() if k in ENVIRONMENT}, complete
+    )
 
 
-_TYPES: dict[str, tuple[Kind, Callable[[_Values], State]]] = {
-    "aws_eks_cluster": (Kind.CLUSTER, _with_default_tags("name")),
-    "aws_secretsmanager_secret": (Kind.SECRET, _with_default_tags("name")),
-    "aws_eks_node_group": (Kind.NODE_GROUP, _with_default_tags("node_group_name", "cluster_name")),
-    "aws_instance": (Kind.INSTANCE, _with_default_tags("id")),
-    "aws_ec2_tag": (Kind.INSTANCE, _ec2_tag),
-    "aws_autoscaling_group": (Kind.GROUP, _group),
-    "aws_autoscaling_group_tag": (Kind.GROUP, _group_tag),
-    "aws_launch_template": (Kind.LAUNCH_TEMPLATE, _launch_template),
-    "aws_autoscaling_lifecycle_hook": (Kind.HOOK, _hook),
-    "aws_lambda_function": (Kind.FUNCTION, _function),
-    "aws_cloudformation_stack": (Kind.STACK, _stack),
+_TYPES: dict[str, tuple[ResourceType, Callable[[_Values], ResourceState]]] = {
+    "aws_eks_cluster": (ResourceType.CLUSTER, _with_default_tags("name")),
+    "aws_secretsmanager_secret": (ResourceType.SECRET, _with_default_tags("name")),
+    "aws_eks_node_group": (ResourceType.NODE_GROUP, _with_default_tags("node_group_name", "cluster_name")),
+    "aws_instance": (ResourceType.INSTANCE, _with_default_tags("id")),
+    "aws_ec2_tag": (ResourceType.INSTANCE, _ec2_tag),
+    "aws_autoscaling_group": (ResourceType.GROUP, _group),
+    "aws_autoscaling_group_tag": (ResourceType.GROUP, _group_tag),
+    "aws_launch_template": (ResourceType.LAUNCH_TEMPLATE, _launch_template),
+    "aws_autoscaling_lifecycle_hook": (ResourceType.HOOK, _hook),
+    "aws_lambda_function": (ResourceType.FUNCTION, _function),
+    "aws_cloudformation_stack": (ResourceType.STACK, _stack),
 }

@@ -12,41 +12,48 @@ from node_labeler.tags import autoscaler
 from node_labeler.tags.clusters import clusters_named_by
 from node_labeler.tags.facts import NODE_GROUP_TAG, TAG_FACT, pool_facts
 from node_labeler.tags.resource import is_ours, mistyped_as
-from node_labeler_cli.preview.overlay import CLUSTER, Source
-from node_labeler_cli.preview.terraform.resources import Kind, State
+from node_labeler_cli.preview.overlay import CLUSTER, Holder
+from node_labeler_cli.preview.terraform.resources import ResourceState, ResourceType
 
 
 @dataclass(frozen=True)
-class Scope:
+class PlanScope:
     snapshot: Snapshot
     settings: Settings
     region: str
     groups: Collection[str]
     """The groups that are known to be this cluster's."""
-    stack: str | None = None
+    stack: str
+    """The name that the labeler's stack has, or would have."""
+    functions: Collection[str]
+    """The names that the Terraform module gives the labeler's functions."""
 
-    def source(self, kind: Kind, state: State) -> Source | None:
+    def source(self, kind: ResourceType, state: ResourceState) -> Holder | None:
         """Return the existing source of this cluster that the resource is, or is a tag on."""
         settings, name = self.settings, state.name or ""
         match kind:
-            case Kind.CLUSTER if name == settings.cluster_name and not settings.off_eks:
+            case ResourceType.CLUSTER if name == settings.cluster_name and not settings.off_eks:
                 return CLUSTER
             # A secret may be named by its ARN, with or without the six characters that AWS adds to it.
-            case Kind.SECRET if settings.kubeconfig_secret in {name, state.arn, state.arn[:-7]} - {""}:
+            case ResourceType.SECRET if settings.kubeconfig_secret in {name, state.arn, state.arn[:-7]} - {
+                ""
+            }:
                 return CLUSTER
-            case Kind.NODE_GROUP if state.parent == settings.cluster_name and name in self._managed:
-                return Source(Owner.NODEGROUP, self._managed[name])
-            case Kind.GROUP if name in self.groups or (name in self.snapshot.groups and self._enrols(state)):
-                return Source(Owner.GROUP, name)
-            case Kind.INSTANCE if name in self._instances:
-                return Source(Owner.INSTANCE, name)
+            case ResourceType.NODE_GROUP if state.parent == settings.cluster_name and name in self._managed:
+                return Holder(Owner.NODEGROUP, self._managed[name])
+            case ResourceType.GROUP if name in self.groups or (
+                name in self.snapshot.groups and self._enrols(state)
+            ):
+                return Holder(Owner.GROUP, name)
+            case ResourceType.INSTANCE if name in self._instances:
+                return Holder(Owner.INSTANCE, name)
         return None
 
-    def may_join(self, kind: Kind, state: State) -> bool:
+    def may_join(self, kind: ResourceType, state: ResourceState) -> bool:
         """Say whether a resource that has no Node yet may get one in this cluster."""
-        if kind is Kind.NODE_GROUP:
+        if kind is ResourceType.NODE_GROUP:
             return state.parent in {self.settings.cluster_name, None}
-        return kind not in {Kind.CLUSTER, Kind.SECRET} and not self._names_another(state.tags)
+        return kind not in {ResourceType.CLUSTER, ResourceType.SECRET} and not self._names_another(state.tags)
 
     def live_tags(self) -> list[Mapping[str, str]]:
         snapshot = self.snapshot
@@ -64,7 +71,7 @@ class Scope:
     def _instances(self) -> set[str]:
         return {*self.snapshot.joined, *self.snapshot.actions} & self.snapshot.instances.keys()
 
-    def _enrols(self, state: State) -> bool:
+    def _enrols(self, state: ResourceState) -> bool:
         """Say whether the plan gives its first tag of ours to a group that no other cluster claims."""
         live = self.snapshot.groups[state.name or ""].tags
         is_first = any(map(is_ours, state.tags)) and not any(map(is_ours, live))

@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import product
 
 from node_labeler.decide.plan import Plan
-from node_labeler.kube.api import Api, Json
+from node_labeler.kube.api import Json
 from node_labeler.model import Effect, Entry, Node, Slot
 from node_labeler.reasons import Failure, Reason
+from node_labeler_cli.preview.reading import DetailReader
 from node_labeler_cli.preview.workloads.fit import Needs, ends_daemon
 from node_labeler_cli.preview.workloads.owners import Name, workload_of
 from node_labeler_cli.preview.workloads.planned import Room, after, as_planned, may_unsettle
-from node_labeler_cli.preview.workloads.read import daemon_sets, pods_on
 
 MIRROR = "kubernetes.io/config.mirror"
 
@@ -33,9 +34,14 @@ class Workload:
     nodes: Mapping[str, bool] = field(default_factory=dict)
     """The Nodes that those pods are on, and for each whether one of them goes at once."""
 
+    @property
+    def nodes_and_keys(self) -> set[tuple[str, str]]:
+        """Pair each of its Nodes with each key whose change makes it not fit."""
+        return set(product(self.nodes, [entry.key for entry in self.causes]))
+
 
 def find_workloads(
-    api: Api, nodes: Sequence[Node], plans: Sequence[Plan], gone: Collection[str] = ()
+    details: DetailReader, nodes: Sequence[Node], plans: Sequence[Plan], gone: Collection[str]
 ) -> list[Workload]:
     """List the workloads that these writes would unsettle, those with the fewest Nodes left first.
 
@@ -46,9 +52,9 @@ def find_workloads(
     """
     gone = set(gone)
     changed = {plan.node.name: (plan.node, after(plan)) for plan in plans if may_unsettle(plan)}
-    templates = cache(lambda: _templates(api))
+    templates = cache(lambda: _templates(details))
     tallies = defaultdict[Name, _Tally](_Tally)
-    for pod in filter(_is_placed, pods_on(api, {*changed, *gone})):
+    for pod in filter(_is_placed, details.pods_on({*changed, *gone})):
         name, node = workload_of(pod), pod["spec"]["nodeName"]
         needs = own = Needs.of(pod["spec"])
         if is_daemon := name.kind == "DaemonSet":
@@ -102,9 +108,9 @@ def _is_placed(pod: Json) -> bool:
     return MIRROR not in metadata.get("annotations", {}) and "deletionTimestamp" not in metadata
 
 
-def _templates(api: Api) -> dict[Name, Needs]:
+def _templates(details: DetailReader) -> Mapping[Name, Needs]:
     try:
-        return daemon_sets(api)
+        return details.daemon_sets()
     except Failure as failure:
         if failure.reason is not Reason.FORBIDDEN:
             raise

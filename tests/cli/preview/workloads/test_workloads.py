@@ -2,15 +2,15 @@
 
 import pytest
 
-from node_labeler_cli.commands.plan import open_cluster
 from node_labeler_cli.groups.preview import preview_losses
 from node_labeler_cli.options import Where
 from node_labeler_cli.preview.edits import TagEdit
-from node_labeler_cli.preview.workloads import find_workloads, read
+from node_labeler_cli.preview.workloads.find import find_workloads
 from node_labeler_cli.sandbox import faults
 from node_labeler_cli.sandbox.cluster import PODS
 from node_labeler_cli.sandbox.errors import wait_for
-from node_labeler_cli.session.inventory import Inventory
+from node_labeler_cli.session import details
+from node_labeler_cli.session.session import Session
 
 ROLE = "node-role.kubernetes.io/gpu"
 APPS = "/apis/apps/v1/namespaces/default"
@@ -146,8 +146,8 @@ def test_nodes_that_disappear_name_only_the_workloads_that_fit_no_other(cluster,
     cluster.label(names[0], {"disk": "fast"})
     cluster.create_pod("moves", nodeName=names[0], **ON_GPU)
     cluster.create_pod("stuck", nodeName=names[0], nodeSelector={"disk": "fast"}, **TOLERANT)
-    _, labeler, _ = open_cluster(WHERE)
-    (stuck,) = find_workloads(labeler.api, Inventory(labeler).snapshot.nodes, [], gone=names)
+    session = Session(WHERE)
+    (stuck,) = find_workloads(session.details, session.inventory.snapshot.nodes, [], gone=names)
     assert (stuck.name, stuck.nodes_left, stuck.at_once, stuck.causes) == ("stuck", 0, 1, ())
 
 
@@ -162,7 +162,7 @@ def test_no_pod_is_read_unless_a_change_could_unsettle_one(sandbox, cli, gpu, se
 
 def test_many_nodes_share_one_list_of_pods_which_shows_progress(sandbox, cluster, cli, serving, monkeypatch):
     for name, value in {"FEW_NODES": 1, "PAGE": 10, "PROGRESS_EVERY": 20}.items():
-        monkeypatch.setattr(read, name, value)
+        monkeypatch.setattr(details, name, value)
     for number in range(22):
         cluster.create_pod(f"pod-{number}", nodeName=serving[0].node_name, **ON_GPU)
     cluster.create_pod("elsewhere", nodeName="another", **ON_GPU)

@@ -1,4 +1,4 @@
-"""Show a plan: a table of instances, then the changes, then the problems."""
+"""The part of the text that shows the rows: a table of instances, then the changes, then the problems."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -11,10 +11,9 @@ from node_labeler.decide.plan import LONGEST, Change
 from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.reasons import Reason, printable
 from node_labeler.tags.facts import NODE_POOL_TAG
-from node_labeler_cli.preview.losses import MOST_ORDINARY
-from node_labeler_cli.render.findings import Findings, show_findings
+from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.render.output import count, line, prose
-from node_labeler_cli.session.inventory import Row
+from node_labeler_cli.render.text_losses import MOST_ORDINARY
 
 FOLD_OVER = 5
 FOLD_TO = 2
@@ -26,33 +25,19 @@ _WAITS = {Reason.NEEDS_APPROVAL: "needing approval", Reason.NODE_NOT_READY: "not
 """These reasons mean an intended wait, so they are not counted as problems."""
 
 
-def show_plan(
-    out: Console,
-    rows: Sequence[Row],
-    *,
-    unfold: bool = False,
-    findings: Findings,
-    keys: bool = False,
-) -> None:
-    """Print the plan. With `keys`, also list the keys that need no change, each with its source."""
-    if rows:
-        _show_rows(out, rows, unfold, keys)
-    else:
-        out.print("No instance has a Node in this cluster, or waits on its hook.")
-    show_findings(out, findings, unfold=unfold)
-
+def summarise_rows(rows: Sequence[Row]) -> list[str]:
+    """Return a sentence that counts what is pending, or none if there are no rows."""
+    if not rows:
+        return []
     totals = {
         "to change": sum(bool(row.outcome.plans) for row in rows),
         "to release": sum(row.to_release for row in rows),
-        **{what: sum(row.outcome.reason is reason for row in rows) for reason, what in _WAITS.items()},
-        "in trouble": sum(row.is_problem and row.outcome.reason not in _WAITS for row in rows),
     }
+    for reason, what in _WAITS.items():
+        totals[what] = sum(row.outcome.reason is reason for row in rows)
+    totals["in trouble"] = sum(row.is_problem and row.outcome.reason not in _WAITS for row in rows)
     pending = ", ".join(f"{number:,} {what}" for what, number in totals.items() if number)
-    summary = [f"{count_rows(rows)}: {pending or 'nothing to do'}."] if rows else []
-    summary += [f"{problem}." for problem in findings.problems]
-    if summary:
-        out.print()
-        out.print(line((" ".join(summary), "bold")))
+    return [f"{count_rows(rows)}: {pending or 'nothing to do'}."]
 
 
 def count_rows(rows: Sequence[Row]) -> str:
@@ -61,7 +46,11 @@ def count_rows(rows: Sequence[Row]) -> str:
     return " and ".join(count(number, noun) for noun, number in numbers.items() if number)
 
 
-def _show_rows(out: Console, rows: Sequence[Row], unfold: bool, keys: bool) -> None:
+def show_rows(out: Console, rows: Sequence[Row], *, unfold: bool, keys: bool) -> None:
+    """With `keys`, also list the keys that need no change, each with its source."""
+    if not rows:
+        out.print("No instance has a Node in this cluster, or waits on its hook.")
+        return
     blocks = alike(rows, lambda row: (row.outcome.group, row.is_host, *_cells(row)[3:]))
     if len(blocks) > MANY_BLOCKS and not unfold:
         blocks = alike(rows, lambda row: _cells(row)[3:])

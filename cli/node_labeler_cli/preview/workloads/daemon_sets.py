@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from node_labeler.decide.plan import Plan
-from node_labeler.kube.api import Api
 from node_labeler.model import Node
 from node_labeler.own_keys import GATE
-from node_labeler_cli.preview.workloads import Workload
+from node_labeler_cli.preview.reading import DetailReader
+from node_labeler_cli.preview.workloads.find import Workload
 from node_labeler_cli.preview.workloads.fit import ends_daemon
 from node_labeler_cli.preview.workloads.planned import after, may_unsettle
-from node_labeler_cli.preview.workloads.read import daemon_sets
 
 
-def deselected(api: Api, plans: Sequence[Plan], workloads: Sequence[Workload]) -> dict[str, list[str]]:
+def deselected(
+    details: DetailReader, plans: Sequence[Plan], workloads: Sequence[Workload]
+) -> dict[str, list[str]]:
     """For each such DaemonSet, name the Nodes that it runs on now and would leave.
 
     It is taken to run where it fits. `workloads` adds the pods that were there before a NoSchedule taint.
@@ -21,7 +22,7 @@ def deselected(api: Api, plans: Sequence[Plan], workloads: Sequence[Workload]) -
     changed = [(_ungated(plan.node), after(plan)) for plan in plans if may_unsettle(plan)]
     seen = {(each.kind, each.namespace, each.name): each.nodes for each in workloads}
     found = {}
-    for name, needs in (daemon_sets(api) if changed else {}).items():
+    for name, needs in (details.daemon_sets() if changed else {}).items():
         doomed = seen.get(name, {})
         if nodes := [
             node.name

@@ -1,0 +1,233 @@
+"""Lay a proposal over what was read, and work out what it would do. Every preview is made here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from node_labeler.decide.snapshot import Snapshot
+from node_labeler.model import Node, Owner
+from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
+from node_labeler_cli.preview.advice import deletion_warnings, role_value_warnings
+from node_labeler_cli.preview.approvals import approvals_for
+from node_labeler_cli.preview.decisions import decide_cluster
+from node_labeler_cli.preview.losses import Losses, find_losses, nodes_once_swept
+from node_labeler_cli.preview.model import Alarm, Departure, Faults, Preview, TagDiff
+from node_labeler_cli.preview.new_nodes import NewNodes, new_nodes
+from node_labeler_cli.preview.objections import Consequences
+from node_labeler_cli.preview.origins import find_origins
+from node_labeler_cli.preview.overlay import Proposal, lay_over, refused, sources_of, without
+from node_labeler_cli.preview.reading import DetailReader, Reading
+from node_labeler_cli.preview.refusals import with_refusal
+from node_labeler_cli.preview.rows import Row
+from node_labeler_cli.preview.steps import Outlook, find_outlook
+from node_labeler_cli.preview.stranded import stranded_nodes
+from node_labeler_cli.preview.tag_review import review_sources, review_tags
+from node_labeler_cli.preview.verdict import reach_verdict, steps_to_approve
+from node_labeler_cli.preview.workloads.evictions import find_evictions
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The cluster on one side of the proposal: before it, or after it."""
+
+    reading: Reading
+    """What was read, with this side's tags."""
+    snapshot: Snapshot
+    """The same, without the instances and Nodes that are gone on this side."""
+    rows: Sequence[Row]
+    """The rows of the whole cluster, apart from those that are going."""
+    going: Sequence[Row]
+    """The rows of what the proposal deletes."""
+
+    @property
+    def selected(self) -> list[Row]:
+        return [row for row in self.rows if self.reading.selection.includes(row)]
+
+
+def build_preview(
+    reading: Reading, proposal: Proposal | None, details: DetailReader, *, alarms: Sequence[Alarm] = ()
+) -> Preview:
+    """With no proposal, the live tags themselves are judged, so all that is pending counts as caused."""
+    selection = reading.selection
+    proposed = proposal or Proposal()
+    groups = _groups_to_judge(reading, proposed)
+    # `enroll` keeps the node-template copies in step, so a proposal answers only for its edits to them.
+    copies = proposal is None or any(edit.key.startswith(TEMPLATE_PREFIX) for edit in proposed.edits)
+
+    after = _decide_after(reading, proposed)
+    rows = after.selected
+    stranded = _stranded(after)
+    source_errors, source_warnings = _judge_sources(after.reading, after.snapshot, after.rows, groups, copies)
+    newcomer_errors, newcomer_warnings = _judge_newcomers(after, proposed, earlier=False)
+    refused_edits = refused(reading.snapshot, proposed.edits, reading.settings.cluster_name)
+    errors = [*source_errors, *refused_edits, *newcomer_errors]
+
+    before = Outlook()
+    if proposal is not None:
+        before = _outlook_before(reading, proposal, after, groups, copies)
+    outlook = find_outlook(after.reading, rows, errors)
+    caused, already = outlook.split(before)
+
+    departures = _departures(after, proposed)
+    losses = _losses(after, departures, details)
+    going = sum(len(row.decision.nodes) for row in after.going)
+    consequences = Consequences(caused, proposed.unknown, losses.workloads, going)
+    edited = {edit.source for edit in proposed.edits}
+    approvals = approvals_for(steps_to_approve(consequences), edited, after.snapshot, reading)
+
+    warnings = [
+        *proposed.warnings,
+        *deletion_warnings(proposed.deletions, after.going, after.snapshot, reading.settings.cluster_name),
+        *source_warnings,
+        *newcomer_warnings,
+        *role_value_warnings(rows),
+    ]
+    warnings = [*reading.warnings, *dict.fromkeys(warnings)]
+    if proposal is None and not selection.applying:
+        rows = _with_refusals(rows, details)
+
+    return Preview(
+        selection=selection,
+        proposal=proposal,
+        tag_diffs=_tag_diffs(reading, proposed),
+        departures=departures,
+        unknown=proposed.unknown,
+        rows=rows,
+        losses=losses,
+        evictions=find_evictions(details, rows) if selection.applying and selection.evict else [],
+        new_nodes=_new_nodes(reading, after, proposal, groups) if proposal else [],
+        faults=Faults(_untold(errors, rows), _untold(warnings, rows), stranded, alarms),
+        source_errors=source_errors,
+        source_warnings=source_warnings,
+        caused=caused,
+        already=already,
+        origins=find_origins(proposed.edits, caused.steps, before.rows),
+        approvals=approvals,
+        verdict=reach_verdict(consequences),
+    )
+
+
+def _decide_after(reading: Reading, proposal: Proposal) -> _Side:
+    if proposal.edits:
+        reading = replace(reading, snapshot=lay_over(reading.snapshot, proposal.edits))
+    staying, going = _split_off_deleted(decide_cluster(reading), proposal)
+    snapshot = without(reading.snapshot, going) if going else reading.snapshot
+    return _Side(reading, snapshot, staying, going)
+
+
+def _outlook_before(
+    reading: Reading, proposal: Proposal, after: _Side, groups: Sequence[str], copies: bool
+) -> Outlook:
+    """Find what is wrong or pending anyway, so that it is not held against the proposal."""
+    rows = after.rows
+    if proposal.edits:
+        rows, _ = _split_off_deleted(decide_cluster(reading), proposal)
+    source_errors, _ = _judge_sources(reading, reading.snapshot, rows, groups, copies)
+    newcomer_errors, _ = _judge_newcomers(after, proposal, earlier=True)
+    selected = [row for row in rows if reading.selection.includes(row)]
+    return find_outlook(reading, selected, [*source_errors, *newcomer_errors])
+
+
+def _split_off_deleted(rows: list[Row], proposal: Proposal) -> tuple[list[Row], list[Row]]:
+    """Return the rows that stay, and those that go with what the proposal deletes."""
+    deleted = {deletion.source for deletion in proposal.deletions}
+    if not deleted:
+        return rows, []
+    staying, going = [], []
+    for row in rows:
+        if deleted.isdisjoint(sources_of(row)):
+            staying.append(row)
+        else:
+            going.append(row)
+    return staying, going
+
+
+def _groups_to_judge(reading: Reading, proposal: Proposal) -> list[str]:
+    edited = sorted(edit.source.key for edit in proposal.edits if edit.source.owner is Owner.GROUP)
+    deleted = {deletion.source.key for deletion in proposal.deletions}
+    return [name for name in dict.fromkeys([*reading.groups, *edited]) if name not in deleted]
+
+
+def _judge_sources(
+    reading: Reading, snapshot: Snapshot, rows: Sequence[Row], groups: Sequence[str], copies: bool
+) -> tuple[list[str], list[str]]:
+    """Return the errors and the warnings in the tags of the sources that exist."""
+    names = set(groups)
+    judged = [row for row in rows if reading.selection.includes(row) or row.outcome.group in names]
+    found = review_sources(snapshot, groups, judged, reading.settings, copies=copies)
+    return found.errors, found.warnings
+
+
+def _judge_newcomers(after: _Side, proposal: Proposal, *, earlier: bool) -> tuple[list[str], list[str]]:
+    """Return the errors and the warnings in the tags of what has no Node yet, or of what that replaces."""
+    errors, warnings = [], []
+    for new in proposal.newcomers:
+        tags = new.earlier_tags if earlier else new.tags
+        found = review_tags(new.owner, new.name, tags, after.snapshot, after.reading.settings)
+        errors += found.errors
+        warnings += found.warnings
+    return errors, warnings
+
+
+def _stranded(after: _Side) -> list[Node]:
+    """List the selected Nodes whose gate nothing will lift, and refuse an --instance that names nothing."""
+    selection = after.reading.selection
+    # Such a Node has no row, so there is nothing that `apply` could do for it.
+    stranded = [] if selection.applying else stranded_nodes(after.snapshot.nodes, after.rows)
+    selection.check(after.rows, also_known=[node.name for node in stranded])
+    if selection.is_narrow:
+        return [node for node in stranded if node.name in selection.instances]
+    return stranded
+
+
+def _losses(after: _Side, departures: Sequence[Departure], details: DetailReader) -> Losses:
+    gone: list[str] = []
+    for departure in departures:
+        gone += departure.nodes
+    # A sweep follows an edit on every Node, but `apply` writes only the selected ones.
+    nodes = after.snapshot.nodes
+    if not after.reading.selection.applying:
+        nodes = nodes_once_swept(after.snapshot, after.rows)
+    return find_losses(details, after.selected, nodes, gone)
+
+
+def _tag_diffs(reading: Reading, proposal: Proposal) -> list[TagDiff]:
+    diffs = []
+    for edit in proposal.edits:
+        holder = edit.source.named(reading.snapshot, reading.settings.cluster_name)
+        live = edit.source.tags(reading.snapshot) or {}
+        diffs.append(TagDiff(holder, edit.address, edit.key, live.get(edit.key), edit.value))
+    return diffs
+
+
+def _departures(after: _Side, proposal: Proposal) -> list[Departure]:
+    departures = []
+    for deletion in proposal.deletions:
+        nodes = []
+        for row in after.going:
+            if deletion.source in sources_of(row):
+                nodes += [node.name for node in row.decision.nodes]
+        holder = deletion.source.named(after.snapshot, after.reading.settings.cluster_name)
+        departures.append(Departure(holder, deletion.address, deletion.replaced, nodes))
+    return departures
+
+
+def _new_nodes(reading: Reading, after: _Side, proposal: Proposal, groups: Sequence[str]) -> list[NewNodes]:
+    with_nodes = {row.outcome.group for row in after.rows if row.decision.nodes}
+    empty = [name for name in groups if name not in with_nodes]
+    return list(new_nodes(proposal, reading.snapshot, after.snapshot, empty, reading.settings))
+
+
+def _with_refusals(rows: list[Row], details: DetailReader) -> list[Row]:
+    if not any(row.outcome.plans for row in rows):
+        return rows
+    refused_writes = details.refused_writes()
+    return [with_refusal(row, refused_writes) for row in rows]
+
+
+def _untold(messages: Sequence[str], rows: Sequence[Row]) -> list[str]:
+    """Leave out the messages that some row already shows."""
+    told = set()
+    for row in rows:
+        told.add(row.outcome.message)
+        told.update(row.outcome.warnings)
+    return [message for message in messages if message not in told]

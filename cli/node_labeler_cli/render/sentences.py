@@ -1,0 +1,92 @@
+"""Put a preview into words. Every format says the same things."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from node_labeler_cli.preview.model import Preview
+from node_labeler_cli.preview.objections import Objection
+from node_labeler_cli.preview.workloads.find import Workload
+from node_labeler_cli.render.output import count
+
+
+def headline(preview: Preview) -> str:
+    """Say in one line whether it is safe to merge the proposal, or with none, to sweep."""
+    if preview.proposal and preview.proposal.is_empty:
+        return "Safe to merge: the plan changes no tag that matters to this cluster's Nodes."
+    action = "merge" if preview.proposal else "sweep"
+    verdict = preview.verdict
+    if verdict.objections:
+        return f"Not safe to {action}: {'; '.join(map(_clause, verdict.objections))}."
+    # No tag can approve a deletion, so it cannot fail the check. A reviewer must still see its cost.
+    if verdict.homeless_workloads:
+        workloads = count(verdict.homeless_workloads, "workload")
+        return f"Safe to {action} as to tags, but {workloads} would fit no present Node."
+    if verdict.going_nodes:
+        return f"Safe to {action} as to tags, but {count(verdict.going_nodes, 'Node')} would go."
+    if verdict.changing_nodes:
+        nodes = count(verdict.changing_nodes, "Node")
+        return f"Safe to {action}: {nodes} would change, with no unapproved loss."
+    return f"Safe to {action}: no Node would change."
+
+
+def _clause(objection: Objection) -> str:
+    if objection.number is None:
+        return f"{objection.noun} {objection.fate}"
+    return f"{count(objection.number, objection.noun)} {objection.fate}"
+
+
+def scope(preview: Preview) -> str:
+    where = ", on the selected instances" if preview.selection.instances else ""
+    if preview.proposal is None:
+        return f"This covers only what node-labeler's live tags ask for{where}."
+    text = f"This covers only what the change does to node-labeler's tags{where}."
+    already = preview.already
+    if already.errors or any(step.needs_approval for step in already.steps):
+        text += " What was already wrong or waiting is shown, and does not count."
+    return text
+
+
+def edit_lines(preview: Preview) -> Iterator[str]:
+    """List the edits as a diff, under the source and the address of each."""
+    for (holder, address), diffs in groupby(preview.tag_diffs, lambda diff: (diff.holder, diff.address)):
+        by = f", by {address}" if address else ""
+        yield f"  {holder.title}{by}"
+        for diff in diffs:
+            if diff.before is not None:
+                yield f"-   {diff.key}={diff.before}"
+            if diff.after is not None:
+                yield f"+   {diff.key}={diff.after}"
+
+
+def unknown_lines(preview: Preview) -> list[str]:
+    return [f"{each.address}: {each.why}" for each in preview.unknown]
+
+
+def pool_lines(preview: Preview) -> Iterator[str]:
+    """Say which pools go, and what the Nodes of the new and the empty ones will get."""
+    for each in preview.departures:
+        verb = "replaces" if each.replaced else "deletes"
+        nodes = count(len(each.nodes), "Node")
+        yield f"{each.address} {verb} the {each.holder.title}, so its {nodes} would go."
+    for new in preview.new_nodes:
+        gets = ", ".join(f"{entry.kind} {entry}" for entry in new.gets) or "no label and no taint"
+        yield f"{new.group} has no Node yet. Its Nodes will get: {gets}."
+
+
+def approval_lines(preview: Preview) -> Iterator[str]:
+    for holder, approvals in groupby(preview.approvals, lambda approval: approval.holder):
+        yield f"On the {holder.title}:"
+        for approval in approvals:
+            yield f"  {approval.key}={approval.value}"
+
+
+def describe(workload: Workload) -> str:
+    fates = []
+    if workload.at_once:
+        ended = "deleted" if workload.kind == "DaemonSet" or not workload.causes else "evicted"
+        fates.append(f"{count(workload.at_once, 'pod')} would be {ended} at once")
+    if lingering := workload.pods - workload.at_once:
+        fates.append(f"{count(lingering, 'pod')} would keep running, but could not come back")
+    left = count(workload.nodes_left, "Node") if workload.nodes_left else "No Node"
+    name = f"{workload.kind} {workload.namespace}/{workload.name}"
+    return f"{name}: {'; '.join(fates)}. {left} would still fit it."

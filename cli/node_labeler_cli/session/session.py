@@ -1,0 +1,138 @@
+"""One run of a command: the account, the installation and the cluster, each found when it is first needed."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from node_labeler.flow.labeler import Labeler
+from node_labeler.model import INSTANCE_ID
+from node_labeler.reasons import Failure
+from node_labeler.settings import Settings
+from node_labeler_cli.errors import CannotRun, for_operator
+from node_labeler_cli.options import Where
+from node_labeler_cli.preview.model import Alarm
+from node_labeler_cli.preview.reading import Reading
+from node_labeler_cli.preview.selection import Selection
+from node_labeler_cli.render.output import note, warn
+from node_labeler_cli.session.account import Account, Stack
+from node_labeler_cli.session.alarms import firing_alarms
+from node_labeler_cli.session.connect import connect
+from node_labeler_cli.session.details import ClusterDetails
+from node_labeler_cli.session.groups import find_group
+from node_labeler_cli.session.inventory import Inventory
+from node_labeler_cli.session.sources import look_at_sources
+
+
+class Session:
+    """Nothing is found twice, and a command that never asks for the cluster works while that is down."""
+
+    def __init__(self, where: Where) -> None:
+        self.where = where
+        self._inventory: Inventory | None = None
+        self._read_failure: Exception | None = None
+
+    def for_cluster(self, name: str) -> "Session":
+        """Return a session in the same account, for a command that learns the cluster from a group's tags."""
+        session = Session(replace(self.where, cluster=name))
+        session.account = self.account
+        return session
+
+    @cached_property
+    def account(self) -> Account:
+        return Account(self.where)
+
+    @property
+    def settings(self) -> Settings:
+        """Return the installation's settings, or the defaults if there is none."""
+        return self._installation[0]
+
+    @property
+    def stack(self) -> Stack | None:
+        return self._installation[1]
+
+    @cached_property
+    def labeler(self) -> Labeler:
+        """Return the functions' own code, with the operator's credentials."""
+        return connect(self.account, self.settings)
+
+    @cached_property
+    def details(self) -> ClusterDetails:
+        return ClusterDetails(self.labeler.api)
+
+    @property
+    def inventory(self) -> Inventory:
+        """Read the cluster, once. A failure is kept too, so that we wait only once for one that is down."""
+        if self._read_failure:
+            raise self._read_failure
+        if self._inventory is None:
+            try:
+                self._inventory = Inventory(self.labeler)
+            except (CannotRun, Failure) as error:
+                self._read_failure = error
+                raise
+        return self._inventory
+
+    def connect(self) -> Labeler:
+        """Find the cluster now, and say so if no installation gives the settings."""
+        labeler = self.labeler
+        if self.stack is None and not self.account.terraform_denied:
+            note("No stack is deployed for this cluster, so the default settings apply.")
+        return labeler
+
+    def read(self, selection: Selection) -> Reading:
+        """Return what a preview of the selection needs. Only what the inventory lacks is read for it."""
+        inventory = self.inventory
+        selection = self._take_in(selection)
+        groups = list(selection.groups) if selection.is_narrow else list(inventory.hooks)
+        snapshot = inventory.snapshot
+        warnings: list[str] = []
+        # `apply` writes Nodes, so it has no use for the sources that no Node reads.
+        if not selection.applying:
+            snapshot, warnings = look_at_sources(self.account, self.labeler, self.stack, snapshot, groups)
+        return Reading(
+            snapshot=snapshot,
+            settings=self.labeler.settings,
+            now=self.labeler.clock(),
+            instance_ids=tuple(inventory.instance_ids),
+            selection=selection,
+            groups=groups,
+            warnings=warnings,
+        )
+
+    def read_alarms(self) -> list[Alarm]:
+        """Return the alarms that are firing. A preview is of use without them, so a failure only warns."""
+        if self.stack is None:
+            return []
+        try:
+            return firing_alarms(self.account, self.stack)
+        except Failure as failure:
+            warn(f"The alarms could not be read. {for_operator(failure)}")
+            return []
+
+    @cached_property
+    def _installation(self) -> tuple[Settings, Stack | None]:
+        return self.account.installation(self.where.cluster)
+
+    def _take_in(self, selection: Selection) -> Selection:
+        """Add the selected instances to the inventory, and call each group by its Auto Scaling name."""
+        if selection.trust_instance_tags and not self.settings.trust_instance_tags:
+            raise CannotRun(
+                "The installation has TrustInstanceTags=false, so its next sweep would not keep what "
+                "--trust-instance-tags gives. Leave the flag out, and put the tag on a group."
+            )
+        groups = sorted({self._auto_scaling_name(name) for name in selection.groups})
+        instance_ids = [name for name in selection.instances if INSTANCE_ID.fullmatch(name)]
+        for name in groups:
+            instance_ids += self.inventory.snapshot.groups[name].members
+        self.inventory.add(instance_ids)
+        return replace(selection, groups=groups)
+
+    def _auto_scaling_name(self, name: str) -> str:
+        known = self.inventory.snapshot.groups
+        if name in known:
+            return name
+        found = find_group(self.account, name, self.settings.cluster_name).name
+        if found not in known:
+            raise CannotRun(
+                f"The group {found} appeared while the cluster was being read. Run the command again."
+            )
+        return found
