@@ -71,7 +71,9 @@ class CannedFleet:
 
     def _describe_groups(self, call: BoundaryCall) -> HttpReply:
         asked = {value for name, value in call.params.items() if name.startswith("AutoScalingGroupNames.")}
-        names = [name for n in range(GROUPS) if (name := f"group-{n}") in asked or not asked]
+        names = [f"group-{number}" for number in range(GROUPS)]
+        if asked:
+            names = [name for name in names if name in asked]
         start = int(call.params.get("NextToken", 0))
         end = start + int(call.params.get("MaxRecords", 50))
         groups = "".join(map(self._group_xml, names[start:end]))

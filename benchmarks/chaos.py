@@ -235,9 +235,12 @@ class Chaos:
             if self._hangs and self._random.random() < 0.02:
                 self._hangs -= 1
                 return faults.hang()
-            paged = call.action in {"ec2:DescribeInstances", "autoscaling:DescribeAutoScalingGroups"}
-            extra = [faults.empty_page] if paged else [faults.watch_expired] if "watch" in call.params else []
-            return self._random.choice([*choices, *extra])(call, forward)
+            possible = list(choices)
+            if call.action in {"ec2:DescribeInstances", "autoscaling:DescribeAutoScalingGroups"}:
+                possible.append(faults.empty_page)
+            elif "watch" in call.params:
+                possible.append(faults.watch_expired)
+            return self._random.choice(possible)(call, forward)
 
         return interceptor
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 
 from benchmarks.rig import BenchmarkRow, Rig
@@ -19,29 +19,40 @@ _FLAG = b"kubelet --node-labels=node-role.kubernetes.io/web\n"
 
 
 def _anchors() -> bytes:
-    levels = (f"l{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]\n" for n in range(1, 30))
-    return ("labels: &a0 x\n" + "".join(levels)).encode()
+    """YAML in which each anchor uses the one before it ten times."""
+    text = "labels: &a0 x\n"
+    for level in range(1, 30):
+        uses = ", ".join([f"*a{level - 1}"] * 10)
+        text += f"l{level}: &a{level} [{uses}]\n"
+    return text.encode()
 
 
 def _variables() -> bytes:
-    levels = (f'V{n}="{",".join([f"$V{n - 1}"] * 10)}"\n' for n in range(1, 30))
-    return ("#!/bin/sh\nV0=a=b\n" + "".join(levels) + "kubelet --node-labels=$V29\n").encode()
+    """A script in which each variable uses the one before it ten times."""
+    text = "#!/bin/sh\nV0=a=b\n"
+    for level in range(1, 30):
+        uses = ",".join([f"$V{level - 1}"] * 10)
+        text += f'V{level}="{uses}"\n'
+    return f"{text}kubelet --node-labels=$V29\n".encode()
+
+
+def _packed_many_times() -> bytes:
+    packed = _FLAG
+    for _ in range(20):
+        packed = base64.b64encode(gzip.compress(packed))
+    return packed
+
+
+def _nested_mime() -> bytes:
+    header = b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n"
+    return b"".join(header % (level, level) for level in range(9999)) + _FLAG
 
 
 OVER_LIMITS: dict[str, tuple[Callable[[], bytes], str]] = {
     "size": (lambda: _FLAG * 200_000, "is over 4 MiB"),
     "gzip-bomb": (lambda: gzip.compress(b"0" * 2**26, 1) * 10, "unpacks to over"),
-    "layers": (
-        lambda: reduce(lambda packed, _: base64.b64encode(gzip.compress(packed)), range(20), _FLAG),
-        "layers",
-    ),
-    "mime": (
-        lambda: (
-            b"".join(b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n" % (n, n) for n in range(9999))
-            + _FLAG
-        ),
-        "MIME",
-    ),
+    "layers": (_packed_many_times, "layers"),
+    "mime": (_nested_mime, "MIME"),
     "yaml-depth": (lambda: b"labels: " + b"[" * 10**6, "levels deep"),
     "hcl-depth": (lambda: b"locals {\n  labels = " + b"[" * 10**6, "levels deep"),
     "toml-depth": (lambda: b"[settings.kubernetes]\nlabels = " + b"[" * 10**6, "levels deep"),

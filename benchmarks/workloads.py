@@ -94,7 +94,11 @@ class _CannedCluster:
             node = self._models[model.number].replace(model.name, each.name).replace(model.id, each.id)
             self._nodes.append(node.replace(f'"{model.address}"', f'"{each.address}"'))
             self._pods[each.name] = [_pod(each, index) for index in range(PODS_PER_NODE)]
-        self._pods[""] = [pod for name, pods in self._pods.items() if name for pod in pods]
+        all_pods = []
+        for node_name, pods in self._pods.items():
+            if node_name:
+                all_pods += pods
+        self._pods[""] = all_pods
 
     def preview(self, edit: Sequence[str]) -> PlanCost:
         self._read = 0

@@ -26,22 +26,30 @@ def pip_environment() -> dict[str, str]:
 def _pip_settings() -> set[str]:
     command = [sys.executable, "-P", "-m", "pip", "config", "list"]
     listed = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-    names = (row.partition("=")[0].partition(".") for row in listed.splitlines())
-    return {setting for section, _, setting in names if section in {":env:", "global", "install"}}
+    settings = set()
+    for row in listed.splitlines():  # A row looks like global.index-url='...'.
+        section, _, setting = row.partition("=")[0].partition(".")
+        if section in {":env:", "global", "install"}:
+            settings.add(setting)
+    return settings
 
 
 def _uv_indexes() -> tuple[str, list[str]]:
     """Return the default index and the others, from uv's variables and then from its files."""
     defaults = [_url(os.environ.get(name, "")) for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")]
-    extra = [
-        _url(each) for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL") for each in os.getenv(name, "").split()
-    ]
+    extra = []
+    for name in ("UV_INDEX", "UV_EXTRA_INDEX_URL"):
+        extra += [_url(index) for index in os.environ.get(name, "").split()]
     for path in filter(os.path.isfile, _uv_files()):
         try:
             settings = tomllib.loads(path.read_text(encoding="utf-8"))
-            indexes = [index for index in settings.get("index", []) if not index.get("explicit")]
-            defaults += [index["url"] for index in indexes if index.get("default")]
-            extra += [index["url"] for index in indexes if not index.get("default")]
+            for index in settings.get("index", []):
+                if index.get("explicit"):
+                    continue  # uv uses it only for the packages that name it.
+                if index.get("default"):
+                    defaults.append(index["url"])
+                else:
+                    extra.append(index["url"])
             for table in (settings, settings.get("pip", {})):
                 defaults.append(table.get("index-url", ""))
                 extra += table.get("extra-index-url", [])

@@ -71,10 +71,11 @@ class NodeView:
 
     @property
     def all_taints(self) -> list[str]:
-        return [
-            f"{taint['key']}{'=' + taint['value'] if taint.get('value') else ''}:{taint['effect']}"
-            for taint in self.raw["spec"].get("taints", [])
-        ]
+        spelled = []
+        for taint in self.raw["spec"].get("taints", []):
+            value = f"={taint['value']}" if taint.get("value") else ""
+            spelled.append(f"{taint['key']}{value}:{taint['effect']}")
+        return spelled
 
     @property
     def taints(self) -> set[str]:

@@ -27,7 +27,9 @@ _AUDIT_POLICY = {
 
 
 def kubeconfig(server: str, ca: str | None, user: Mapping[str, Any]) -> str:
-    cluster = {"server": server} | ({"certificate-authority-data": encode(ca)} if ca else {})
+    cluster = {"server": server}
+    if ca:
+        cluster["certificate-authority-data"] = encode(ca)
     return json.dumps(
         {
             "apiVersion": "v1",

@@ -124,10 +124,14 @@ class Story:
         self._say(f"{instance.state}: {instance.id}, whose Node has the taint {taints}", style)
 
     def _kubectl(self, *arguments: str, grep: str = "") -> None:
-        self._say(f"$ kubectl {' '.join(arguments)}" + (grep and f" | grep {grep} | uniq -c"), "dim")
+        shown = f"$ kubectl {' '.join(arguments)}"
+        if grep:
+            shown += f" | grep {grep} | uniq -c"
+        self._say(shown, "dim")
         lines = self._sandbox.cluster.kubectl(*arguments).splitlines()
         if grep:
-            lines = [f"{len(list(same)):7} {line}" for line, same in groupby(x for x in lines if grep in x)]
+            matching = [line for line in lines if grep in line]
+            lines = [f"{len(list(repeats)):7} {line}" for line, repeats in groupby(matching)]
         self._print(textwrap.indent("\n".join(lines), "   "))
 
     def _preview(self, *edit: str) -> None:

@@ -72,12 +72,14 @@ class SandboxInstance:
     ) -> NodeView:
         """Join the cluster as its kubelet would: by default, as on EKS."""
         self.node_name = name or self.node_name
+        if provider_id is None:
+            provider_id = self.provider_id
+        if address is None:
+            address = self.address
+        if gated:
+            taints = [*taints, GATE_TAINT]
         return self._cluster.register(
-            self.node_name,
-            provider_id=self.provider_id if provider_id is None else provider_id,
-            address=self.address if address is None else address,
-            taints=[*taints, *([GATE_TAINT] if gated else [])],
-            **rest,
+            self.node_name, provider_id=provider_id, address=address, taints=taints, **rest
         )
 
     def tag(self, tags: Mapping[str, str] | None = None, **ours: str) -> None:

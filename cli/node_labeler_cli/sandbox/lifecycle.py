@@ -108,10 +108,14 @@ class Lifecycle:
 
         Return False if there is no such action.
         """
+        token = params.get("LifecycleActionToken")
         for wait in self._waits:
-            token = params.get("LifecycleActionToken")
+            if token:
+                is_named = wait.token == token
+            else:
+                is_named = wait.member.instance_id == params.get("InstanceId")
             if (
-                (wait.token == token if token else wait.member.instance_id == params.get("InstanceId"))
+                is_named
                 and wait.hook.name == params["LifecycleHookName"]
                 and wait.member.auto_scaling_group_name == params["AutoScalingGroupName"]
             ):

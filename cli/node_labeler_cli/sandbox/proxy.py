@@ -1,7 +1,7 @@
 """A TLS front for the API server, so that its calls can be interfered with as AWS's can."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from urllib.parse import parse_qsl, urlsplit
@@ -55,13 +55,11 @@ class Proxy(Boundary):
     def _respond(self, request: HttpRequest) -> HttpReply:
         url = urlsplit(request.target)
         query = dict(parse_qsl(url.query))
-        parts = url.path.split("/")
-        resource, named = ("nodes", True) if parts[-2] == "nodes" else (parts[-1], False)
-        verb = _VERBS.get(request.method) or ("watch" if "watch" in query else "get" if named else "list")
-        call = BoundaryCall(f"{verb} {resource}", query, request)
+        call = BoundaryCall(_action(request.method, url.path, query), query, request)
         reply = self.cross(call, partial(self._forward, call))
-        body = reply.body
-        return replace(reply, body=self._count(body) if isinstance(body, bytes) else map(self._count, body))
+        if isinstance(reply.body, bytes):
+            return replace(reply, body=self._count(reply.body))
+        return replace(reply, body=map(self._count, reply.body))
 
     def _count(self, chunk: bytes) -> bytes:
         with self._counting:
@@ -85,6 +83,22 @@ class Proxy(Boundary):
         except HTTPError as error:
             raise ConnectionResetError from error
         return HttpReply(response.status, _relay(response) if watching else response.data, response.headers)
+
+
+def _action(method: str, path: str, query: Mapping[str, str]) -> str:
+    """Name a request as RBAC does, such as `patch nodes`."""
+    parts = path.split("/")
+    names_one_node = parts[-2] == "nodes"
+    resource = "nodes" if names_one_node else parts[-1]
+    if method in _VERBS:
+        verb = _VERBS[method]
+    elif "watch" in query:
+        verb = "watch"
+    elif names_one_node:
+        verb = "get"
+    else:
+        verb = "list"
+    return f"{verb} {resource}"
 
 
 def _relay(response: BaseHTTPResponse) -> Iterator[bytes]:

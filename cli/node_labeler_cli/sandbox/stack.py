@@ -1,7 +1,7 @@
 """An installation as the command finds it, through CloudFormation, Lambda, EKS and IAM."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -110,15 +110,13 @@ class Stacks:
 
     def _simulate(self, call: BoundaryCall) -> HttpReply:
         """Judges only the Allow statements of inline policies, by action and resource."""
-        iam, role = self._cloud.client("iam"), call.params["PolicySourceArn"].rpartition("/")[2]
-        names = iam.list_role_policies(RoleName=role)["PolicyNames"]
-        policies = [iam.get_role_policy(RoleName=role, PolicyName=name)["PolicyDocument"] for name in names]
-        allows = [each for policy in policies for each in policy["Statement"] if each["Effect"] == "Allow"]
-        resource, results = call.params["ResourceArns.member.1"], ""
-        for action in (value for name, value in call.params.items() if name.startswith("ActionNames")):
-            allowed = any(
-                _matches(action, each["Action"]) and _matches(resource, each["Resource"]) for each in allows
-            )
+        role = call.params["PolicySourceArn"].rpartition("/")[2]
+        resource = call.params["ResourceArns.member.1"]
+        actions = [value for name, value in call.params.items() if name.startswith("ActionNames")]
+        statements = self._inline_statements(role)
+        results = ""
+        for action in actions:
+            allowed = any(_allows(statement, action, resource) for statement in statements)
             decision = "allowed" if allowed else "implicitDeny"
             results += (
                 f"<member><EvalActionName>{action}</EvalActionName>"
@@ -126,23 +124,39 @@ class Stacks:
             )
         return query_reply(call, f"<EvaluationResults>{results}</EvaluationResults>")
 
+    def _inline_statements(self, role: str) -> list[Mapping[str, Any]]:
+        iam = self._cloud.client("iam")
+        statements = []
+        for name in iam.list_role_policies(RoleName=role)["PolicyNames"]:
+            policy = iam.get_role_policy(RoleName=role, PolicyName=name)["PolicyDocument"]
+            statements += policy["Statement"]
+        return statements
+
 
 def _stack_xml(stack: Deployment) -> str:
-    outputs = OUTPUTS | ({"Version": stack.version} if stack.version else {})
-    pairs = "".join(
-        f"<{kind}s>"
-        + "".join(
-            f"<member><{kind}Key>{k}</{kind}Key><{kind}Value>{escape(v)}</{kind}Value></member>"
-            for k, v in values.items()
-        )
-        + f"</{kind}s>"
-        for kind, values in {"Parameter": stack.parameters, "Output": outputs}.items()
-    )
+    outputs = dict(OUTPUTS)
+    if stack.version:
+        outputs["Version"] = stack.version
     head = f"<StackName>{stack.name}</StackName><StackStatus>{stack.status}</StackStatus>"
-    return f"<member>{head}{pairs}</member>"
-
-
-def _matches(text: str, patterns: Any) -> bool:
-    return any(
-        fnmatchcase(text, pattern) for pattern in ([patterns] if isinstance(patterns, str) else patterns)
+    return (
+        f"<member>{head}{_pairs_xml('Parameter', stack.parameters)}{_pairs_xml('Output', outputs)}</member>"
     )
+
+
+def _pairs_xml(kind: str, pairs: Mapping[str, str]) -> str:
+    members = ""
+    for key, value in pairs.items():
+        members += f"<member><{kind}Key>{key}</{kind}Key><{kind}Value>{escape(value)}</{kind}Value></member>"
+    return f"<{kind}s>{members}</{kind}s>"
+
+
+def _allows(statement: Mapping[str, Any], action: str, resource: str) -> bool:
+    if statement["Effect"] != "Allow":
+        return False
+    return _matches(action, statement["Action"]) and _matches(resource, statement["Resource"])
+
+
+def _matches(text: str, patterns: str | list[str]) -> bool:
+    if isinstance(patterns, str):
+        patterns = [patterns]
+    return any(fnmatchcase(text, pattern) for pattern in patterns)
