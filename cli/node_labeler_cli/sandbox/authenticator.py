@@ -14,6 +14,7 @@ from node_labeler_cli.sandbox.server import HttpReply, HttpRequest, json_reply
 PREFIX = "k8s-aws-v1."
 LIFETIME = timedelta(minutes=15)
 LABELER = "node-labeler"
+OPERATOR = "operator"
 
 
 class Authenticator:
@@ -23,7 +24,7 @@ class Authenticator:
     def reset(self) -> None:
         self.access_entries = {
             FUNCTION_KEY: (LABELER, [LABELER]),
-            OPERATOR_KEY: ("operator", ["system:masters"]),
+            OPERATOR_KEY: (OPERATOR, ["system:masters"]),
         }
         """Each access key's user name and groups."""
         self.cluster_id = CLUSTER

@@ -12,7 +12,7 @@ from urllib3 import HTTPHeaderDict
 
 from node_labeler.own_keys import GATE, MARKER_PREFIX
 from node_labeler_cli.sandbox import binaries
-from node_labeler_cli.sandbox.authenticator import LABELER
+from node_labeler_cli.sandbox.authenticator import LABELER, OPERATOR
 from node_labeler_cli.sandbox.control_plane import ControlPlane
 from node_labeler_cli.sandbox.errors import SandboxError
 
@@ -226,16 +226,18 @@ class SandboxCluster:
 
     def audit(self) -> list[str]:
         """What the labeler has asked of the API server, such as `patch nodes`, since `clear_audit`."""
-        return [
-            f"{each['verb']} {each.get('objectRef', {}).get('resource', each['requestURI'])}"
-            for each in self._audit_records()
-        ]
+        return [_action(record) for record in self._labelers_records()]
+
+    def operator_audit(self) -> list[str]:
+        """As `audit`, for the commands, which run as the operator."""
+        records = self._audit_records()
+        return [_action(record) for record in records if record["user"]["username"] == OPERATOR]
 
     def watched_names(self) -> list[str | None]:
         """For each watch on Nodes in the audit, the one name that it selects, or None if it sees them all."""
         return [
             each["objectRef"].get("name")
-            for each in self._audit_records()
+            for each in self._labelers_records()
             if each["verb"] == "watch" and each["objectRef"]["resource"] == "nodes"
         ]
 
@@ -247,6 +249,9 @@ class SandboxCluster:
             self.request("DELETE", f"{collection}?gracePeriodSeconds=0")
         self.clear_audit()
 
+    def _labelers_records(self) -> list[Json]:
+        return [record for record in self._audit_records() if LABELER in record["user"]["groups"]]
+
     def _audit_records(self) -> list[Json]:
         return [json.loads(line) for line in self._audit_bytes().split(b"\n")[:-1]]
 
@@ -256,3 +261,8 @@ class SandboxCluster:
         with self.plane.audit_log.open("rb") as log:
             log.seek(self._audit_offset)
             return log.read()
+
+
+def _action(record: Json) -> str:
+    resource = record.get("objectRef", {}).get("resource", record["requestURI"])
+    return f"{record['verb']} {resource}"

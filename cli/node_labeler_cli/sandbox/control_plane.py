@@ -11,7 +11,7 @@ from typing import Any
 import urllib3
 
 from node_labeler_cli.sandbox import binaries
-from node_labeler_cli.sandbox.authenticator import LABELER, Authenticator
+from node_labeler_cli.sandbox.authenticator import LABELER, OPERATOR, Authenticator
 from node_labeler_cli.sandbox.certificates import Authority
 from node_labeler_cli.sandbox.errors import wait_for
 from node_labeler_cli.sandbox.processes import Process, free_ports
@@ -22,7 +22,7 @@ _AUDIT_POLICY = {
     "kind": "Policy",
     # RequestReceived is written before the request is served, so the log never lags behind a reply.
     "omitStages": ["ResponseStarted", "ResponseComplete"],
-    "rules": [{"level": "Metadata", "userGroups": [LABELER]}],
+    "rules": [{"level": "Metadata", "userGroups": [LABELER]}, {"level": "Metadata", "users": [OPERATOR]}],
 }
 
 

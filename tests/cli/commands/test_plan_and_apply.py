@@ -19,6 +19,7 @@ def test_plan_shows_each_change_beside_its_tag_and_writes_nothing(sandbox, cli, 
     assert f"{waiting.id} gpu {waiting.node_name} Pending:Wait Labeled" in run.text
     assert "+ taint dedicated=gpu:NoSchedule group tag node-labeler:taints" in run.text
     assert (waiting.node, waiting.state) == (before, "Pending:Wait")
+    assert sandbox.aws.calls
     assert all(
         call.action.partition(":")[2].startswith(("Describe", "Get", "GET ")) for call in sandbox.aws.calls
     )

@@ -123,7 +123,7 @@ def test_a_preview_shows_the_edit_and_writes_nothing(sandbox, cluster, cli, gpu,
     assert run.json["losses"] == [{"kind": "taint", "key": "dedicated", "nodes": 2, "waiting": 2}]
     assert "team=ml" in [each["after"] for each in run.json["results"][0]["waiting"]]
     assert (run.code, gpu.tags) == (1, tags)
-    assert all(each.startswith(("get ", "list ")) for each in cluster.audit())
+    assert {each.split()[0] for each in cluster.operator_audit()} - {"get"} == {"list"}
 
 
 def test_a_preview_finds_a_wrong_tag_on_an_empty_group(cli, gpu):

@@ -54,6 +54,8 @@ def test_a_healthy_installation_passes_every_check_and_nothing_is_written(sandbo
     run = cli("doctor")
     assert (run.code, [line.split()[0] for line in run.out.splitlines()]) == (0, ["ok"] * len(CHECKS))
     assert set(cluster.audit()) == {"create selfsubjectaccessreviews"}
+    assert {each.split()[0] for each in cluster.operator_audit()} - {"get"} == {"list"}
+    assert sandbox.aws.calls
     assert all(
         call.action.partition(":")[2].startswith(("Describe", "Get", "GET ", "Invoke"))
         for call in sandbox.aws.calls

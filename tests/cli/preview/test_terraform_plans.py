@@ -23,7 +23,7 @@ def test_a_new_role_is_safe_names_its_address_and_is_not_written(cluster, estate
     assert (run.code, changes(run)) == (0, {("web", None, f"{ROLE}edge=")})
     assert run.json["results"][-1]["changes"][0]["addresses"] == [WEB_ROLES]
     assert (review("add_role", fail_on="change").code, estate.web.tags["node-labeler:roles"]) == (1, "web")
-    assert all(each.startswith(("get ", "list ")) for each in cluster.audit())
+    assert {each.split()[0] for each in cluster.operator_audit()} - {"get"} == {"list"}
 
 
 def test_a_plan_gives_what_the_same_edit_by_flag_gives(cli, review):
