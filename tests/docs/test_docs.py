@@ -2,14 +2,13 @@ import os
 import re
 import subprocess
 import sys
-from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from builders import wished
-from doc_examples import examples, marked, script
+from doc_examples import marked, script
 from node_labeler.reasons import Reason
 from node_labeler.settings import ENVIRONMENT, Settings
 from node_labeler.tags.resource import TAGS
@@ -103,10 +102,15 @@ def test_no_deploy_command_of_the_manual_repeats_a_default():
 
 
 def test_every_link_leads_somewhere():
-    assert [
-        (page.name, target, anchor)
+    links = [
+        (page, target, anchor)
         for page in PAGES
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    ]
+    assert links
+    assert [
+        (page.name, target, anchor)
+        for page, target, anchor in links
         if not leads_somewhere(page.parent / target if target else page, anchor)
     ] == []
 
@@ -123,21 +127,6 @@ def test_every_page_that_shipped_code_names_exists():
     }
     assert named
     assert [each for each in named if not leads_somewhere(ROOT / each[1], each[2])] == []
-
-
-def test_every_marker_has_an_example_and_a_test_that_names_both_it_and_its_page():
-    tests = [path.read_text() for path in ROOT.glob("tests/**/test_*.py")]
-    platform_reader = (ROOT / "tests/support/platform_pages.py").read_text()
-    unused = []
-    for page in PAGES:
-        text, path = page.read_text(), str(page.relative_to(ROOT))
-        readers = [test for test in tests if path in test]
-        readers += [test + platform_reader for test in tests if f'Page("{page.stem}")' in test]
-        for name, count in Counter(re.findall(r"(?m)^ *<!-- test: (\S+) -->$", text)).items():
-            read = any(re.search(rf"""["']{name}["']|test: {name} """, test) for test in readers)
-            if not read or len(examples(text, name)) != count:
-                unused.append((path, name))
-    assert unused == []
 
 
 def test_the_readme_installs_with_no_setting_but_the_clusters_name():

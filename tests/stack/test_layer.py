@@ -79,6 +79,7 @@ def test_the_pruned_layer_on_python_313_reaches_a_cluster_with_old_certificates(
 
 def test_the_layer_holds_no_trace_of_where_it_was_built(layer):
     files = [path for path in layer.rglob("*") if path.is_file()]
+    assert files
     assert [path for path in files if bytes(layer) in path.read_bytes()] == []
     assert [path for path in files if path.name in {"RECORD", "INSTALLER"}] == []
 

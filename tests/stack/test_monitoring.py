@@ -46,7 +46,8 @@ def test_the_six_alarms_notify_the_topic_if_there_is_one():
     alarms = Stack(AlarmTopicArn=topic).of_type("AWS::CloudWatch::Alarm").values()
     assert [alarm["AlarmActions"] for alarm in alarms] == [[topic]] * 6
     assert all(0 < len(alarm["AlarmDescription"]) < 800 for alarm in alarms)
-    assert not any("AlarmActions" in alarm for alarm in Stack().of_type("AWS::CloudWatch::Alarm").values())
+    with_no_topic = Stack().of_type("AWS::CloudWatch::Alarm").values()
+    assert ["AlarmActions" in alarm for alarm in with_no_topic] == [False] * 6
 
 
 def test_the_gauges_count_held_hooks_and_nodes_that_stay_gated(sandbox, cluster, gpu, capsys):

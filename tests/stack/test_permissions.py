@@ -70,8 +70,8 @@ def test_reading_the_clusters_tags_adds_one_right_on_this_clusters_resources_alo
 def test_the_other_policy_holds_only_what_lambda_itself_needs():
     stack = Stack(BatchLaunches="true", SubnetIds="subnet-1", SecurityGroupIds="sg-1")
     interfaces = ("NetworkInterface", "NetworkInterfaces", "PrivateIpAddresses", "DescribeSubnets")
-    assert all(
-        each.startswith(("logs:", "sqs:")) or each.endswith(interfaces) for each in stack.actions("lambda")
-    )
+    actions = stack.actions("lambda")
+    assert actions
+    assert all(each.startswith(("logs:", "sqs:")) or each.endswith(interfaces) for each in actions)
     role = stack.resources["Role"]
     assert (len(role["Policies"]), "ManagedPolicyArns" in role) == (2, False)

@@ -25,6 +25,11 @@ def matched(rule):
     return {name for name, event in SAMPLES.items() if pattern.matches_event(event)}
 
 
+def both_functions(stack):
+    launch, sweep = stack.of_type("AWS::Lambda::Function").values()
+    return launch, sweep
+
+
 def test_the_rule_matches_only_our_hooks_launch_events():
     assert matched(Stack().resources["LaunchRule"]) == LAUNCHES
     assert matched(Stack(HookName="Launch-LC-Hook").resources["LaunchRule"]) == {"other-hook"}
@@ -77,12 +82,14 @@ def test_under_every_mix_of_options_each_rule_reaches_its_target_and_the_setting
             == ("sqs:ReceiveMessage" in stack.actions("lambda"))
             == batches
         )
-        for policy in stack.of_type("AWS::SQS::QueuePolicy").values():
+        queue_policies = stack.of_type("AWS::SQS::QueuePolicy").values()
+        assert queue_policies
+        for policy in queue_policies:
             assert (
                 set(policy["PolicyDocument"]["Statement"][0]["Condition"]["ArnEquals"]["aws:SourceArn"])
                 == rules
             )
-        for function in stack.of_type("AWS::Lambda::Function").values():
+        for function in both_functions(stack):
             variables = {name: str(value) for name, value in function["Environment"]["Variables"].items()}
             settings = Settings.read(variables)
             assert (variables.keys(), settings.problems) == (set(ENVIRONMENT.values()), ())
@@ -122,9 +129,9 @@ def test_the_access_entry_puts_the_shared_role_in_the_rbacs_group():
 
 def test_vpc_attachment_is_optional_and_needs_both_its_parameters():
     inside = Stack(SubnetIds="subnet-1,subnet-2", SecurityGroupIds="sg-1")
-    for function in inside.of_type("AWS::Lambda::Function").values():
+    for function in both_functions(inside):
         assert function["VpcConfig"] == {"SubnetIds": ["subnet-1", "subnet-2"], "SecurityGroupIds": ["sg-1"]}
-    assert not any("VpcConfig" in function for function in Stack().of_type("AWS::Lambda::Function").values())
+    assert not any("VpcConfig" in function for function in both_functions(Stack()))
     assert "ec2:CreateNetworkInterface" in inside.actions("lambda") - Stack().actions("lambda")
     assert (inside.broken_rules, Stack(SubnetIds="subnet-1").broken_rules) == (
         [],
@@ -148,7 +155,7 @@ def test_a_deploy_refuses_any_other_max_removals_and_says_why(value):
 
 
 def test_by_default_every_loss_waits_and_the_clusters_tags_are_read():
-    for function in Stack().of_type("AWS::Lambda::Function").values():
+    for function in both_functions(Stack()):
         variables = function["Environment"]["Variables"]
         assert (variables["MAX_REMOVALS"], variables["READ_CLUSTER_TAGS"]) == ("0", "true")
 

@@ -67,7 +67,9 @@ def test_the_modules_the_examples_and_what_enroll_prints_are_formatted_and_valid
     (modules / "examples/off-eks/enrolled.tf").write_text(printed)
 
     Terraform(sandbox, ROOT).run("fmt", "-check", "-diff", "-recursive", "terraform", str(modules))
-    for example in sorted(modules.glob("examples/*")):
+    examples = sorted(modules.glob("examples/*"))
+    assert examples
+    for example in examples:
         terraform = Terraform(sandbox, example)
         terraform.run("init")
         assert json.loads(terraform.run("validate", "-json"))["diagnostics"] == []

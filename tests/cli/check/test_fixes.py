@@ -28,6 +28,7 @@ def as_tags(snippet):
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
 def test_pasting_every_fix_gives_the_node_every_label_that_was_wanted(sandbox, launch, shell, path):
     group, findings = sandbox.group("web"), check_content(path.read_bytes()).findings
+    assert findings
     for finding in findings:
         if finding.snippet.startswith("aws "):
             shell(f"GROUP=web\n{finding.snippet}")

@@ -234,7 +234,8 @@ def test_an_unknown_name_of_ours_counts_only_among_tags():
     ("name", "native"), [("cluster-api.yaml", "Cluster API"), ("karpenter.yaml", "From v1.9.0")]
 )
 def test_a_platforms_own_way_comes_first(name, native):
-    assert all(each.fix.startswith(native) for each in check_content(SAMPLES[name].encode()).findings)
+    findings = check_content(SAMPLES[name].encode()).findings
+    assert {each.fix[: len(native)] for each in findings} == {native}
 
 
 def test_no_mutation_of_a_sample_crashes_a_reader():
@@ -254,6 +255,7 @@ def test_no_mutation_of_a_sample_crashes_a_reader():
         "é",
         "\U000f0000",
     ]
+    found = 0
     for _ in range(3000):
         text = dice.choice([*SAMPLES.values()])
         for _ in range(dice.randint(1, 6)):
@@ -262,3 +264,5 @@ def test_no_mutation_of_a_sample_crashes_a_reader():
             text = text[:start] + dice.choice([*pieces, "", text[end : end + 60]]) + text[end:]
         checked = check_content(text.encode())
         assert all(1 <= each.line <= text.count("\n") + 1 for each in checked.findings)
+        found += len(checked.findings)
+    assert found

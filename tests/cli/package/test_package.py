@@ -16,12 +16,14 @@ from hatchling.builders.wheel import WheelBuilder
 from typer.testing import CliRunner
 
 import stack_template
+from node_labeler import __version__
 from node_labeler_cli.assets import LAYER_BUILD, ROOT
 from node_labeler_cli.main import app
 from node_labeler_cli.package import layer
 from node_labeler_cli.package.index import pip_environment
 
 NAMES = ["launch.zip", "layer.zip", "sweep.zip", "template.yaml"]
+SHIPPED = "node_labeler_cli/shipped/"
 
 
 def package(output):
@@ -152,17 +154,44 @@ def test_with_no_network_it_says_so_and_writes_nothing(monkeypatch, tmp_path, ca
     assert "Check the network" in capfd.readouterr().err
 
 
-def test_the_wheel_has_every_policy_and_manifest(tmp_path):
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
-    files = [*ROOT.glob("policies/*"), *ROOT.glob("manifests/*")]
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    (path,) = WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])
+    return path
+
+
+def names_in(wheel):
     with zipfile.ZipFile(wheel) as archive:
-        assert {f"node_labeler_cli/shipped/{each.relative_to(ROOT)}" for each in files} < set(
-            archive.namelist()
-        )
+        return set(archive.namelist())
 
 
-def test_the_wheel_alone_uses_the_users_index_and_refuses_a_file_with_another_hash(tmp_path):
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+def test_the_wheel_installs_only_the_library_and_the_command(wheel):
+    folders = {name.partition("/")[0] for name in names_in(wheel)}
+    assert folders == {"node_labeler", "node_labeler_cli", f"node_labeler-{__version__}.dist-info"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "pattern", "place"),
+    [
+        ("layers/labeler", "node_labeler/**/*.py", ""),
+        ("cli", "node_labeler_cli/**/*.py", ""),
+        (".", "functions/**/*.py", SHIPPED),
+        (".", "layers/labeler/build.py", SHIPPED),
+        (".", "layers/labeler/requirements.txt", SHIPPED),
+        (".", "manifests/*", SHIPPED),
+        (".", "policies/*", SHIPPED),
+        (".", "template.yaml", SHIPPED),
+    ],
+)
+def test_the_wheel_has_every_file_that_a_command_needs(wheel, folder, pattern, place):
+    source = ROOT / folder
+    needed = {place + path.relative_to(source).as_posix() for path in source.glob(pattern)}
+    assert needed
+    assert needed - names_in(wheel) == set()
+
+
+def test_the_wheel_alone_uses_the_users_index_and_refuses_a_file_with_another_hash(wheel, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
     index = tmp_path / "index"

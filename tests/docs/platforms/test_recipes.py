@@ -23,7 +23,9 @@ def test_samconfig_holds_no_stack_name_or_parameters():
 
 
 def test_no_recipe_has_a_hook_that_terminates_instances():
-    assert [page.name for page in PLATFORMS.glob("*.md") if "ABANDON" in page.read_text()] == []
+    pages = list(PLATFORMS.glob("*.md"))
+    assert pages
+    assert [page.name for page in pages if "ABANDON" in page.read_text()] == []
 
 
 def test_an_example_that_replaces_nodes_is_announced_earlier_in_its_section():

@@ -131,7 +131,7 @@ def test_a_loss_that_a_node_causes_holds_up_no_approved_revocation(cluster, gpu,
     gpu.tag(roles="other", approve=dated("gpu"))
 
     assert set(sweep().reasons.values()) == {"NeedsApproval"}
-    for node in cluster.nodes():
+    for node in map(cluster.node, names):
         # The new role waits with the loss that the node caused.
         assert node.roles == set()
         assert tampering["labels"].items() <= node.labels.items()
