@@ -8,7 +8,7 @@ import yaml
 
 from builders import INSTANCE, NOW, SETTINGS
 from node_labeler.model import Group, NodeGroup
-from node_labeler.tags.policy import read_host_policy, read_policy
+from node_labeler.tags.resolver import Inherited, read_host_policy, read_policy
 from spellings import ROLE
 
 TABLE = yaml.safe_load(Path(__file__).with_name("tag_values.yaml").read_text())
@@ -21,14 +21,13 @@ def read_tags(scene, tags):
         return read_host_policy(scene["host"], tags["cluster"], SETTINGS, NOW.date())
     instance = replace(INSTANCE, tags=tags["instance"], **EC2_FACTS | scene.get("ec2", {}))
     name = scene.get("group", "gpu")
-    return read_policy(
-        instance,
-        Group(name, tags["group"]) if name else None,
-        replace(SETTINGS, allow_protected=frozenset(scene.get("allow protected", ()))),
-        cluster_tags=tags["cluster"],
+    inherited = Inherited(
+        group=Group(name, tags["group"]) if name else None,
         node_group=NodeGroup("managed", tags["node group"]) if tags["node group"] else None,
-        today=NOW.date(),
+        cluster_tags=tags["cluster"],
     )
+    settings = replace(SETTINGS, allow_protected=frozenset(scene.get("allow protected", ())))
+    return read_policy(instance, inherited, settings, NOW.date())
 
 
 def result_of(scene, key, value):

@@ -5,10 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from builders import NODE, NOW, patched, plan_for, policy
-from node_labeler.model import Effect, Entry, Owner
+from node_labeler.model import Effect, Entry, Owner, Slot
 from node_labeler.own_keys import GATE, MARKER_PREFIX, SEAL, ledger_on, marker, markers_on
-from node_labeler.tags.policy import Policy
-from node_labeler.tags.resource import Wish
+from node_labeler.tags.policy import Policy, Wish
 
 OLD = replace(NODE, created=NOW - timedelta(hours=1))
 LABELS, TAINTS = "node-labeler:labels", "node-labeler:taints"
@@ -59,7 +58,7 @@ def test_a_plan_applied_twice_changes_nothing(node, policies):
 @settings(max_examples=300)
 @given(NODES, st.lists(POLICIES, min_size=1, max_size=3))
 def test_keys_that_no_tag_named_are_untouched(node, policies):
-    named = {slot for wanted in policies for slot in wanted.wishes} | {(GATE, "NoSchedule")}
+    named = {slot for wanted in policies for slot in wanted.wishes} | {Slot.taint(GATE, "NoSchedule")}
     foreign = {slot: (e.value, e.time_added) for slot, e in node.entries.items() if slot not in named}
     for wanted in policies:
         node = apply(node, wanted)
@@ -71,7 +70,7 @@ def test_with_consent_a_node_ends_with_the_last_tags_and_owns_nothing_else(node,
     node = apply(apply(node, first), last, evict=True)
     assert all(node.entries[slot] == wish.entry for slot, wish in last.wishes.items())
     assert markers_on(node).keys() <= {
-        marker(slot) for slot in [*last.wishes, SEAL] if slot[1] and last.wishes
+        marker(slot) for slot in [*last.wishes, SEAL] if slot.kind != "label" and last.wishes
     }
     assert ledger_on(node).keys() <= last.wishes.keys()
 
@@ -111,11 +110,14 @@ def test_an_instance_that_left_its_group_is_due_to_lose_what_the_group_gave():
 
 
 def test_markers_keep_their_spelling_because_nodes_store_them():
-    assert marker(("node-role.kubernetes.io/gpu", "")) == f"{MARKER_PREFIX}6ae75baae2abfca9116a03730377c0c7"
-    assert marker(("dedicated", "NoSchedule")) == f"{MARKER_PREFIX}2dd84518417ead042e35f2e915bf6542"
+    assert (
+        marker(Slot.label("node-role.kubernetes.io/gpu"))
+        == f"{MARKER_PREFIX}6ae75baae2abfca9116a03730377c0c7"
+    )
+    assert marker(Slot.taint("dedicated", "NoSchedule")) == f"{MARKER_PREFIX}2dd84518417ead042e35f2e915bf6542"
 
 
 def test_a_topology_label_that_the_release_took_over_stays_when_the_tags_go():
     zone = "topology.ebs.csi.aws.com/zone"
-    node = replace(OLD, labels={zone: "us-east-1a", marker((zone, "")): "group"})
+    node = replace(OLD, labels={zone: "us-east-1a", marker(Slot.label(zone)): "group"})
     assert apply(node, policy({})).labels == {zone: "us-east-1a"}

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from builders import NODE, NOW, plan_for, policy
-from node_labeler.model import Entry, Node
+from node_labeler.model import Entry, Node, Slot
 from node_labeler.own_keys import is_marked_as_host, marker
 from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from spellings import LEDGER, ledger
@@ -96,6 +96,6 @@ def test_a_ledger_that_names_a_group_does_not_keep_a_kubelets_own_value(world):
 
 
 def test_a_marker_is_believed_before_the_ledger():
-    labels = {"team": "ml", marker(("team", "")): "group"}
+    labels = {"team": "ml", marker(Slot.label("team")): "group"}
     node = replace(NODE, labels=labels, annotations={LEDGER: ledger("team", source="instance")})
     assert not plan_for(node, policy({"node-labeler:labels": "team=ml"})).writes

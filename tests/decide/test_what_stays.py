@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from node_labeler.model import Slot
 from node_labeler.own_keys import marker
 from spellings import CA, LEDGER, ROLE, ledger
 
@@ -89,7 +90,7 @@ def test_a_node_template_tag_overwrites_only_a_label_that_is_ours(world):
 def test_a_node_template_taint_is_put_back_only_if_it_was_not_found_there(world):
     world.tag("gpu", {CA + "taint/dedicated": "gpu:NoSchedule"}, taints=None, autoscaler_tags="all")
     (given,), (found,) = world.serving("gpu"), world.serving("gpu", taints=[TAINT])
-    assert world.node(found).labels[marker(("dedicated", "NoSchedule"))] == "found"
+    assert world.node(found).labels[marker(Slot.taint("dedicated", "NoSchedule"))] == "found"
     for each in (given, found):
         world.edit(each, remove_taints=[TAINT])
     world.sweep()
@@ -116,7 +117,9 @@ def test_only_a_role_with_no_equals_sign_accepts_any_value(world, role, value):
 
 THEIRS = {ROLE + "theirs": "", "node-restriction.kubernetes.io/pci": "1", "k8s.io/theirs": "1", "own": "1"}
 UNBELIEVABLE = {
-    "keys that no kubelet can remove": ledger(*THEIRS.keys() - {"own"}, marker(("dedicated", "NoSchedule"))),
+    "keys that no kubelet can remove": ledger(
+        *THEIRS.keys() - {"own"}, marker(Slot.taint("dedicated", "NoSchedule"))
+    ),
     "taints": json.dumps({"taints": {"group": ["theirs"]}, "labels": {"group": ["theirs", "dedicated"]}}),
     "an unknown source": ledger("own", source="nobody"),
     "huge": ledger("own", *(f"key{n}" for n in range(20_000))),

@@ -11,7 +11,7 @@ from builders import wished
 from doc_examples import marked, script
 from node_labeler.reasons import Reason
 from node_labeler.settings import ENVIRONMENT, Settings
-from node_labeler.tags.resource import TAGS
+from node_labeler.tags.keys import TAGS
 from node_labeler_cli.assets import ROOT
 from node_labeler_cli.check import limits
 from node_labeler_cli.sandbox import binaries

@@ -8,7 +8,7 @@ from moto.iam.policy_validation import IAMPolicyDocumentValidator
 
 from iam_policy import Policy
 from node_labeler.tags import facts
-from node_labeler.tags.resource import PREFIX, TAGS, is_ours
+from node_labeler.tags.keys import PREFIX, TAGS, is_ours
 from spellings import CA
 
 GUARD = Policy("guard-tags")

@@ -7,7 +7,7 @@ from node_labeler.decide.planner import make_plan
 from node_labeler.decide.standing import NO_EVIDENCE, standing_of
 from node_labeler.model import Group, Instance, Node
 from node_labeler.settings import Settings
-from node_labeler.tags.policy import read_policy
+from node_labeler.tags.resolver import Inherited, read_policy
 
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)
 SETTINGS = Settings("prod", "node-labeler-prod")
@@ -25,9 +25,8 @@ NODE = Node(INSTANCE.dns_name, NOW - timedelta(seconds=10), provider_id="aws:///
 def policy(group_tags=None, instance_tags=None, instance=INSTANCE, **settings):
     group = None if group_tags is None else Group("gpu", group_tags)
     instance, settings = replace(instance, tags=instance_tags or {}), replace(SETTINGS, **settings)
-    return read_policy(
-        instance, group, settings, cluster_tags=None, node_group=None, today=NOW.date()
-    ).checked()
+    inherited = Inherited(group=group, node_group=None, cluster_tags=None)
+    return read_policy(instance, inherited, settings, NOW.date()).checked()
 
 
 def plan_for(node, wanted, evict=False):

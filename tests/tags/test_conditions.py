@@ -6,7 +6,7 @@ import pytest
 
 from builders import SETTINGS, policy, wished
 from node_labeler.reasons import Failure
-from node_labeler.tags.policy import read_host_policy
+from node_labeler.tags.resolver import read_host_policy
 
 LONG_NAME = "gpu-20260102030405060700000001"
 

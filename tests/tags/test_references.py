@@ -10,9 +10,9 @@ from node_labeler.decide.consent import NO_CONSENT
 from node_labeler.decide.identity import IdentityRule
 from node_labeler.decide.standing import ON_HOOK
 from node_labeler.decide.subject import Subject
-from node_labeler.model import GROUP_TAG, Group, NodeGroup
+from node_labeler.model import GROUP_TAG, Group, NodeGroup, Slot
 from node_labeler.reasons import Failure, Reason
-from node_labeler.tags.policy import read_policy
+from node_labeler.tags.resolver import Inherited, read_policy
 from spellings import CA, ROLE
 
 MACHINE = replace(
@@ -31,14 +31,13 @@ def spelled(tags):
 
 
 def read(cluster=None, instance=None, node_group=None, group=None, **options):
-    return read_policy(
-        replace(MACHINE, tags=spelled(instance or {})),
-        None if group is None else Group("asg-1", spelled(group)),
-        replace(SETTINGS, **options),
-        cluster_tags=spelled(cluster or {}),
+    inherited = Inherited(
+        group=None if group is None else Group("asg-1", spelled(group)),
         node_group=node_group and NodeGroup("managed", spelled(node_group)),
-        today=NOW.date(),
-    ).checked()
+        cluster_tags=spelled(cluster or {}),
+    )
+    machine = replace(MACHINE, tags=spelled(instance or {}))
+    return read_policy(machine, inherited, replace(SETTINGS, **options), NOW.date()).checked()
 
 
 def given_by(**sources):
@@ -57,7 +56,7 @@ def test_the_stronger_source_wins_on_a_tag_or_a_key_and_the_rest_add_up():
             f"who={strongest}",
             *(f"{n}=1" for n in names[:count]),
         }
-        assert read(**sources).wishes["who", ""].owner == strongest.replace("_", "")
+        assert read(**sources).wishes[Slot.label("who")].owner == strongest.replace("_", "")
 
 
 @pytest.mark.parametrize(

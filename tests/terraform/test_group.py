@@ -3,10 +3,10 @@
 import pytest
 
 from node_labeler.model import Owner
-from node_labeler.reasons import Failure
 from node_labeler.tags.conditions import CAPACITY_TYPES
 from node_labeler.tags.facts import HOST_FACTS, INSTANCE_FACTS
-from node_labeler.tags.resource import Resource
+from node_labeler.tags.sources import Source
+from node_labeler.tags.wishes import SourceWishes
 from node_labeler_cli.assets import ROOT
 from node_labeler_cli.sandbox.account import terraform_name
 from terraform_module import Module
@@ -31,11 +31,8 @@ def module_accepts(kind, item):
 
 
 def labeler_accepts(kind, item):
-    try:
-        Resource(Owner.GROUP, "web").read({f"node-labeler:{kind}": item})
-    except Failure:
-        return False
-    return True
+    read = SourceWishes.alone(Source(Owner.GROUP, "web", ((f"node-labeler:{kind}", item),)), set())
+    return not (read.faults or read.possible_faults)
 
 
 @pytest.mark.parametrize("kind", ITEMS)

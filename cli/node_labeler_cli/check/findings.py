@@ -3,7 +3,7 @@
 from collections.abc import Set
 from dataclasses import dataclass, replace
 
-from node_labeler.tags.resource import is_ours
+from node_labeler.tags.keys import is_ours
 from node_labeler_cli.check.fixes import Fixer
 from node_labeler_cli.check.flags import TAINTS_FLAG
 from node_labeler_cli.check.scan import scan

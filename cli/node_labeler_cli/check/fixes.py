@@ -8,8 +8,8 @@ from itertools import count
 
 from node_labeler.model import ROLE_PREFIX, Entry, value_problem
 from node_labeler.own_keys import FACT_PREFIX, FACTS
+from node_labeler.tags.keys import FACTS_TAG, numbered_tag
 from node_labeler.tags.protection import is_reserved, protection_problem
-from node_labeler.tags.resource import FACTS_TAG, numbered_tag
 from node_labeler_cli.check.judge import RefusedLabel
 from node_labeler_cli.check.places import LabelEffect, Platform
 from node_labeler_cli.check.rule import is_dynamic

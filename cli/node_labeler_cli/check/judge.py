@@ -6,8 +6,9 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
 from node_labeler.model import Owner
-from node_labeler.reasons import Failure
-from node_labeler.tags.resource import Resource, canonical, is_ours, near_miss
+from node_labeler.tags.keys import canonical, is_ours, near_miss
+from node_labeler.tags.sources import Source
+from node_labeler.tags.wishes import SourceWishes
 from node_labeler_cli.check.flags import TAINTS_FLAG, label_items, second_taint_flags
 from node_labeler_cli.check.limits import MAX_RESULTS, FileBudget, OverLimit, check_depth
 from node_labeler_cli.check.places import LabelEffect, Platform
@@ -65,7 +66,7 @@ class LabelJudge:
 
         A file does not say which resource that is, so they are read as the cluster's, which may name hosts.
         """
-        together = Resource(Owner.CLUSTER, "", self.allowed)
+        together: list[tuple[PlacedText, str]] = []
         for key, tree in pairs:
             self.tags_seen.add(canonical(key.value))
             values = _tag_values(tree)
@@ -73,10 +74,19 @@ class LabelJudge:
             if len(known) < len(values) or is_dynamic(key.value):
                 self.cannot_judge(key, f"the value of {key.value} is filled in later")
             for value in [] if is_dynamic(key.value) else known or [""]:
-                resource = together if len(values) == 1 else Resource(Owner.CLUSTER, "", self.allowed)
-                if problem := _tag_problem(resource, key.value, value):
-                    self._count()
-                    self.wrong_tags[key.line_of(key.value), key.value] = problem
+                self._judge_tags([(key, value)])
+                if len(values) == 1:
+                    together.append((key, value))
+        # Tags that are each right may still disagree.
+        self._judge_tags(together)
+
+    def _judge_tags(self, tags: Sequence[tuple[PlacedText, str]]) -> None:
+        problems = _tag_problems(tuple((key.value, value) for key, value in tags), self.allowed)
+        for key, _ in tags:
+            place = key.line_of(key.value), key.value
+            if key.value in problems and (len(tags) == 1 or place not in self.wrong_tags):
+                self._count()
+                self.wrong_tags[place] = problems[key.value]
 
     def mention(self, text: PlacedText, offset: int, key: str) -> None:
         """List a key that no reader traced to where it is used."""
@@ -145,13 +155,16 @@ def _tag_values(tree: Tree) -> list[str | None]:
     return [None]
 
 
-def _tag_problem(resource: Resource, key: str, value: str) -> str | None:
-    if not is_ours(key):
-        return f"Tag {key!a}: the labeler does not read it; did you mean {near_miss(key)}?"
-    known = len(resource.warnings)
-    try:
-        resource.check({key: value})
-    except Failure as failure:
-        return failure.message
+def _tag_problems(tags: tuple[tuple[str, str], ...], allowed: Set[str]) -> dict[str, str]:
+    """Return the first problem of each wrong tag, by its key."""
+    read = SourceWishes.alone(Source(Owner.CLUSTER, "", tags), allowed)
+    problems: dict[str, str] = {}
+    for key, _ in tags:
+        if not is_ours(key):
+            problems[key] = f"Tag {key!a}: the labeler does not read it; did you mean {near_miss(key)}?"
+    for fault in [*read.faults, *read.ruleset.conditional_faults]:
+        problems.setdefault(fault.tag, fault.failure.message)
     # The functions only warn of a wrong approval, but the change that ships with it would wait.
-    return next(iter(resource.warnings[known:]), None)
+    if len(tags) == 1 and read.warnings:
+        problems.setdefault(tags[0][0], read.warnings[0])
+    return problems

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from node_labeler.own_keys import GATE
-from node_labeler.tags.resource import PREFIX, TAGS, canonical, is_ours, near_miss
+from node_labeler.tags.keys import PREFIX, TAGS, canonical, is_ours, near_miss
 from node_labeler_cli.check import flags, places
 from node_labeler_cli.check.judge import LabelJudge
 from node_labeler_cli.check.languages import is_program, language_of

@@ -1,7 +1,7 @@
 """`node-labeler unenroll`."""
 
 from node_labeler.own_keys import GATE
-from node_labeler.tags.resource import is_ours
+from node_labeler.tags.keys import is_ours
 from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.groups import steps, unhook
 from node_labeler_cli.groups.advice import apply_command

@@ -3,7 +3,7 @@
 import re
 
 from node_labeler.settings import Settings
-from node_labeler.tags.resource import is_ours
+from node_labeler.tags.keys import is_ours
 from node_labeler_cli.groups.edit import Edit
 from node_labeler_cli.groups.steps import shell_word
 from node_labeler_cli.options import Where

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from node_labeler.reasons import Failure
-from node_labeler.tags.resource import is_ours
+from node_labeler.tags.keys import is_ours
 from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.groups.edit import Edit
 from node_labeler_cli.groups.preview import preview_losses

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from node_labeler.model import Entry, Owner
 from node_labeler.reasons import Failure
 from node_labeler.tags.autoscaler import template_tag
-from node_labeler.tags.resource import AUTOSCALER_TAG, Wish, is_ours
+from node_labeler.tags.keys import AUTOSCALER_TAG, is_ours
+from node_labeler.tags.policy import Wish
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.groups.foresight import Foresight, Source, foresee
 from node_labeler_cli.groups.kept import TemplateTags, can_record, read_record

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from node_labeler.model import Hook
 from node_labeler.tags.clusters import CAPA_PREFIX
-from node_labeler.tags.resource import canonical, is_ours
+from node_labeler.tags.keys import canonical, is_ours
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups.copies import evident_copies, plan_copies, template_tags
 from node_labeler_cli.groups.foresight import Source

@@ -4,25 +4,21 @@ import re
 from collections.abc import Mapping, Sequence, Set
 
 from node_labeler.model import ROLE_PREFIX, Owner
-from node_labeler.reasons import Failure
 from node_labeler.tags.conditions import Conditions
-from node_labeler.tags.resource import PREFIX, Resource, Wish, numbered_tag
+from node_labeler.tags.keys import PREFIX, numbered_tag
+from node_labeler.tags.policy import Wish
+from node_labeler.tags.sources import Source
+from node_labeler.tags.wishes import SourceWishes
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.preview.tag_limits import MAX_VALUE
 
 
-def read_tags(name: str, tags: Mapping[str, str], allowed: Set[str]) -> Resource:
-    """Read a group's tags. Raises `CannotRun` if one is wrong."""
-    resource = Resource(Owner.GROUP, name, allowed)
-    try:
-        resource.check(tags)
-        # A conditional item that disagrees with a plain one would hold each instance that it matches.
-        for rule in resource.rules:
-            if not any(item.has_reference for item in rule.items):
-                resource.resolve([() if each is rule else None for each in resource.rules]).raise_fault()
-    except Failure as failure:
-        raise CannotRun(failure.message) from None
-    return resource
+def read_tags(name: str, tags: Mapping[str, str], allowed: Set[str]) -> SourceWishes:
+    """Read a group's tags. Raises `CannotRun` if one is wrong, whichever instances it would hold."""
+    read = SourceWishes.alone(Source(Owner.GROUP, name, tuple(sorted(tags.items()))), allowed)
+    for fault in [*read.faults, *read.possible_faults]:
+        raise CannotRun(fault.failure.message)
+    return read
 
 
 def spell_tags(kind: str, values: Sequence[str], allowed: Set[str]) -> dict[str, str]:
@@ -31,7 +27,7 @@ def spell_tags(kind: str, values: Sequence[str], allowed: Set[str]) -> dict[str,
     alone = [value for value in dict.fromkeys(values) if _needs_own_tag(kind, value, allowed)]
     shared = _read_options(kind, [value for value in values if value not in alone], allowed)
     items = [_spell(kind, wish) for wish in shared.wishes.values()]
-    items += dict.fromkeys(item.text for rule in shared.rules for item in rule.items)
+    items += dict.fromkeys(item.text for rule in shared.ruleset.variable for item in rule.items)
     if kind == "roles":
         # `worker= gpu` has two readings, so a role with an empty value comes after the others.
         items.sort(key=lambda item: item.endswith("="))
@@ -43,7 +39,7 @@ def spell_tags(kind: str, values: Sequence[str], allowed: Set[str]) -> dict[str,
     return {numbered_tag(kind, n): value for n, value in enumerate([*packed, *alone], 1)}
 
 
-def still_said(key: str, value: str, now: Resource) -> bool:
+def still_said(key: str, value: str, now: SourceWishes) -> bool:
     """Say whether the group's tags still ask for everything that an earlier tag asked for."""
     try:
         return _requests(read_tags("", {key: value}, now.allowed)) <= _requests(now)
@@ -51,17 +47,17 @@ def still_said(key: str, value: str, now: Resource) -> bool:
         return False
 
 
-def _requests(resource: Resource) -> set[object]:
-    plain = {(Conditions(), wish.entry, "", "") for wish in resource.wishes.values()}
+def _requests(read: SourceWishes) -> set[object]:
+    plain = {(Conditions(), wish.entry, "", "") for wish in read.wishes.values()}
     ruled = {
         (rule.conditions, item.entry, item.name_fact, item.value_fact)
-        for rule in resource.rules
+        for rule in read.ruleset.variable
         for item in rule.items
     }
     return {*plain, *ruled}
 
 
-def _read_options(kind: str, values: Sequence[str], allowed: Set[str]) -> Resource:
+def _read_options(kind: str, values: Sequence[str], allowed: Set[str]) -> SourceWishes:
     try:
         return read_tags("", {f"{PREFIX}{kind}:{n}": value for n, value in enumerate(values)}, allowed)
     except CannotRun as error:
@@ -74,7 +70,7 @@ def _needs_own_tag(kind: str, value: str, allowed: Set[str]) -> bool:
     It does if it has a condition, since a condition limits its whole tag. It also does if a reference
     contains a separator, since that can only be written as JSON.
     """
-    rules = _read_options(kind, [value], allowed).rules
+    rules = _read_options(kind, [value], allowed).ruleset.variable
     if any(not rule.items for rule in rules):
         raise CannotRun(
             f"{_flag(kind)} {value!a} is a condition with nothing to limit. Put the condition and its "

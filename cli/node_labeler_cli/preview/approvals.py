@@ -9,7 +9,7 @@ from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Entry, Owner
 from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.tags.approvals import last_day, offer_approvals
-from node_labeler.tags.resource import APPROVE_TAG, canonical, free_approve_keys, kind_of
+from node_labeler.tags.keys import APPROVE_TAG, canonical, free_approve_keys, kind_of
 from node_labeler_cli.preview.overlay import CLUSTER, Holder, HolderName, sources_of
 from node_labeler_cli.preview.reading import Reading
 from node_labeler_cli.preview.steps import Step

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from node_labeler.decide.snapshot import Snapshot
-from node_labeler.model import Entry, Group, Instance, NodeGroup, Owner
+from node_labeler.model import Entry, Group, NodeGroup, Owner
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler.tags.facts import NODE_GROUP_TAG
-from node_labeler.tags.policy import read_policy
+from node_labeler.tags.resolver import Inherited, read_next_policy
 from node_labeler_cli.preview.overlay import CLUSTER, Proposal
 
 
@@ -38,15 +38,13 @@ def _gets(
     group: Group, managed: NodeGroup | Failure | None, snapshot: Snapshot, settings: Settings
 ) -> tuple[Entry, ...] | None:
     """Return None if the tags are wrong, or if a taint's value depends on the instance."""
-    try:
-        policy = read_policy(
-            Instance("", snapshot.read_at, snapshot.read_at, capacity_type=""),
-            group,
-            settings,
-            cluster_tags=CLUSTER.tags(snapshot),
-            node_group=managed if isinstance(managed, NodeGroup) else None,
-            today=snapshot.read_at.date(),
-        ).checked()
-    except Failure:
+    inherited = Inherited(
+        group=group,
+        node_group=managed if isinstance(managed, NodeGroup) else None,
+        cluster_tags=CLUSTER.tags(snapshot),
+    )
+    policy = read_next_policy({}, inherited, settings, snapshot.read_at.date())
+    if policy.faults or any(wish.entry.effect and "@" in wish.item for wish in policy.may_get):
         return None
-    return tuple(sorted((wish.entry for wish in policy.wishes.values()), key=lambda x: (x.kind, x.slot)))
+    entries = [wish.entry for wish in policy.wishes.values()]
+    return tuple(sorted(entries, key=lambda entry: (entry.kind, entry.slot)))

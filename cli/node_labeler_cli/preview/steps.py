@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from node_labeler.decide.brake import Loss
 from node_labeler.decide.plan import Change, Plan
-from node_labeler.model import Effect, Entry, Owner
+from node_labeler.model import Effect, Entry, Owner, Slot
 from node_labeler.reasons import Reason
 from node_labeler.tags.approvals import approves
 from node_labeler.tags.policy import Policy
@@ -124,7 +124,7 @@ def _is_named(change: Change, desired: Policy) -> bool:
     entry = change.before or change.entry
     if entry.effect == Effect.NO_SCHEDULE and entry.slot not in desired.wishes:
         # It stands in for a NoExecute taint, so the approval of that one covers it.
-        wish = desired.wishes.get((entry.key, Effect.NO_EXECUTE))
+        wish = desired.wishes.get(Slot.taint(entry.key, Effect.NO_EXECUTE))
         if wish and approves(desired.approved, wish.entry):
             return True
     return approves(desired.approved, entry)

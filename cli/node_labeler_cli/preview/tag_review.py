@@ -2,38 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from datetime import date
+from dataclasses import dataclass, replace
 
 from node_labeler.decide.decision import Decision
 from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Subject
-from node_labeler.model import Entry, Group, Node, NodeGroup, Owner
-from node_labeler.reasons import Failure
+from node_labeler.model import Entry, Group, Kind, Node, NodeGroup, Owner
 from node_labeler.settings import Settings
 from node_labeler.tags.autoscaler import PREFIX, read_template_tag, template_tag
-from node_labeler.tags.facts import Facts
+from node_labeler.tags.keys import is_ours, mistyped_as, near_miss
+from node_labeler.tags.policy import Wish
 from node_labeler.tags.protection import role_of
-from node_labeler.tags.resource import (
-    APPROVE_TAG,
-    Resource,
-    Wish,
-    canonical,
-    is_ours,
-    kind_of,
-    mistyped_as,
-    near_miss,
-    without_expired,
-)
-from node_labeler_cli.preview.pool_review import facts_of, known_pools, reference_warnings, review_tag
+from node_labeler.tags.resolver import Inherited, read_next_policy, sources_of
+from node_labeler.tags.sources import Source, as_read
+from node_labeler.tags.wishes import SourceWishes
+from node_labeler_cli.preview.pool_review import known_pools, review_tag
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.tag_limits import MAX_KEY
 
 
 @dataclass(frozen=True)
-class Review:
+class TagProblems:
     errors: list[str]
     warnings: list[str]
 
@@ -45,7 +35,7 @@ def review_sources(
     settings: Settings,
     *,
     copies: bool,
-) -> Review:
+) -> TagProblems:
     """Judge the cluster, these groups and their node groups, and the instances of these rows.
 
     `copies` includes the groups' node-template tags.
@@ -53,138 +43,138 @@ def review_sources(
     decisions: dict[str | None, list[Decision]] = defaultdict(list)
     for row in rows:
         decisions[row.outcome.group].append(row.decision)
-    judge = _Judge(settings, known_pools(snapshot, settings), snapshot.read_at.date())
+
+    judge = _SourceJudge(snapshot, settings)
     cluster_tags = snapshot.cluster_tags if isinstance(snapshot.cluster_tags, Mapping) else {}
-    cluster = judge.read(Owner.CLUSTER, settings.cluster_name, cluster_tags)
+    judge.read(Owner.CLUSTER, settings.cluster_name, cluster_tags)
     for name in groups:
-        group, inherited = snapshot.groups[name], [cluster]
-        if isinstance(managed := snapshot.node_groups.get(name), NodeGroup):
-            inherited.insert(0, judge.read(Owner.NODEGROUP, managed.name, managed.tags))
+        group, managed = snapshot.groups[name], snapshot.node_groups.get(name)
+        node_group = managed if isinstance(managed, NodeGroup) else None
+        inherited = Inherited(group=group, node_group=node_group, cluster_tags=cluster_tags)
+        if node_group:
+            judge.read(Owner.NODEGROUP, node_group.name, node_group.tags)
         own = judge.read(Owner.GROUP, name, group.tags)
-        judge.try_references([own, *inherited], facts_of(name, group.tags))
-        if not (own.valid and copies):
-            continue
-        has_more = bool(own.resource.rules) or any(is_ours(key) for each in inherited for key in each.tags)
-        if faults := list(_disagreements(group, own.resource, decisions[name], has_more=has_more)):
-            judge.warnings.append(
-                f"Group {name}: its node-template tags no longer agree with its own tags, so "
-                f"Cluster Autoscaler expects the wrong Nodes. To fix that, {'; '.join(faults)}."
-            )
+        judge.warn_as_next_instance(inherited)
+        if copies and own:
+            judge.warnings += _stale_copies(group, own, inherited, decisions[name])
+
     # The instances of one launch template have the same tags, so the first speaks for them all.
-    first: dict[frozenset[tuple[str, str]], str] = {}
-    for subject in (row.subject for row in rows if row.subject):
-        first.setdefault(
-            frozenset(instance_tags(subject, settings, judge.today).items()), subject.instance.id
-        )
-    for tags, instance_id in first.items():
+    first_with: dict[tuple[tuple[str, str], ...], str] = {}
+    for row in rows:
+        if row.subject:
+            first_with.setdefault(judge.tags_read_from(row.subject), row.instance)
+    for tags, instance_id in first_with.items():
         judge.read(Owner.INSTANCE, instance_id, dict(tags))
-    return Review(judge.errors, list(dict.fromkeys(judge.warnings)))
+    return judge.problems()
 
 
 def review_tags(
     owner: Owner, name: str, tags: Mapping[str, str], snapshot: Snapshot, settings: Settings
-) -> Review:
+) -> TagProblems:
     """Judge the tags of a source that does not exist yet."""
-    judge = _Judge(settings, known_pools(snapshot, settings), snapshot.read_at.date())
+    judge = _SourceJudge(snapshot, settings)
     judge.read(owner, name, tags)
-    return Review(judge.errors, judge.warnings)
+    return judge.problems()
 
 
-def instance_tags(subject: Subject, settings: Settings, today: date) -> dict[str, str]:
-    """Return the tags of ours that are read from the instance itself, since no stronger source hides them."""
-    if not settings.trust_instance_tags:
-        return {}
-    stronger = (each.tags for each in (subject.group, subject.node_group) if each)
-    hidden = {canonical(key) for tags in stronger for key in without_expired(tags, today)}
-    read = {k: v for k, v in subject.instance.tags.items() if is_ours(k) and kind_of(k) != APPROVE_TAG}
-    return {key: value for key, value in read.items() if canonical(key) not in hidden}
+class _SourceJudge:
+    """Collects the problems of each source that it reads."""
 
+    def __init__(self, snapshot: Snapshot, settings: Settings) -> None:
+        self._settings = settings
+        self._pools = known_pools(snapshot, settings)
+        self._today = snapshot.read_at.date()
+        self.errors: list[str] = []
+        self.warnings: list[str] = []
 
-@dataclass
-class _Source:
-    resource: Resource
-    tags: Mapping[str, str]
-    valid: bool = True
+    def problems(self) -> TagProblems:
+        return TagProblems(self.errors, list(dict.fromkeys(self.warnings)))
 
+    def read(self, owner: Owner, name: str, tags: Mapping[str, str]) -> SourceWishes | None:
+        """Return what the source asks for, or None if one of its tags is wrong."""
+        source = Source.of(owner, name, tags, self._today)
+        read = SourceWishes.alone(source, self._settings.allow_protected)
+        if read.autoscaler_mode and not read.faults:
+            read.add_template_tags(read.autoscaler_mode, read.autoscaler_mode)
 
-@dataclass
-class _Judge:
-    """Collects the faults of each source that it reads."""
+        first_faults: dict[str, str] = {}
+        for fault in [*read.faults, *read.ruleset.conditional_faults]:
+            first_faults.setdefault(fault.tag, fault.failure.message)
+        self.errors += [first_faults[key] for key in sorted(first_faults)]
 
-    settings: Settings
-    pools: Sequence[Facts]
-    today: date
-    errors: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    def read(self, owner: Owner, name: str, tags: Mapping[str, str]) -> _Source:
-        resource = Resource(owner, name, self.settings.allow_protected)
-        source = _Source(resource, without_expired(tags, self.today))
-        # Each tag is read alone, so that a wrong one does not hide the next.
-        for key, value in sorted(source.tags.items()):
-            with self._noting_errors(source):
-                resource.check({key: value})
+        for key, value in source.tags:
             if is_ours(key):
-                found = review_tag(key, value, self.pools, on_cluster=owner is Owner.CLUSTER)
-                self.warnings += (f"{resource.where(key)}: {warning}" for warning in found)
-            elif not mistyped_as(key) and (near := near_miss(key)):
+                found = review_tag(key, value, self._pools, on_cluster=owner is Owner.CLUSTER)
+                self.warnings += [f"{source.where(key)}: {warning}" for warning in found]
+        for key in sorted(tags):
+            if not is_ours(key) and not mistyped_as(key) and (near := near_miss(key)):
                 self.warnings.append(
-                    f"{resource.where(key)}: the labeler does not read it; did you mean {near}?"
+                    f"{source.where(key)}: the labeler does not read it; did you mean {near}?"
                 )
-        if source.valid and resource.autoscaler_mode:
-            with self._noting_errors(source):
-                resource.read_autoscaler_tags(source.tags, resource.autoscaler_mode)
-                resource.raise_fault()
-        self.warnings += resource.warnings
-        return source
+        self.warnings += read.warnings
+        return None if first_faults else read
 
-    def try_references(self, sources: Sequence[_Source], pool: Facts) -> None:
-        """Warn as an instance of the pool would, even if it has none. The strongest source comes first."""
-        hidden: set[str] = set()
-        for source in sources:
-            self.warnings += (
-                f"{source.resource.where(rule.key)}, item {item!a}: {warning}."
-                for rule in source.resource.rules
-                if canonical(rule.key) not in hidden
-                for item, warning in reference_warnings(rule, pool)
-            )
-            hidden.update(map(canonical, source.tags))
+    def warn_as_next_instance(self, inherited: Inherited) -> None:
+        """Give the warnings that an instance of the group would get, even if it has none."""
+        self.warnings += read_next_policy({}, inherited, self._settings, self._today).warnings
 
-    @contextmanager
-    def _noting_errors(self, source: _Source) -> Iterator[None]:
-        try:
-            yield
-        except Failure as failure:
-            self.errors.append(failure.message)
-            source.valid = False
+    def tags_read_from(self, subject: Subject) -> tuple[tuple[str, str], ...]:
+        """Return the tags of ours that are read from the instance itself."""
+        if not self._settings.trust_instance_tags or not any(map(is_ours, subject.instance.tags)):
+            return ()
+        stronger = replace(subject.inherited, cluster_tags=None)
+        sources = sources_of(subject.instance.tags, stronger, self._settings, self._today)
+        instance = as_read(sources, trust_instance_tags=True)[-1]
+        return tuple((key, value) for key, value in instance.tags if is_ours(key))
+
+
+def _stale_copies(
+    group: Group, read: SourceWishes, inherited: Inherited, decisions: Sequence[Decision]
+) -> list[str]:
+    """Warn if the group's node-template tags no longer describe its Nodes."""
+    inherited_keys = [
+        *(inherited.cluster_tags or {}),
+        *(inherited.node_group.tags if inherited.node_group else {}),
+    ]
+    has_more = bool(read.ruleset.variable) or any(map(is_ours, inherited_keys))
+    fixes = list(_disagreements(group, read, decisions, has_more=has_more))
+    if not fixes:
+        return []
+    warning = (
+        f"Group {group.name}: its node-template tags no longer agree with its own tags, so "
+        f"Cluster Autoscaler expects the wrong Nodes. To fix that, {'; '.join(fixes)}."
+    )
+    return [warning]
 
 
 def _disagreements(
-    group: Group, resource: Resource, decisions: Sequence[Decision], *, has_more: bool
+    group: Group, read: SourceWishes, decisions: Sequence[Decision], *, has_more: bool
 ) -> Iterator[str]:
     """Give the fix for each node-template tag that is wrong, left over or missing.
 
-    `has_more` says that a reference, a condition or another source may give keys that `resource` lacks.
+    `has_more` says that a reference, a condition or another source may give keys that `read` lacks.
     """
-    nodes = [node for each in decisions for node in each.nodes]
-    policies = [each.desired for each in decisions if each.desired]
     own: dict[str, list[Wish]] = defaultdict(list)
-    for wish in resource.wishes.values():
+    for wish in read.wishes.values():
         if not (wish.from_template or wish.entry.annotation):
-            own[template_tag(wish.entry)[0]].append(wish)
-    copies = {
-        key: entry
-        for key, value in sorted(group.tags.items())
-        if key.startswith(PREFIX) and (entry := read_template_tag(key, value, "all", resource.allowed)[0])
-    }
+            key, _ = template_tag(wish.entry)
+            own[key].append(wish)
+
+    copies: dict[str, Entry] = {}
+    for key in sorted(key for key in group.tags if key.startswith(PREFIX)):
+        entry, _ = read_template_tag(key, group.tags[key], "all", read.allowed)
+        if entry:
+            copies[key] = entry
+
+    left_over = []
     # Where node-template tags are read, one that stands alone is a source, and not a copy.
-    left_over = [
-        key
-        for key, entry in copies.items()
-        if own and key not in own and not resource.autoscaler_mode and _is_role_of_ours(entry, nodes)
-        if not has_more or (policies and not any(entry.slot in each.wishes for each in policies))
-    ]
-    yield from (f"delete {key}" for key in left_over)
+    if own and not read.autoscaler_mode:
+        left_over = [
+            key for key in copies if key not in own and _is_left_over(copies[key], decisions, has_more)
+        ]
+    for key in left_over:
+        yield f"delete {key}"
+
     # A group may do without copies altogether.
     keeps_copies = bool(left_over or copies.keys() & own.keys())
     for key, wishes in own.items():
@@ -193,7 +183,18 @@ def _disagreements(
         else:
             wrong = keeps_copies and key not in group.tags and len(key) <= MAX_KEY
         if wrong:
-            yield f"set {key} to {template_tag(wishes[0].entry)[1]!a}"
+            _, value = template_tag(wishes[0].entry)
+            yield f"set {key} to {value!a}"
+
+
+def _is_left_over(copy: Entry, decisions: Sequence[Decision], has_more: bool) -> bool:
+    if not _is_role_of_ours(copy, [node for each in decisions for node in each.nodes]):
+        return False
+    if not has_more:
+        return True
+    # Only the group's instances can show that no other tag gives the role.
+    policies = [each.desired for each in decisions if each.desired]
+    return bool(policies) and not any(copy.slot in policy.wishes for policy in policies)
 
 
 def _is_role_of_ours(entry: Entry, nodes: Sequence[Node]) -> bool:
@@ -202,4 +203,4 @@ def _is_role_of_ours(entry: Entry, nodes: Sequence[Node]) -> bool:
     Any other key may describe the kubelet's flags, and so may a role that something else gives.
     """
     from_elsewhere = any(entry.key in node.labels and not Ownership(node).owner(entry.slot) for node in nodes)
-    return entry.kind == "label" and role_of(entry) is not None and not from_elsewhere
+    return entry.kind is Kind.LABEL and role_of(entry) is not None and not from_elsewhere

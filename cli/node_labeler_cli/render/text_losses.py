@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from node_labeler.own_keys import belongs_in_ledger
+from node_labeler.model import kubelet_may_set
 from node_labeler_cli.preview.losses import Losses, LostKey
 from node_labeler_cli.preview.workloads.find import Workload
 from node_labeler_cli.render.output import count, line, prose
@@ -39,7 +39,7 @@ def show_losses(out: Console, losses: Losses, *, unfold: bool = False) -> None:
 def _show_lost(out: Console, losses: Losses, unfold: bool) -> None:
     out.print()
     out.print(line(("Losses on serving Nodes", "bold red")))
-    ordinary = [each for each in losses.keys if each.kind == "label" and belongs_in_ledger((each.key, ""))]
+    ordinary = [each for each in losses.keys if each.kind == "label" and kubelet_may_set(each.key)]
     folded = set() if unfold else set(sorted(ordinary, key=lambda each: -each.nodes)[MOST_ORDINARY:])
     for each in losses.keys:
         if each not in folded:

@@ -12,7 +12,7 @@ from node_labeler.flow.threads import Workers
 from node_labeler.model import NodeGroup
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
-from node_labeler.tags.resource import is_ours
+from node_labeler.tags.keys import is_ours
 from node_labeler_cli.errors import for_operator
 from node_labeler_cli.session.account import NO_DEADLINE, Account, Stack
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import lru_cache
+from typing import NamedTuple
 
 MOST_NODES = 8192
 """A cache of this size has room for something of each Node, even in the largest cluster."""
-ANNOTATION = "annotation"
 GROUP_TAG = "aws:autoscaling:groupName"
 INSTANCE_ID = re.compile(r"i-[0-9a-f]{4,32}")
 ENTERING_POOL = "Warmed:Pending:Wait"
@@ -50,6 +50,32 @@ class Owner(StrEnum):
     """The cluster's tags, where they are given to a Node that has no instance."""
 
 
+class Kind(StrEnum):
+    LABEL = "label"
+    TAINT = "taint"
+    ANNOTATION = "annotation"
+    MARKER = "marker"
+    """A marker that has outlasted its key. A digest cannot be read back, so its slot has the marker's key."""
+    SEAL = "seal"
+    """The marker that stands for no key, and only shows that the Node has been labelled."""
+
+
+class Slot(NamedTuple):
+    """A place on a Node that holds at most one value. Two taints may share a key, if their effects differ."""
+
+    key: str
+    kind: Kind
+    effect: str = ""
+
+    @classmethod
+    def label(cls, key: str) -> "Slot":
+        return cls(key, Kind.LABEL)
+
+    @classmethod
+    def taint(cls, key: str, effect: str) -> "Slot":
+        return cls(key, Kind.TAINT, effect)
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
     """A label, a taint (which has an effect) or an annotation."""
@@ -61,24 +87,19 @@ class Entry:
     annotation: bool = False
 
     @property
-    def slot(self) -> "Slot":
-        return self.key, ANNOTATION if self.annotation else self.effect
+    def slot(self) -> Slot:
+        return Slot(self.key, self.kind, self.effect)
 
     @property
-    def kind(self) -> str:
-        return ANNOTATION if self.annotation else "taint" if self.effect else "label"
+    def kind(self) -> Kind:
+        if self.annotation:
+            return Kind.ANNOTATION
+        return Kind.TAINT if self.effect else Kind.LABEL
 
     def __str__(self) -> str:
         if not self.effect:
             return f"{self.key}={self.value}"
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
-
-
-Slot = tuple[str, str]
-"""A slot is a key and an effect.
-
-The effect is "" for a label and `ANNOTATION` for an annotation. A Node has at most one entry in each slot.
-"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,20 +117,25 @@ class Node:
 
     @property
     def entries(self) -> dict[Slot, Entry]:
-        labels = {(key, ""): Entry(key, value) for key, value in self.labels.items()}
+        """Return its labels and taints."""
+        labels = {Slot.label(key): Entry(key, value) for key, value in self.labels.items()}
         return labels | {taint.slot: taint for taint in self.taints}
 
     def value(self, slot: Slot) -> str | None:
-        key, effect = slot
-        if effect and effect != ANNOTATION:
-            return next((taint.value for taint in self.taints if taint.slot == slot), None)
-        return (self.annotations if effect else self.labels).get(key)
+        if slot.kind is Kind.LABEL:
+            return self.labels.get(slot.key)
+        if slot.kind is Kind.ANNOTATION:
+            return self.annotations.get(slot.key)
+        for taint in self.taints:
+            if (taint.key, taint.effect) == (slot.key, slot.effect):
+                return taint.value
+        return None
 
     def entry(self, slot: Slot) -> Entry | None:
-        if (value := self.value(slot)) is None:
+        value = self.value(slot)
+        if value is None:
             return None
-        key, effect = slot
-        return Entry(key, value, annotation=True) if effect == ANNOTATION else Entry(key, value, effect)
+        return Entry(slot.key, value, slot.effect, annotation=slot.kind is Kind.ANNOTATION)
 
     @property
     def claimed_id(self) -> str | None:

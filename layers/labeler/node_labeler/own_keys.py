@@ -8,11 +8,10 @@ kubelet could remove anyway. Both stay on Nodes across releases, so their format
 
 import hashlib
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from node_labeler.model import ANNOTATION, MOST_NODES, Node, Owner, Slot, kubelet_may_set
+from node_labeler.model import MOST_NODES, Kind, Node, Owner, Slot, kubelet_may_set
 
 MARKER_PREFIX = "owned.node-restriction.kubernetes.io/"
 LEDGER = "node-labeler/owned"
@@ -23,14 +22,12 @@ PAUSE = FACT_PREFIX + "node-labeler"
 PAUSED = "paused"
 FOUND = "found"
 """As a marker's value, this says that the taint was on the Node before a tag named it."""
-MARKER = "marker"
-"""A marker may outlast its key, and a digest cannot be read back. Its slot is then its own key and this."""
-SEAL = ("labelled", "seal")
+SEAL = Slot("labelled", Kind.SEAL)
 """The slot of the marker that a Node gets if no key of its needs one. It shows that the Node is not new."""
 LONGEST_LEDGER = 64 * 1024
 """Tags cannot name enough keys to fill this, so a longer ledger is not ours."""
 
-_SECTIONS = {"": "labels", ANNOTATION: "annotations"}
+_SECTIONS = {Kind.LABEL: "labels", Kind.ANNOTATION: "annotations"}
 
 Ledger = Mapping[Slot, str]
 """The source of each key that is ours."""
@@ -46,13 +43,16 @@ def is_paused(node: Node) -> bool:
 
 @lru_cache(maxsize=2 * MOST_NODES)
 def marker(slot: Slot) -> str:
-    key, effect = slot
-    if effect == MARKER:
-        return key
-    kind = "taint" if effect else "label"
-    return (
-        MARKER_PREFIX + hashlib.sha256(f"{kind}\n{key}\n{effect}".encode(errors="replace")).hexdigest()[:32]
-    )
+    """Return the key of the label that records who gave this slot's value."""
+    match slot.kind:
+        case Kind.MARKER:
+            return slot.key
+        case Kind.LABEL | Kind.TAINT:
+            parts = [slot.kind, slot.key, slot.effect]
+        case Kind.SEAL | Kind.ANNOTATION:
+            parts = [Kind.TAINT, slot.key, slot.kind]
+    digest = hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()
+    return MARKER_PREFIX + digest[:32]
 
 
 def markers_on(node: Node) -> dict[str, str]:
@@ -69,8 +69,10 @@ def is_marked_as_host(node: Node) -> bool:
 
 
 def belongs_in_ledger(slot: Slot) -> bool:
-    key, effect = slot
-    return key != LEDGER if effect == ANNOTATION else not effect and kubelet_may_set(key)
+    """Say whether a kubelet could change this key anyway, so that a forged record gains it nothing."""
+    if slot.kind is Kind.ANNOTATION:
+        return slot.key != LEDGER
+    return slot.kind is Kind.LABEL and kubelet_may_set(slot.key)
 
 
 def ledger_on(node: Node) -> Ledger:
@@ -82,22 +84,28 @@ def ledger_on(node: Node) -> Ledger:
 def spell_ledger(ledger: Ledger) -> str | None:
     """Return the annotation's value, or None if there is nothing to list."""
     sections: dict[str, dict[str, list[str]]] = {}
-    for (key, kind), owner in sorted(ledger.items()):
-        sections.setdefault(_SECTIONS[kind], {}).setdefault(owner, []).append(key)
+    for slot, owner in sorted(ledger.items()):
+        sections.setdefault(_SECTIONS[slot.kind], {}).setdefault(owner, []).append(slot.key)
     return json.dumps(sections, separators=(",", ":"), sort_keys=True) if ledger else None
 
 
 @lru_cache(maxsize=256)
 def _parse(text: str) -> Ledger:
-    with suppress(ValueError, RecursionError):
-        if isinstance(sections := json.loads(text), dict):
-            return {
-                (key, kind): owner.value
-                for kind, name in _SECTIONS.items()
-                if isinstance(by_owner := sections.get(name), dict)
-                for owner in Owner
-                if isinstance(keys := by_owner.get(owner), list)
-                for key in keys
-                if isinstance(key, str) and belongs_in_ledger((key, kind))
-            }
-    return {}
+    try:
+        sections = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    ledger = {}
+    for kind, name in _SECTIONS.items():
+        for owner in Owner:
+            for key in _keys_listed(sections, name, owner):
+                if belongs_in_ledger(Slot(key, kind)):
+                    ledger[Slot(key, kind)] = owner.value
+    return ledger
+
+
+def _keys_listed(sections: object, name: str, owner: Owner) -> Iterator[str]:
+    by_owner = sections.get(name) if isinstance(sections, dict) else None
+    keys = by_owner.get(owner) if isinstance(by_owner, dict) else None
+    if isinstance(keys, list):
+        yield from (key for key in keys if isinstance(key, str))

@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from node_labeler.aws.hooks import LAUNCHING
-from node_labeler.model import Hook, Owner
+from node_labeler.model import Hook
 from node_labeler.settings import Settings
-from node_labeler.tags.resource import Resource, is_ours
+from node_labeler.tags.keys import is_ours
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups.advice import node_group_advice
 from node_labeler_cli.groups.edit import plan_enrolment, plan_unenrolment
 from node_labeler_cli.groups.hook_choice import choose_hook
+from node_labeler_cli.groups.spelling import read_tags
 from node_labeler_cli.options import Snippet, Where
 from node_labeler_cli.render.snippets import render, render_all
 from node_labeler_cli.session.groups import GroupRecord
@@ -42,9 +43,7 @@ def unenrolled(tags):
 
 
 def read(tags):
-    resource = Resource(Owner.GROUP, "web")
-    resource.read(tags)
-    return resource
+    return read_tags("web", tags, set())
 
 
 KEYS = st.sampled_from(["a", "b", "example.com/" + "c" * 60])

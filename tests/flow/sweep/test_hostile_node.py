@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from node_labeler.model import Slot
 from node_labeler.own_keys import marker
 from node_labeler_cli.sandbox import faults
 from node_labeler_cli.sandbox.cluster import NODES, ApiRefusal
@@ -21,7 +22,7 @@ def test_a_node_cannot_touch_its_roles_markers_or_taints_or_start_afresh(cluster
         lambda: cluster.label(name, {ADMIN: ""}, as_node=True),
         lambda: cluster.label(name, dict.fromkeys(before.markers), as_node=True),
         lambda: cluster.label(name, dict.fromkeys(before.markers, "instance"), as_node=True),
-        lambda: cluster.label(name, {marker(("theirs", "NoSchedule")): "group"}, as_node=True),
+        lambda: cluster.label(name, {marker(Slot.taint("theirs", "NoSchedule")): "group"}, as_node=True),
         lambda: cluster.label(name, {PAUSE: "paused"}, as_node=True),
         lambda: cluster.taint(name, remove=TAINT, as_node=True),
         lambda: cluster.request("DELETE", f"{NODES}/{name}", as_node=name),
@@ -49,7 +50,7 @@ def test_claiming_a_privileged_instance_gains_no_role(sandbox, cluster, gpu, lau
         {"spec": {"providerID": "aws:///us-east-1a/i-0123456789abcdef0"}},
         {"spec": {"providerID": "aws:///us-east-1a/fargate-ip-10-0-0-1"}},
         {"spec": {"providerID": "eks-hybrid:///us-east-1/sandbox/mi-1"}},
-        {"metadata": {"annotations": {marker(("node-role.kubernetes.io/gpu", "")): "none"}}},
+        {"metadata": {"annotations": {marker(Slot.label("node-role.kubernetes.io/gpu")): "none"}}},
     ],
 )
 def test_no_disguise_keeps_a_revoked_role_or_sheds_a_taint(sandbox, cluster, gpu, sweep, disguise, dated):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from node_labeler.model import Owner
-from node_labeler.tags.resource import is_ours, mistyped_as
+from node_labeler.tags.keys import is_ours, mistyped_as
 from node_labeler_cli.preview.overlay import Deletion, Edit, Holder, Newcomer, Proposal, Unknown
 from node_labeler_cli.preview.terraform.resources import ResourceChange, ResourceState, ResourceType
 from node_labeler_cli.preview.terraform.scope import PlanScope, Relevance

@@ -11,7 +11,7 @@ from node_labeler.settings import Settings
 from node_labeler.tags import autoscaler
 from node_labeler.tags.clusters import clusters_named_by
 from node_labeler.tags.facts import NODE_GROUP_TAG, TAG_FACT, pool_facts
-from node_labeler.tags.resource import is_ours, mistyped_as
+from node_labeler.tags.keys import is_ours, mistyped_as
 from node_labeler_cli.preview.overlay import CLUSTER, Holder
 from node_labeler_cli.preview.terraform.resources import ResourceState, ResourceType
 

@@ -63,7 +63,7 @@ def find_workloads(
         if node in gone:
             tallies[name].add(node, needs, [], at_once=True)
             continue
-        evicting = {slot for slot in own.broken_by(*changed[node]) if slot[1] == Effect.NO_EXECUTE}
+        evicting = {slot for slot in own.broken_by(*changed[node]) if slot.effect == Effect.NO_EXECUTE}
         if broken := needs.broken_by(*changed[node]) | evicting:
             causes = [_cause(slot, *changed[node]) for slot in broken]
             tallies[name].add(
@@ -119,6 +119,6 @@ def _templates(details: DetailReader) -> Mapping[Name, Needs]:
 
 def _cause(slot: Slot, before: Node, then: Node) -> Entry:
     """Return the taint that the Node gets, the label that it loses, or else the label that it gets."""
-    entry = then.entry(slot) if slot[1] else before.entry(slot) or then.entry(slot)
+    entry = then.entry(slot) if slot.effect else before.entry(slot) or then.entry(slot)
     assert entry is not None
     return entry

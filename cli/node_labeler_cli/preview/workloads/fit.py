@@ -77,7 +77,7 @@ class Needs:
     def broken_by(self, before: Node, after: Node) -> set[Slot]:
         """Return the labels and taints whose change adds a reason that the pod does not fit the Node."""
         binding = self.selector if self._has_affinity(after) else self.requirements
-        labels = {(each.key, "") for each in binding if not each.is_met(after) and each.is_met(before)}
+        labels = {Slot.label(each.key) for each in binding if not each.is_met(after) and each.is_met(before)}
         return labels | (self._untolerated(after) - self._untolerated(before))
 
     def stays_for(self, taint: Entry) -> int | None:
@@ -110,7 +110,7 @@ def repels(taint: Entry) -> bool:
 
 def ends_daemon(broken: set[Slot]) -> bool:
     """Say whether a DaemonSet deletes its pod for these reasons. It lets one outlive a NoSchedule taint."""
-    return any(effect != Effect.NO_SCHEDULE for _, effect in broken)
+    return any(slot.effect != Effect.NO_SCHEDULE for slot in broken)
 
 
 def _term(term: Json) -> tuple[Requirement, ...]:

@@ -25,8 +25,9 @@ from node_labeler.own_keys import PAUSE, is_gated, is_paused, markers_on
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
 from node_labeler.tags.facts import is_in_node_pool
-from node_labeler.tags.policy import Policy, read_host_policy, read_policy
-from node_labeler.tags.resource import may_reach_host
+from node_labeler.tags.policy import Policy
+from node_labeler.tags.resolver import read_host_policy, read_policy
+from node_labeler.tags.rules import may_reach_host
 
 GONE = "The instance has been terminated."
 IN_POOL = "The instance is in a warm pool. It is labelled when it leaves."
@@ -96,15 +97,7 @@ class _Case:
         subject, today = self.subject, self.now.date()
         if isinstance(subject, Host):
             return read_host_policy(subject.name, subject.cluster_tags, settings, today)
-        return read_policy(
-            subject.instance,
-            subject.group,
-            settings,
-            cluster_tags=subject.cluster_tags,
-            node_group=subject.node_group,
-            today=today,
-            believe_pool=believe_pool,
-        )
+        return read_policy(subject.instance, subject.inherited, settings, today, believe_pool=believe_pool)
 
 
 def _decide_instance(subject: Subject, rule: IdentityRule, case: _Case) -> Decision:

@@ -14,11 +14,10 @@ from dataclasses import dataclass
 from node_labeler.decide.consent import Consent
 from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Change, Plan
-from node_labeler.model import Effect, Entry, Node, Owner
+from node_labeler.model import Effect, Entry, Kind, Node, Owner, Slot
 from node_labeler.settings import Settings
 from node_labeler.tags.approvals import approves
-from node_labeler.tags.policy import Policy
-from node_labeler.tags.resource import Wish
+from node_labeler.tags.policy import Policy, Wish
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +63,7 @@ def apply_brake(plan: Plan, policy: Policy, consent: Consent, settings: Settings
     waiting = []
     for loss in losses:
         is_allowed = loss.approved or loss.entry in consent.losses
-        if is_allowed and loss.entry.kind == "label":
+        if is_allowed and loss.entry.kind is Kind.LABEL:
             labels_to_lose.append(loss.entry.slot)
         elif not is_allowed or _may_be_misspelled(loss, policy):
             waiting.append(loss)
@@ -114,7 +113,7 @@ def _wish_for_every_node(change: Change, policy: Policy) -> Wish | None:
     if change.before or entry.effect not in {Effect.NO_SCHEDULE, Effect.NO_EXECUTE}:
         return None
     # A NoSchedule that no tag asks for stands in for a NoExecute.
-    wish = policy.wishes.get(entry.slot) or policy.wishes.get((entry.key, Effect.NO_EXECUTE))
+    wish = policy.wishes.get(entry.slot) or policy.wishes.get(Slot.taint(entry.key, Effect.NO_EXECUTE))
     if wish and wish.owner is Owner.CLUSTER and not wish.conditional:
         return wish
     return None

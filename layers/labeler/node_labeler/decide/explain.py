@@ -9,8 +9,8 @@ from node_labeler.decide.plan import Change
 from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.settings import Settings
 from node_labeler.tags.approvals import offer_approvals
+from node_labeler.tags.keys import free_approve_keys
 from node_labeler.tags.policy import Policy
-from node_labeler.tags.resource import free_approve_keys
 
 MOST_NAMED = 20
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from node_labeler.model import Node, Owner, Slot
+from node_labeler.model import Kind, Node, Owner, Slot
 from node_labeler.own_keys import (
     FOUND,
     LEDGER,
-    MARKER,
     SEAL,
     belongs_in_ledger,
     ledger_on,
@@ -41,26 +40,37 @@ class Ownership:
         """Return the records of all other keys. `absent` helps to name those that the Node has lost."""
         records = {slot: self._ledger[slot] for slot in self._ledger.keys() - slots}
         markers = markers_on(self._node)
-        if others := markers.keys() - map(marker, slots):
-            named = {marker(slot): slot for slot in [*self._node.entries, *absent]}
-            records |= {named.get(key, (key, MARKER)): markers[key] for key in others}
+        other_markers = markers.keys() - map(marker, slots)
+        if other_markers:
+            # A marker's key is a digest, so its slot can only be found by trying those that the Node has.
+            slot_of = {marker(slot): slot for slot in [*self._node.entries, *absent]}
+            for key in other_markers:
+                records[slot_of.get(key, Slot(key, Kind.MARKER))] = markers[key]
         return records
 
-    def marker_patch(self, records: Records, seal: str | None = None) -> dict[str, str | None]:
+    def marker_patch(self, records: Records, seal: str | None) -> dict[str, str | None]:
         """Return the labels that store these records. None removes a label.
 
         With `seal`, the Node is left with at least one marker, and a host with one that says so.
         """
         patch = {marker(slot): record for slot, record in records.items() if not self._is_for_ledger(slot)}
-        left = set(filter(None, {**markers_on(self._node), **patch}.values()))
-        if seal and (seal not in left if seal == Owner.HOST else not left):
+        sources_left = {source for source in {**markers_on(self._node), **patch}.values() if source}
+        if seal == Owner.HOST:
+            needs_seal = Owner.HOST not in sources_left
+        else:
+            needs_seal = not sources_left
+        if seal and needs_seal:
             patch[marker(SEAL)] = str(seal)
         return patch
 
     def ledger_patch(self, records: Records) -> dict[str, str | None]:
         """Return the annotation that stores these records, if it changes."""
-        edits = {slot: record if self._is_for_ledger(slot) else None for slot, record in records.items()}
-        ledger = {slot: owner for slot, owner in {**self._ledger, **edits}.items() if owner}
+        ledger = dict(self._ledger)
+        for slot, record in records.items():
+            if record and self._is_for_ledger(slot):
+                ledger[slot] = record
+            else:
+                ledger.pop(slot, None)
         return {} if ledger == self._ledger else {LEDGER: spell_ledger(ledger)}
 
     def _is_for_ledger(self, slot: Slot) -> bool:
@@ -70,5 +80,5 @@ class Ownership:
 
 def holdings(node: Node) -> frozenset[tuple[Slot, str]]:
     """Return all that a labeler has put on the Node. If this changes, another run has written the Node."""
-    slots = [*Ownership(node).besides(()), *((key, "") for key in markers_on(node))]
+    slots = [*Ownership(node).besides(()), *map(Slot.label, markers_on(node))]
     return frozenset((slot, value) for slot in slots if (value := node.value(slot)) is not None)

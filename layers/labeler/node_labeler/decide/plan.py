@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from node_labeler.decide.ownership import Ownership, Records
-from node_labeler.model import ANNOTATION, Effect, Entry, Node, Slot
+from node_labeler.model import Effect, Entry, Kind, Node, Slot
 from node_labeler.own_keys import FOUND, GATE, SEAL, marker, markers_on
 from node_labeler.reasons import printable
 
@@ -28,7 +28,9 @@ class Change:
 
     @property
     def verb(self) -> str:
-        return "remove" if self.after is None else "adopt" if self.before == self.after else "set"
+        if self.after is None:
+            return "remove"
+        return "adopt" if self.before == self.after else "set"
 
     @property
     def takes_away(self) -> bool:
@@ -72,22 +74,29 @@ class Plan:
     @property
     def labels(self) -> dict[str, str | None]:
         """Return the labels that change, as in a merge patch. None removes a label."""
-        return {**self._values(""), **self.markers}
+        return {**self._values(Kind.LABEL), **self.markers}
 
     @property
     def annotations(self) -> dict[str, str | None]:
         """Return the annotations that change, as in a merge patch. None removes an annotation."""
-        return self._values(ANNOTATION) | Ownership(self.node).ledger_patch(self.records)
+        return self._values(Kind.ANNOTATION) | Ownership(self.node).ledger_patch(self.records)
 
     def only(self, slots: Collection[Slot]) -> "Plan":
         """Return the part of the plan that concerns these keys.
 
         A Node that has a marker keeps one. Otherwise it could pass for new, and lose the rest unasked.
         """
-        changes = (change for change in self.changes if change.entry.slot in slots)
-        records = {s: new for s, new in self.records.items() if s in slots and marker(s) != marker(SEAL)}
-        source = min(markers_on(self.node).values(), key=lambda each: each == FOUND, default=None)
-        return replace(self, seal=self.seal or source).making(changes, records)
+        changes = [change for change in self.changes if change.entry.slot in slots]
+        records = {}
+        for slot, record in self.records.items():
+            if slot in slots and marker(slot) != marker(SEAL):
+                records[slot] = record
+        return replace(self, seal=self.seal or self._present_source()).making(changes, records)
+
+    def _present_source(self) -> str | None:
+        """Return the value of one of the Node's markers. One that names a source is preferred."""
+        values = markers_on(self.node).values()
+        return min(values, key=lambda value: value == FOUND, default=None)
 
     def without(self, slots: Collection[Slot]) -> "Plan":
         return self.only({*(change.entry.slot for change in self.changes), *self.records}.difference(slots))
@@ -97,9 +106,13 @@ class Plan:
 
     def restores(self, change: Change) -> bool:
         """Say whether the change puts back a key that someone erased, or stands in for such a taint."""
-        entry, ownership = change.entry, Ownership(self.node)
-        slots = [entry.slot, (entry.key, Effect.NO_EXECUTE)] if entry.effect else [entry.slot]
-        return not change.before and any(ownership.record(s) and self.node.value(s) is None for s in slots)
+        if change.before:
+            return False
+        slots = [change.entry.slot]
+        if change.entry.kind is Kind.TAINT:
+            slots.append(Slot.taint(change.entry.key, Effect.NO_EXECUTE))
+        ownership = Ownership(self.node)
+        return any(ownership.record(slot) and self.node.value(slot) is None for slot in slots)
 
     @property
     def warning(self) -> str:
@@ -125,12 +138,14 @@ class Plan:
         """
         gains = set()
         for change in self.changes:
-            if change.entry.kind == "label" and change.verb == "set" and not self.restores(change):
+            if change.entry.kind is Kind.LABEL and change.verb == "set" and not self.restores(change):
                 gains.add(change.entry.slot)
         return self._with_removals(self.without(gains), gains)
 
     def only_label_removals(self) -> "Plan":
-        labels = {each.entry.slot for each in self.changes if each.entry.kind == "label" and each.takes_away}
+        labels = {
+            each.entry.slot for each in self.changes if each.entry.kind is Kind.LABEL and each.takes_away
+        }
         return self._with_removals(self.only(()), labels)
 
     def _with_removals(self, part: "Plan", labels: Collection[Slot]) -> "Plan":
@@ -148,14 +163,18 @@ class Plan:
 
         Taints can only be written as a whole list.
         """
-        edits = {slot: new for slot, new in self._edits.items() if slot[1] not in {"", ANNOTATION}}
+        edits = {slot: new for slot, new in self._edits.items() if slot.kind is Kind.TAINT}
         if not edits:
             return None
         merged = {taint.slot: taint for taint in self.node.taints} | edits
         return tuple(taint for taint in merged.values() if taint)
 
-    def _values(self, kind: str) -> dict[str, str | None]:
-        return {key: new.value if new else None for (key, each), new in self._edits.items() if each == kind}
+    def _values(self, kind: Kind) -> dict[str, str | None]:
+        values = {}
+        for slot, new in self._edits.items():
+            if slot.kind is kind:
+                values[slot.key] = new.value if new else None
+        return values
 
     @property
     def _edits(self) -> dict[Slot, Entry | None]:

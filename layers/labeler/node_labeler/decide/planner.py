@@ -5,11 +5,10 @@ from dataclasses import replace
 from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.standing import Standing
-from node_labeler.model import Effect, Entry, Node, Owner, Slot
+from node_labeler.model import Effect, Entry, Kind, Node, Owner, Slot
 from node_labeler.own_keys import FOUND, GATE, SEAL, belongs_in_ledger, is_gated, markers_on
 from node_labeler.tags.autoscaler import TOPOLOGY
-from node_labeler.tags.policy import Policy
-from node_labeler.tags.resource import Wish
+from node_labeler.tags.policy import Policy, Wish
 
 
 def make_plan(node: Node, policy: Policy, standing: Standing, *, lift_gate: bool) -> Plan:
@@ -134,7 +133,7 @@ class _Draft:
                 self.records[slot] = record
 
     def revoke(self) -> None:
-        spared = (gap.slot for gap in self._policy.gaps if gap.slot)
+        spared = [key.slot for key in self._policy.skipped]
         for slot, record in sorted(self._ownership.besides(self._wanted, spared).items()):
             if self._policy.leaves_alone(slot, record):
                 continue
@@ -175,7 +174,7 @@ class _Draft:
 
     def _may_be_a_drivers(self, slot: Slot) -> bool:
         # Only release 0.1.0 gave a topology label a marker, and it may have taken it from a storage driver.
-        return slot[0].startswith(TOPOLOGY) and belongs_in_ledger(slot) and self._ownership.has_marker(slot)
+        return slot.key.startswith(TOPOLOGY) and belongs_in_ledger(slot) and self._ownership.has_marker(slot)
 
 
 def _granted(wish: Wish, before: Entry | None, recorded: str | None) -> tuple[Entry, str | None]:
@@ -185,7 +184,7 @@ def _granted(wish: Wish, before: Entry | None, recorded: str | None) -> tuple[En
         return entry, FOUND if recorded == FOUND else wish.owner.value
     # A key that was already on the Node stays when its tag is deleted. Roles are the exception, since
     # otherwise they could never be revoked.
-    if entry.kind == "taint" and (wish.from_template or before == entry):
+    if entry.kind is Kind.TAINT and (wish.from_template or before == entry):
         return entry, FOUND
     if (wish.from_template and before != entry) or (before == entry and belongs_in_ledger(entry.slot)):
         return before, None

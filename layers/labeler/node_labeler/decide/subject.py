@@ -9,6 +9,7 @@ from node_labeler.decide.plan import Plan
 from node_labeler.model import Group, Instance, Node, NodeGroup
 from node_labeler.reasons import Failure
 from node_labeler.tags.facts import pool_facts
+from node_labeler.tags.resolver import Inherited
 
 TAG_LAG = timedelta(minutes=2)
 """For this long after an instance's creation, EC2 may still leave its tags out."""
@@ -55,6 +56,10 @@ class Subject:
     @property
     def group_name(self) -> str | None:
         return self.group.name if self.group else None
+
+    @property
+    def inherited(self) -> Inherited:
+        return Inherited(group=self.group, node_group=self.node_group, cluster_tags=self.cluster_tags)
 
     @property
     def pool(self) -> str:

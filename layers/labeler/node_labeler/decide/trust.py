@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 
 from node_labeler.decide.ownership import Ownership
 from node_labeler.decide.plan import Change, Plan
-from node_labeler.model import Entry, Node, Owner, kubelet_may_set
+from node_labeler.model import Entry, Kind, Node, Owner, kubelet_may_set
 from node_labeler.tags.approvals import approves
-from node_labeler.tags.policy import Policy
-from node_labeler.tags.resource import Wish
+from node_labeler.tags.policy import Policy, Wish
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +32,7 @@ def vet(node: Node, believed: Policy, doubted: Policy, consented: Container[Entr
 
     instance_labels = []
     for slot, wish in believed.wishes.items():
-        if wish.entry.kind != "label" or kubelet_may_set(wish.entry.key) or _was_given(node, wish):
+        if wish.entry.kind is not Kind.LABEL or kubelet_may_set(wish.entry.key) or _was_given(node, wish):
             continue
         other_wish = doubted.wishes.get(slot)
         if _is_only_the_instances(node, wish, other_wish):
@@ -61,7 +60,7 @@ def despite_wrong_tag(plan: Plan, policy: Policy) -> Plan:
     suspects = {Owner.INSTANCE, *(fault.owner for fault in policy.faults)}
     labels = []
     for change in plan.changes:
-        if not (change.before and change.takes_away and change.entry.kind == "label"):
+        if not (change.before and change.takes_away and change.entry.kind is Kind.LABEL):
             continue
         # The wrong tag may be the very one that gave this label, and a typo must cause no loss.
         may_be_the_typos = ownership.record(change.entry.slot) in suspects

@@ -12,13 +12,15 @@ from node_labeler.tags.items import BadItem, unquote
 from node_labeler.tags.protection import protection_problem, role_of
 
 PREFIX = "k8s.io/cluster-autoscaler/node-template/"
+MODES = ("", "roles", "all")
+"""Each mode reads all that the ones before it read."""
 TOPOLOGY = "topology."
 """A group can span zones, so its one value for such a key is wrong on some of its Nodes."""
 
 
 def parse_mode(value: str) -> str:
     mode = unquote(value).lower()
-    if mode not in {"", "roles", "all"}:
+    if mode not in MODES:
         raise BadItem(value, "it is not a mode; use roles or all")
     return mode
 
@@ -58,7 +60,9 @@ def slots_to_keep(key: str, value: str, mode: str, allowed: Set[str]) -> list[Sl
         return []
     if mode == "roles" and (kind == "taint" or role_of(named) is None):
         return []
-    return [(name, effect.value) for effect in Effect] if kind == "taint" else [(name, "")]
+    if kind == "label":
+        return [Slot.label(name)]
+    return [Slot.taint(name, effect.value) for effect in Effect]
 
 
 def template_tag(entry: Entry) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import lru_cache
 
 from node_labeler.model import MOST_NODES
@@ -16,16 +17,38 @@ _ENDS = re.compile(r"^[\s()\[\]{}]+|[\s()\[\]{}]+$")
 _INNER_RUN = re.compile(r"(?<=[\w.-])[^\w.-]+(?=[\w.-])", re.ASCII)
 
 
+class Reach(Enum):
+    """Whether something holds for an instance, of which some facts may not be known."""
+
+    NEVER = auto()
+    MAYBE = auto()
+    ALWAYS = auto()
+
+
 @dataclass(frozen=True, slots=True, order=True)
 class Condition:
     fact: str
     value: str
 
     def holds_for(self, facts: Facts) -> bool:
-        if self.fact == "host-prefix":
-            return facts.get(self.fact).startswith(self.value)
+        """Say whether it is certain to hold."""
+        return self.reach(facts) is Reach.ALWAYS
+
+    def reach(self, facts: Facts) -> Reach:
         names = POOL_FACTS if self.fact == "pool" else [self.fact]
-        return any(self.value in _spellings(facts.get(name)) for name in names)
+        reach = Reach.NEVER
+        for name in names:
+            value = facts.get(name)
+            if value is None:
+                reach = Reach.MAYBE
+            elif self._matches(value):
+                return Reach.ALWAYS
+        return reach
+
+    def _matches(self, value: str) -> bool:
+        if self.fact == "host-prefix":
+            return value.startswith(self.value)
+        return self.value in _spellings(value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,18 +64,28 @@ class Conditions:
         return bool(self.ifs or self.unlesses)
 
     @property
-    def reach_hosts(self) -> bool:
+    def name_hosts(self) -> bool:
         return any(each.fact in HOST_FACTS for each in self.ifs)
 
-    def hold_for(self, facts: Facts) -> bool:
-        matched = {each.fact for each in self.ifs if each.holds_for(facts)}
-        excepted = any(each.holds_for(facts) for each in self.unlesses)
-        return not excepted and all(each.fact in matched for each in self.ifs)
+    def reach(self, facts: Facts) -> Reach:
+        is_certain = True
+        for fact in {each.fact for each in self.ifs}:
+            alternatives = {each.reach(facts) for each in self.ifs if each.fact == fact}
+            if alternatives == {Reach.NEVER}:
+                return Reach.NEVER
+            if Reach.ALWAYS not in alternatives:
+                is_certain = False
+
+        exceptions = {each.reach(facts) for each in self.unlesses}
+        if Reach.ALWAYS in exceptions:
+            return Reach.NEVER
+        return Reach.ALWAYS if is_certain and Reach.MAYBE not in exceptions else Reach.MAYBE
 
     def sure_of_pool(self) -> "Conditions":
         """Return conditions that also leave out an instance which might be in an excepted pool."""
-        doubts = any(each.fact in POOL_FACTS for each in self.unlesses)
-        return replace(self, unlesses=self.unlesses | {Condition("pool", "")}) if doubts else self
+        if not any(each.fact in POOL_FACTS for each in self.unlesses):
+            return self
+        return replace(self, unlesses=self.unlesses | {Condition("pool", "")})
 
 
 def split_conditions(items: Iterable[str]) -> tuple[Conditions, list[str]]:

@@ -1,12 +1,12 @@
-"""What a tag may ask about an instance or a host, and the labels that state those facts."""
+"""What a tag may ask about an instance or a host."""
 
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from node_labeler.model import MAX_NAME, Entry, Instance, value_problem
-from node_labeler.own_keys import FACT_PREFIX, FACTS
+from node_labeler.model import MAX_NAME, Instance, value_problem
+from node_labeler.own_keys import FACTS
 from node_labeler.tags.items import BadItem
 
 TAG_FACT = "tag:"
@@ -26,11 +26,14 @@ _SHORTENED = re.compile(rf".*--[0-9a-f]{{{_DIGEST_LENGTH}}}")
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """What a reference or a condition may ask about one instance or host."""
+    """What a reference or a condition may ask about one instance or host, which need not exist yet."""
 
-    values: Mapping[str, str]
+    values: Mapping[str, str | None]
+    """None stands for a fact that is not known. One that is left out is known to have no value."""
     tags: Sequence[Mapping[str, str]]
     """The tags of each trusted source, strongest first."""
+    may_have_more_tags: bool = False
+    """Whether a tag that no source shows is unknown, rather than absent."""
 
     @classmethod
     def of_instance(
@@ -40,7 +43,7 @@ class Facts:
         pool_tags: Mapping[str, str],
         tags: Sequence[Mapping[str, str]],
     ) -> "Facts":
-        """Collect an instance's facts.
+        """Collect a running instance's facts.
 
         `pool_tags` are the group's tags. If there is no group, they are the instance's own tags, provided
         that those are trusted.
@@ -59,11 +62,23 @@ class Facts:
         return cls(values, tags)
 
     @classmethod
+    def of_pool(
+        cls, group_name: str, pool_tags: Mapping[str, str], tags: Sequence[Mapping[str, str]] = ()
+    ) -> "Facts":
+        """Collect what is known of a pool's instances before there is one."""
+        values = {**dict.fromkeys(INSTANCE_FACTS), **pool_facts(group_name, pool_tags), "group": group_name}
+        return cls(values, tags, may_have_more_tags=True)
+
+    @classmethod
     def of_host(cls, name: str, cluster_tags: Mapping[str, str]) -> "Facts":
         return cls(dict.fromkeys(HOST_FACTS, name), [cluster_tags])
 
-    def get(self, fact: str, *, loosely: bool = False) -> str:
-        """Return the fact's value, or "" if it has none.
+    @classmethod
+    def unknown(cls) -> "Facts":
+        return cls(dict.fromkeys((*INSTANCE_FACTS, *HOST_FACTS)), (), may_have_more_tags=True)
+
+    def get(self, fact: str, *, loosely: bool = False) -> str | None:
+        """Return the fact's value, "" if it has none, or None if it is not known.
 
         `loosely` lets a tag's key differ in case and spaces.
         """
@@ -75,16 +90,24 @@ class Facts:
                 return tags[key]
             if loosely and (alike := [each for each in tags if _folded(each) == _folded(key)]):
                 return tags[min(alike)]
-        return ""
+        return None if self.may_have_more_tags else ""
 
 
 def pool_facts(group_name: str, tags: Mapping[str, str]) -> dict[str, str]:
-    """Return the pool's name as AWS has it, and as its owner typed it. Both are "" if it is not known."""
-    own, tool = () if group_name else _NODE_POOL_TAGS, _TOOL_GROUP_TAGS
-    pool = next(filter(None, map(tags.get, (*own, NODE_GROUP_TAG, *tool))), group_name)
-    # Terraform names managed node groups and Auto Scaling groups. Another tool's name is as it was typed.
-    by_tool = any(map(tags.get, (*own, *tool)))
-    return {"pool": pool, "pool-name": pool if by_tool else _TERRAFORM_SUFFIX.sub("", pool)}
+    """Return the pool's name as AWS has it, and as its owner typed it. Both are "" if there is no pool."""
+    node_pool = "" if group_name else _first_value(tags, _NODE_POOL_TAGS)
+    tools_group = _first_value(tags, _TOOL_GROUP_TAGS)
+    pool = node_pool or tags.get(NODE_GROUP_TAG) or tools_group or group_name
+    if node_pool or tools_group:
+        return {"pool": pool, "pool-name": pool}  # These tools use a name as it was typed.
+    return {"pool": pool, "pool-name": _TERRAFORM_SUFFIX.sub("", pool)}
+
+
+def _first_value(tags: Mapping[str, str], keys: Sequence[str]) -> str:
+    for key in keys:
+        if value := tags.get(key):
+            return value
+    return ""
 
 
 def is_in_node_pool(instance: Instance) -> bool:
@@ -105,15 +128,6 @@ def parse_fact(item: str) -> str:
     if fact not in FACTS:
         raise BadItem(item, f"it is not a fact; use {', '.join(FACTS)}")
     return fact
-
-
-def fact_label(fact: str, instance: Instance, group_name: str) -> Entry | None:
-    values = {
-        "instance-profile": instance.profile,
-        "group": group_name,
-        "capacity-type": instance.capacity_type,
-    }
-    return Entry(FACT_PREFIX + fact, label_value(values[fact])) if values[fact] else None
 
 
 def label_value(text: str) -> str:

@@ -4,7 +4,15 @@ from collections.abc import Set
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from node_labeler.model import ROLE_PREFIX, Entry, NodeGroup, key_problem, kubelet_may_set, value_problem
+from node_labeler.model import (
+    ROLE_PREFIX,
+    Entry,
+    NodeGroup,
+    Slot,
+    key_problem,
+    kubelet_may_set,
+    value_problem,
+)
 from node_labeler.own_keys import FACT_PREFIX, FACTS, GATE, LEDGER, MARKER_PREFIX, PAUSE
 
 CONTROL_PLANE_ROLES = frozenset({"control-plane", "controlplane", "master", "etcd"})
@@ -79,7 +87,7 @@ def is_reserved(key: str) -> bool:
 def protection_problem(entry: Entry, allowed: Set[str]) -> str | None:
     if entry.annotation:
         return _annotation_problem(entry.key, allowed)
-    if is_reserved(entry.key) or entry.slot == (PAUSE, ""):
+    if is_reserved(entry.key) or entry.slot == Slot.label(PAUSE):
         hint = (
             "ask for it with node-labeler:facts"
             if entry.key.removeprefix(FACT_PREFIX) in FACTS

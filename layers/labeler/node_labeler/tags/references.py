@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from node_labeler.model import MAX_NAME, ROLE_PREFIX, Entry, value_problem
+from node_labeler.model import MAX_NAME, ROLE_PREFIX, Entry, Kind, value_problem
 from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.tags.entries import parse_effect, parse_role
 from node_labeler.tags.facts import INSTANCE_FACTS, Facts, label_value, parse_fact_name
@@ -15,6 +16,22 @@ _PLACEHOLDER = "x"
 
 class MissingFact(BadItem):
     """A taint refers to a fact that the instance does not have."""
+
+
+class Lookup(NamedTuple):
+    """The values of an item's two references. None stands for a fact that is not known."""
+
+    name: str | None
+    value: str | None
+    warning: str
+    """Set if a value is probably not what was meant."""
+
+    @property
+    def is_known(self) -> bool:
+        return self.name is not None and self.value is not None
+
+
+NO_LOOKUP = Lookup("", "", "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,49 +51,69 @@ class Item:
     def has_reference(self) -> bool:
         return bool(self.name_fact or self.value_fact)
 
-    def look_up(self, facts: Facts) -> tuple[str, str, str]:
-        """Return the values of its two references, and a warning if one is probably not what was meant."""
-        # A key that only we can set decides where pods run, so two names must never give the same value.
+    def look_up(self, facts: Facts) -> Lookup:
         is_ordinary = belongs_in_ledger(self.entry.slot)
-        name, fact = facts.get(self.name_fact), facts.get(self.value_fact, loosely=is_ordinary)
-        spell = _cleaned if is_ordinary else label_value
-        value = spell(fact) if fact and not self.entry.annotation else fact
+        name = facts.get(self.name_fact)
+        fact = facts.get(self.value_fact, loosely=is_ordinary)
+
+        if not fact or self.entry.annotation:
+            value = fact
+        elif is_ordinary:
+            value = _cleaned(fact)
+        else:
+            # A key that only we can set decides where pods run, so two names must never give the same value.
+            value = label_value(fact)
+
         warning = ""
         if fact and not value:
             warning = f"no character of {fact!a} is valid in a label, so it is left out; use ASCII letters"
         elif "pool" in {self.name_fact, self.value_fact} and facts.get("pool") != facts.get("pool-name"):
             warning = "@pool has Terraform's suffix, which changes when a group is replaced; use @pool-name"
-        return name, value, warning
+        return Lookup(name, value, warning)
 
-    def resolve(self, name: str, value: str) -> Entry | None:
-        """Fill in what `look_up` gave. None means that a reference has no value, so the item is left out."""
+    def resolve(self, lookup: Lookup) -> Entry | None:
+        """Fill in what `look_up` gave. None means that a reference has no value, so the item is left out.
+
+        A reference whose fact is not known stays in the entry.
+        """
         entry = self.entry
-        if missing := (not name and self.name_fact) or (not value and self.value_fact):
-            if entry.kind == "taint":
+        for fact, found in ((self.name_fact, lookup.name), (self.value_fact, lookup.value)):
+            if fact and found == "" and entry.kind is Kind.TAINT:
                 # Leaving a taint out would open the Node to every pod.
-                problem = f"@{missing} has no value here; give it one, or limit the tag with an if: condition"
+                problem = f"@{fact} has no value here; give it one, or limit the tag with an if: condition"
                 raise MissingFact(self.text, problem)
-            return None
+            if fact and found == "":
+                return None
+
         if self.name_fact:
-            entry = replace(entry, key=ROLE_PREFIX + label_value(name))
-        return replace(entry, value=value) if self.value_fact else entry
+            role = f"@{self.name_fact}" if lookup.name is None else label_value(lookup.name)
+            entry = replace(entry, key=ROLE_PREFIX + role)
+        if self.value_fact:
+            entry = replace(entry, value=f"@{self.value_fact}" if lookup.value is None else lookup.value)
+        return entry
 
 
-def parse_item(text: str, parse: Callable[[str], Entry], *, has_effect: bool = True) -> Item:
+def parse_item(text: str, parse: Callable[[str], Entry], *, has_effect: bool) -> Item:
     """Parse an item that may hold references, by giving `parse` a placeholder in the place of each."""
     any_value = parse is parse_role and "=" not in text
     if "@" not in text:
         return Item(text, parse(text), any_value=any_value)
+
     pair, colon, effect = text.rpartition(":")
     if not (has_effect and colon and parse_effect(effect)):
         pair, colon, effect = text, "", ""
     key, equals, value = pair.partition("=")
-    role = unquote(key).removeprefix(ROLE_PREFIX)
+
     name_fact = value_fact = ""
-    if role.startswith("@") and has_effect and (parse is parse_role or role != unquote(key)):
-        name_fact, key = parse_fact_name(text, role[1:], INSTANCE_FACTS), ROLE_PREFIX + _PLACEHOLDER
+    role = unquote(key).removeprefix(ROLE_PREFIX)
+    is_role = has_effect and (parse is parse_role or role != unquote(key))
+    if is_role and role.startswith("@"):
+        name_fact = parse_fact_name(text, role[1:], INSTANCE_FACTS)
+        key = ROLE_PREFIX + _PLACEHOLDER
     if unquote(value).startswith("@"):
-        value_fact, value = parse_fact_name(text, unquote(value)[1:], INSTANCE_FACTS), _PLACEHOLDER
+        value_fact = parse_fact_name(text, unquote(value)[1:], INSTANCE_FACTS)
+        value = _PLACEHOLDER
+
     try:
         return Item(text, parse(key + equals + value + colon + effect), name_fact, value_fact, any_value)
     except BadItem as bad:

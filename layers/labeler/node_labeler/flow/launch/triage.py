@@ -19,8 +19,9 @@ from node_labeler.model import Launch
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
 from node_labeler.tags.clusters import names_only_other_clusters, names_this_cluster
-from node_labeler.tags.facts import Facts, pool_facts
-from node_labeler.tags.resource import is_ours, names_pool
+from node_labeler.tags.facts import Facts
+from node_labeler.tags.keys import is_ours
+from node_labeler.tags.rules import names_pool
 
 UNKNOWN_TO_EC2 = "EC2 does not know the instance; it has been terminated."
 NO_SIGN = (
@@ -123,10 +124,8 @@ def _may_join(subject: Subject, settings: Settings) -> bool:
     tags = _own_tags(subject)
     if any(map(is_ours, tags)) or names_this_cluster(tags, settings):
         return True
-    group_name = subject.group_name or ""
     pool_tags = subject.group.tags if subject.group else subject.instance.tags
-    facts = Facts({**pool_facts(group_name, pool_tags), "group": group_name}, ())
-    return names_pool(subject.cluster_tags or {}, facts)
+    return names_pool(subject.cluster_tags or {}, Facts.of_pool(subject.group_name or "", pool_tags))
 
 
 def _own_tags(subject: Subject) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.settings import Settings
 from node_labeler.tags.clusters import names_only_other_clusters, names_this_cluster
-from node_labeler.tags.resource import is_ours
+from node_labeler.tags.keys import is_ours
 
 
 def groups_of_nodes(snapshot: Snapshot) -> set[str]:
