@@ -47,8 +47,6 @@ def suggest(name: str, known: Collection[str]) -> str:
     """Return a sentence of advice to put at the end of a "no such name" message."""
     if near := get_close_matches(name, known, n=3):
         return f" Did you mean {' or '.join(near)}?"
-    return (
-        f" There are: {', '.join(sorted(known))}."
-        if 0 < len(known) <= 5
-        else " Check --region and --profile."
-    )
+    if 0 < len(known) <= 5:
+        return f" There are: {', '.join(sorted(known))}."
+    return " Check --region and --profile."

@@ -2,8 +2,11 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
+from node_labeler_cli.main import app
 from node_labeler_cli.sandbox import faults
+from node_labeler_cli.session.account import Account
 
 COMMANDS = [("plan",), ("apply", "--yes"), ("enroll", "gpu", "--role", "a"), ("unenroll", "gpu"), ("doctor",)]
 
@@ -52,3 +55,16 @@ def test_help_loads_neither_boto3_nor_kubernetes(arguments):
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, "node-labeler" in done.stdout) == (0, True)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_bug_is_reported_as_one(monkeypatch, command):
+    def broken(*_):
+        raise KeyError("oops")
+
+    monkeypatch.setattr(Account, "__init__", broken)
+    result = CliRunner().invoke(app, [*command, "--cluster", "sandbox"], catch_exceptions=False)
+    first, second, *_, last = result.stderr.splitlines()
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert first.startswith("Error: This is a bug in node-labeler.")
+    assert (second, last) == ("Traceback (most recent call last):", "KeyError: 'oops'")

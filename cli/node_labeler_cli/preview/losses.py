@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+from node_labeler.decide.plan import Plan
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Node
 from node_labeler.reasons import Failure, Reason
@@ -49,22 +50,40 @@ def find_losses(
 
     `nodes` is the whole cluster, and `gone` names the Nodes that will disappear.
     """
-    losses = Losses(_count(rows, lost=True), blanket_taints=_count(rows, lost=False))
-    plans = [plan for row in rows for plan in row.approved_plans]
+    plans = _approved_plans(rows)
+    workloads, workloads_unread = None, None
     try:
-        losses = replace(losses, workloads=find_workloads(details, nodes, plans, gone))
+        workloads = find_workloads(details, nodes, plans, gone)
     except Failure as failure:
-        losses = replace(losses, workloads=None, workloads_unread=_why_unread("pods", failure))
+        workloads_unread = _why_unread("pods", failure)
+
     serving = [plan for plan in plans if not plan.first_labelling]
+    daemon_sets, daemon_sets_unread = {}, None
     try:
-        return replace(losses, daemon_sets=deselected(details, serving, losses.workloads or ()))
+        daemon_sets = deselected(details, serving, workloads or ())
     except Failure as failure:
-        return replace(losses, daemon_sets_unread=_why_unread("daemonsets", failure))
+        daemon_sets_unread = _why_unread("daemonsets", failure)
+
+    return Losses(
+        keys=_count(rows, lost=True),
+        blanket_taints=_count(rows, lost=False),
+        workloads=workloads,
+        workloads_unread=workloads_unread,
+        daemon_sets=daemon_sets,
+        daemon_sets_unread=daemon_sets_unread,
+    )
 
 
 def nodes_once_swept(snapshot: Snapshot, everything: Sequence[Row]) -> list[Node]:
     """Return the Nodes with every row's changes. A Node that a plan does not show may be changing too."""
-    return as_planned(snapshot.nodes, (plan for row in everything for plan in row.approved_plans))
+    return as_planned(snapshot.nodes, _approved_plans(everything))
+
+
+def _approved_plans(rows: Sequence[Row]) -> list[Plan]:
+    plans: list[Plan] = []
+    for row in rows:
+        plans += row.approved_plans
+    return plans
 
 
 def _why_unread(resource: str, failure: Failure) -> str:
@@ -73,11 +92,15 @@ def _why_unread(resource: str, failure: Failure) -> str:
 
 
 def _count(rows: Sequence[Row], *, lost: bool) -> list[LostKey]:
+    """Count the keys that are lost, or else the new taints for every Node."""
     nodes: dict[tuple[str, str], set[str]] = defaultdict(set)
     waiting: dict[tuple[str, str], set[str]] = defaultdict(set)
     for row in rows:
         unmade = set(row.waiting)
-        for loss in (each for each in row.losses if bool(each.change.before) is lost):
+        for loss in row.losses:
+            takes_away = loss.change.before is not None
+            if takes_away != lost:
+                continue
             nodes[loss.entry.kind, loss.entry.key].add(loss.node.name)
             if loss.change in unmade:
                 waiting[loss.entry.kind, loss.entry.key].add(loss.node.name)

@@ -52,9 +52,12 @@ CLUSTER = Holder(Owner.CLUSTER)
 
 def sources_of(row: Row) -> list[Holder]:
     """List the sources that the row's Node may get tags from, strongest first."""
-    group = row.outcome.group
-    grouped = [Holder(Owner.GROUP, group), Holder(Owner.NODEGROUP, group)] if group else []
-    return [*grouped, *([Holder(Owner.INSTANCE, row.instance)] if row.instance else []), CLUSTER]
+    sources = []
+    if group := row.outcome.group:
+        sources += [Holder(Owner.GROUP, group), Holder(Owner.NODEGROUP, group)]
+    if row.instance:
+        sources.append(Holder(Owner.INSTANCE, row.instance))
+    return [*sources, CLUSTER]
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,10 @@ def lay_over(snapshot: Snapshot, edits: Iterable[Edit]) -> Snapshot:
 
 def without(snapshot: Snapshot, rows: Sequence[Row]) -> Snapshot:
     """Return the snapshot as it would be once these rows' instances and Nodes have gone."""
-    ids, names = {row.instance for row in rows}, {node.name for row in rows for node in row.decision.nodes}
+    ids, names = set(), set()
+    for row in rows:
+        ids.add(row.instance)
+        names.update(node.name for node in row.decision.nodes)
     return replace(
         snapshot,
         instances={key: each for key, each in snapshot.instances.items() if key not in ids},
@@ -144,9 +150,8 @@ def refused(snapshot: Snapshot, edits: Iterable[Edit], cluster: str) -> Iterator
     """Give each reason that AWS would refuse these edits."""
     for source, values, tags in _edited(snapshot, edits):
         title = source.named(snapshot, cluster).title
-        yield from (
-            f"AWS would refuse the edit to the {title}. {x}" for x in refusals(source.owner, values, tags)
-        )
+        for reason in refusals(source.owner, values, tags):
+            yield f"AWS would refuse the edit to the {title}. {reason}"
 
 
 def _edited(

@@ -57,7 +57,9 @@ class Row:
         """Return the changes that wait until a loss is approved."""
         if not self.decision.braked:
             return []
-        made = {change for plan in self.decision.plans for change in plan.changes}
+        made: set[Change] = set()
+        for plan in self.decision.plans:
+            made.update(plan.changes)
         removed = {change.before for change in made if change.after is None}
         waiting = []
         for plan in self.decision.once_approved:
@@ -99,7 +101,6 @@ class Row:
     @property
     def is_problem(self) -> bool:
         reason = self.outcome.reason
-        stuck = reason is Reason.NEEDS_EVICTION or not reason.continues
-        return stuck and (
-            self.action is not None or needs_attention(self.outcome, self.decision.subject.claims)
-        )
+        if reason.continues and reason is not Reason.NEEDS_EVICTION:
+            return False
+        return self.action is not None or needs_attention(self.outcome, self.decision.subject.claims)

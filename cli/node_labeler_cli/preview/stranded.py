@@ -14,19 +14,21 @@ def stranded_nodes(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Node]:
 
     `rows` must cover the whole cluster. A Node is left out if its row already explains why it is gated.
     """
-    explained = {
-        node.name
-        for row in rows
-        if row.outcome.reason is not Reason.INSTANCE_GONE
-        if not (row.is_host and row.outcome.reason is Reason.NO_TAGS)
-        for node in row.decision.nodes or row.decision.subject.claims
-    }
+    explained = set()
+    for row in rows:
+        reason = row.outcome.reason
+        if reason is Reason.INSTANCE_GONE or (row.is_host and reason is Reason.NO_TAGS):
+            continue
+        for node in row.decision.nodes or row.decision.subject.claims:
+            explained.add(node.name)
     return [node for node in nodes if is_gated(node) and node.name not in explained]
 
 
 def way_out(node: Node) -> str:
-    host = f"If it is a host outside EC2, give the cluster a tag with if:host={node.name}. "
-    return (host if may_be_host(node) else "") + (
+    advice = (
         "Delete the Node if its instance is gone. If it never had one, take it out of the gate's selector "
         f"and run kubectl taint node {node.name} {GATE}-"
     )
+    if may_be_host(node):
+        return f"If it is a host outside EC2, give the cluster a tag with if:host={node.name}. {advice}"
+    return advice

@@ -49,15 +49,31 @@ def comment(preview: Preview) -> str:
 
 
 def _section(title: str, lines: Iterable[str], language: str = "text") -> str:
-    texts, room = [printable(printable(each), LONGEST_LINE) for each in lines], SECTION - 2 * LONGEST_LINE
-    shown = [text for text in texts if (room := room - len(text) - 1) >= 0]
+    """Return the lines as a code block under the title, or "" if there are none."""
+    texts = [printable(printable(each), LONGEST_LINE) for each in lines]
+    shown = _as_many_as_fit(texts)
     if not shown:
         return ""
     body = "\n".join(shown)
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))
-    rest = len(texts) - len(shown)
-    more = f"\n\nThis leaves out {count(rest, 'line')}. `--format json` has everything." if rest else ""
-    return f"#### {title}\n\n{fence}{language}\n{body}\n{fence}{more}"
+    # The fence is longer than any run of backticks inside it, so no text can close it.
+    longest_run = max(map(len, re.findall("`+", body)), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    section = f"#### {title}\n\n{fence}{language}\n{body}\n{fence}"
+    if rest := len(texts) - len(shown):
+        section += f"\n\nThis leaves out {count(rest, 'line')}. `--format json` has everything."
+    return section
+
+
+def _as_many_as_fit(texts: Sequence[str]) -> list[str]:
+    # Each of the two fences may be as long as a line.
+    room = SECTION - 2 * LONGEST_LINE
+    shown = []
+    for text in texts:
+        room -= len(text) + 1
+        if room < 0:
+            break
+        shown.append(text)
+    return shown
 
 
 def _wrapped(paragraphs: Iterable[str]) -> Iterator[str]:
@@ -69,29 +85,41 @@ def _wrapped(paragraphs: Iterable[str]) -> Iterator[str]:
 
 def _pools(preview: Preview, steps: Sequence[Step]) -> Iterator[str]:
     """List each pool's changes as a diff, with how many Nodes each reaches and what it waits for."""
-    waiting = {(row.key, change.entry.slot) for row in preview.rows for change in row.braked}
+    braked = set()
+    for row in preview.rows:
+        braked.update((row.key, change.entry.slot) for change in row.braked)
     pools: dict[str, dict[tuple[Change, str], list[Step]]] = defaultdict(lambda: defaultdict(list))
     for step in steps:
-        withheld = step.change in step.row.decision.withheld
-        waits = not withheld and (step.row.key, step.change.entry.slot) in waiting
-        notes = {
-            "not approved": step.needs_approval and not waits,
-            "approved": step.harm and step.approved,
-            "waits for approval": waits,
-            "waits for apply --evict": step.harm is Harm.EVICTION,
-            "waits for apply --trust-instance-tags": withheld,
-        }
-        said = "".join(f", {note}" for note, holds in notes.items() if holds)
-        pools[_pool(step.row)][step.change, said].append(step)
+        notes = _notes(step, is_braked=(step.row.key, step.change.entry.slot) in braked)
+        pools[_pool(step.row)][step.change, notes].append(step)
+
     for pool, changes in sorted(pools.items()):
-        addresses = {
-            x for same in changes.values() for x in preview.addresses_behind(same[0].row, same[0].change)
-        }
-        yield f"  {pool}" + (f", by {' and '.join(sorted(addresses))}" if addresses else "")
-        for (change, said), same in changes.items():
-            sides = {"=": change.after} if change.verb == "adopt" else {"-": change.before, "+": change.after}
-            reach = f"({count(len(same), 'Node')}{said})"
-            yield from (f"{sign}   {x.kind} {x}   {reach}" for sign, x in sides.items() if x)
+        addresses: set[str] = set()
+        for same in changes.values():
+            addresses.update(preview.addresses_behind(same[0].row, same[0].change))
+        by = f", by {' and '.join(sorted(addresses))}" if addresses else ""
+        yield f"  {pool}{by}"
+        for (change, notes), same in changes.items():
+            for sign, entry in sentences.sides_of(change):
+                yield f"{sign}   {entry.kind} {entry}   ({count(len(same), 'Node')}{notes})"
+
+
+def _notes(step: Step, *, is_braked: bool) -> str:
+    """Say whether the step is approved, and what it waits for."""
+    withheld = step.change in step.row.decision.withheld
+    waits = is_braked and not withheld
+    notes = ""
+    if step.needs_approval and not waits:
+        notes += ", not approved"
+    if step.harm and step.approved:
+        notes += ", approved"
+    if waits:
+        notes += ", waits for approval"
+    if step.harm is Harm.EVICTION:
+        notes += ", waits for apply --evict"
+    if withheld:
+        notes += ", waits for apply --trust-instance-tags"
+    return notes
 
 
 def _pool(row: Row) -> str:

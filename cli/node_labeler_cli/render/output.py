@@ -28,7 +28,14 @@ def console(*, stderr: bool = False) -> Console:
 
 def line(*parts: str | tuple[str, str]) -> Text:
     """Each part is text, or text and its style."""
-    return Text.assemble(*(printable(p) if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts))
+    text = Text()
+    for part in parts:
+        if isinstance(part, str):
+            text.append(printable(part))
+        else:
+            words, style = part
+            text.append(printable(words), style)
+    return text
 
 
 def prose(out: Console, text: str, style: str = "", indent: int = 0) -> None:

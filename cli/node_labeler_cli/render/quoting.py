@@ -27,10 +27,14 @@ def to_yaml(*documents: object) -> str:
 
 
 def hcl(text: str) -> str:
-    escaped = "".join(
-        f"\\{char}" if char in '"\\' else char if char.isprintable() else f"\\U{ord(char):08x}"
-        for char in text
-    )
+    escaped = ""
+    for char in text:
+        if char in '"\\':
+            escaped += f"\\{char}"
+        elif char.isprintable():
+            escaped += char
+        else:
+            escaped += f"\\U{ord(char):08x}"
     # A doubled $ escapes a template only when it stands alone, so the brace itself is spelled out.
     return '"' + re.sub(r"(?<=[$%])\{", r"\\u007b", escaped) + '"'
 

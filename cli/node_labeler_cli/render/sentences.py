@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from node_labeler.decide.plan import Change
+from node_labeler.model import Entry
 from node_labeler_cli.preview.model import Preview
 from node_labeler_cli.preview.objections import Objection
 from node_labeler_cli.preview.workloads.find import Workload
@@ -90,3 +92,14 @@ def describe(workload: Workload) -> str:
     left = count(workload.nodes_left, "Node") if workload.nodes_left else "No Node"
     name = f"{workload.kind} {workload.namespace}/{workload.name}"
     return f"{name}: {'; '.join(fates)}. {left} would still fit it."
+
+
+def sides_of(change: Change) -> Iterator[tuple[str, Entry]]:
+    """Give the lines of the change in a diff: each one's sign, and the entry that follows it."""
+    if change.verb == "adopt":
+        yield "=", change.entry
+        return
+    if change.before:
+        yield "-", change.before
+    if change.after:
+        yield "+", change.after

@@ -1,7 +1,8 @@
 """The part of the text that shows the rows: a table of instances, then the changes, then the problems."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -13,6 +14,7 @@ from node_labeler.reasons import Reason, printable
 from node_labeler.tags.facts import NODE_POOL_TAG
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.render.output import count, line, prose
+from node_labeler_cli.render.sentences import sides_of
 from node_labeler_cli.render.text_losses import MOST_ORDINARY
 
 FOLD_OVER = 5
@@ -20,7 +22,20 @@ FOLD_TO = 2
 MANY_BLOCKS = 12
 """Above this number, similar rows are folded together even if they are in different groups."""
 
-_HEADINGS = ("INSTANCE", "GROUP", "NODE", "HOOK STATE", "REASON")
+
+class _Cells(NamedTuple):
+    """One line of the table."""
+
+    instance: str
+    group: str
+    node: str
+    state: str
+    reason: str
+
+
+_HEADINGS = _Cells("INSTANCE", "GROUP", "NODE", "HOOK STATE", "REASON")
+_GAP = 2
+_SIGN_STYLES = {"=": "cyan", "-": "red", "+": "green"}
 _WAITS = {Reason.NEEDS_APPROVAL: "needing approval", Reason.NODE_NOT_READY: "not Ready yet"}
 """These reasons mean an intended wait, so they are not counted as problems."""
 
@@ -51,40 +66,43 @@ def show_rows(out: Console, rows: Sequence[Row], *, unfold: bool, keys: bool) ->
     if not rows:
         out.print("No instance has a Node in this cluster, or waits on its hook.")
         return
-    blocks = alike(rows, lambda row: (row.outcome.group, row.is_host, *_cells(row)[3:]))
-    if len(blocks) > MANY_BLOCKS and not unfold:
-        blocks = alike(rows, lambda row: _cells(row)[3:])
-    _table(out, blocks, unfold)
-    for same in alike(filter(_in_place, rows), _in_place) if keys else []:
-        out.print()
-        out.print(line((f"{subject_of(same)}, already in place", "bold")))
-        _with_reasons(out, [(f"    {text}", "", why) for text, why in _in_place(same[0])])
-    changing = [row for row in rows if row.outcome.changes]
-    for same in alike(changing, lambda row: tuple(row.outcome.changes)):
-        out.print()
-        out.print(line((subject_of(same), "bold")))
-        _diff(out, same[0].outcome.changes, unfold)
-    for same in alike((row for row in rows if row.braked), lambda row: tuple(row.braked)):
-        out.print()
-        out.print(line((f"{subject_of(same)}, once approved", "bold")))
-        _diff(out, same[0].braked, unfold)
-    for same in alike((row for row in rows if row.decision.withheld), lambda row: row.decision.withheld):
-        out.print()
-        out.print(line((f"{subject_of(same)}, with --trust-instance-tags", "bold")))
-        _diff(out, same[0].decision.withheld, unfold)
+    _show_table(out, rows, unfold)
+    if keys:
+        for same in alike(filter(_in_place, rows), _in_place):
+            _heading(out, f"{subject_of(same)}, already in place")
+            _with_reasons(out, [(f"    {text}", "", why) for text, why in _in_place(same[0])])
+    _show_changes(out, rows, "", lambda row: row.outcome.changes, unfold)
+    _show_changes(out, rows, ", once approved", lambda row: row.braked, unfold)
+    _show_changes(out, rows, ", with --trust-instance-tags", lambda row: row.decision.withheld, unfold)
     show_problems(out, rows)
+
+
+def _show_changes(
+    out: Console, rows: Sequence[Row], when: str, changes_of: Callable[[Row], Sequence[Change]], unfold: bool
+) -> None:
+    """Print each set of changes once, under the rows that share it."""
+    for same in alike(filter(changes_of, rows), lambda row: tuple(changes_of(row))):
+        _heading(out, subject_of(same) + when)
+        _diff(out, changes_of(same[0]), unfold)
+
+
+def _heading(out: Console, text: str) -> None:
+    out.print()
+    out.print(line((text, "bold")))
 
 
 def show_problems(out: Console, rows: Sequence[Row]) -> None:
     for same in alike_messages(row for row in rows if row.is_problem):
+        first = same[0]
         out.print()
-        prose(
-            out,
-            f"{subject_of(same)}: {same[0].outcome.reason}",
-            f"bold {_style(same[0]) if same[0].outcome.reason in _WAITS else 'red'}",
-        )
-        prose(out, same[0].explanation, indent=2)
-    warnings = {without_names(warning): warning for row in rows for warning in row.outcome.warnings}
+        prose(out, f"{subject_of(same)}: {first.outcome.reason}", f"bold {_style(first)}")
+        prose(out, first.explanation, indent=2)
+
+    # Warnings that differ only in the names of instances and Nodes are shown once.
+    warnings = {}
+    for row in rows:
+        for warning in row.outcome.warnings:
+            warnings[without_names(warning)] = warning
     for warning in warnings.values():
         out.print()
         prose(out, f"Warning: {warning}", "yellow")
@@ -119,48 +137,72 @@ def _node_pool(row: Row) -> str | None:
     return name and f"the NodePool {name}"
 
 
-def _table(out: Console, blocks: list[list[Row]], unfold: bool) -> None:
-    shown = [block if unfold or len(block) <= FOLD_OVER else block[:FOLD_TO] for block in blocks]
-    cells = [_HEADINGS, *(_cells(row) for block in shown for row in block)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+def _show_table(out: Console, rows: Sequence[Row], unfold: bool) -> None:
+    blocks = alike(rows, lambda row: (row.outcome.group, row.is_host, _status(row)))
+    if len(blocks) > MANY_BLOCKS and not unfold:
+        blocks = alike(rows, _status)
+
+    lines = [_HEADINGS]
+    for block in blocks:
+        lines += map(_cells, _visible(block, unfold))
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+
     # Names are never cut, so where five columns do not fit, the three that a block shares become its heading.
-    wide = sum(widths) + 2 * (len(widths) - 1) <= out.width
-
-    def padded(texts: Sequence[str]) -> str:
-        return "".join(
-            text + " " * (width + 2 - cell_len(text)) for text, width in zip(texts, widths, strict=False)
-        )
-
-    if wide:
-        out.print(line((padded(_HEADINGS).rstrip(), "bold")))
-    for block, visible in zip(blocks, shown, strict=True):
-        *_, state, reason = _cells(block[0])
-        styled = (reason, _style(block[0]))
-        if not wide:
-            out.print(
-                line(
-                    styled,
-                    f"  {state}  " if block[0].state else "  ",
-                    (_groups(block), "bold"),
-                )
-            )
-        for texts in map(_cells, visible):
-            out.print(line(padded(texts[:4]), styled) if wide else line(f"  {padded(texts[:1])}{texts[2]}"))
-        if folded := len(block) - len(visible):
-            rest = f"... and {folded:,} more in {_groups(block)} (--all lists them)"
-            out.print(line("" if wide else "  ", (rest, "dim")))
+    if sum(widths) + _GAP * (len(widths) - 1) <= out.width:
+        _show_wide(out, blocks, widths, unfold)
+    else:
+        _show_narrow(out, blocks, widths, unfold)
 
 
-def _cells(row: Row) -> tuple[str, ...]:
-    reason = row.outcome.reason.value + (" (to do)" if row.to_do and not row.is_problem else "")
-    texts = (
-        "(host)" if row.is_host else row.instance,
-        row.outcome.group,
-        row.outcome.node,
-        row.state,
-        reason,
-    )
-    return tuple(printable(text or "-") for text in texts)
+def _show_wide(out: Console, blocks: list[list[Row]], widths: Sequence[int], unfold: bool) -> None:
+    out.print(line((_padded(_HEADINGS, widths).rstrip(), "bold")))
+    for block in blocks:
+        reason = _cells(block[0]).reason
+        for row in _visible(block, unfold):
+            out.print(line(_padded(_cells(row)[:-1], widths), (reason, _style(block[0]))))
+        _show_folded(out, block, unfold, indent="")
+
+
+def _show_narrow(out: Console, blocks: list[list[Row]], widths: Sequence[int], unfold: bool) -> None:
+    for block in blocks:
+        shared = _cells(block[0])
+        state = f"  {shared.state}  " if block[0].state else "  "
+        out.print(line((shared.reason, _style(block[0])), state, (_groups(block), "bold")))
+        for cells in map(_cells, _visible(block, unfold)):
+            out.print(line(f"  {_padded([cells.instance], widths)}{cells.node}"))
+        _show_folded(out, block, unfold, indent="  ")
+
+
+def _visible(block: list[Row], unfold: bool) -> list[Row]:
+    if unfold or len(block) <= FOLD_OVER:
+        return block
+    return block[:FOLD_TO]
+
+
+def _show_folded(out: Console, block: list[Row], unfold: bool, *, indent: str) -> None:
+    if folded := len(block) - len(_visible(block, unfold)):
+        out.print(line(indent, (f"... and {folded:,} more in {_groups(block)} (--all lists them)", "dim")))
+
+
+def _padded(texts: Sequence[str], widths: Sequence[int]) -> str:
+    padded = ""
+    for text, width in zip(texts, widths, strict=False):
+        padded += text + " " * (width + _GAP - cell_len(text))
+    return padded
+
+
+def _status(row: Row) -> tuple[str, str]:
+    cells = _cells(row)
+    return cells.state, cells.reason
+
+
+def _cells(row: Row) -> _Cells:
+    instance = "(host)" if row.is_host else row.instance
+    reason = row.outcome.reason.value
+    if row.to_do and not row.is_problem:
+        reason += " (to do)"
+    texts = instance, row.outcome.group, row.outcome.node, row.state, reason
+    return _Cells(*(printable(text or "-") for text in texts))
 
 
 def _style(row: Row) -> str:
@@ -176,22 +218,27 @@ def _in_place(row: Row) -> tuple[tuple[str, str], ...]:
     decision = row.decision
     if not (decision.desired and decision.nodes):
         return ()
-    present = {slot: decision.nodes[0].entry(slot) for slot in decision.desired.wishes}
     changing = {change.entry.slot for change in [*row.outcome.changes, *row.waiting]}
-    return tuple(
-        (f"{wish.entry.kind} {present[slot]}", f"{wish.owner} tag {wish.tag}")
-        for slot, wish in sorted(decision.desired.wishes.items())
-        if slot not in changing and present[slot] and (wish.any_value or present[slot] == wish.entry)
-    )
+    in_place = []
+    for slot, wish in sorted(decision.desired.wishes.items()):
+        present = decision.nodes[0].entry(slot)
+        if present is None or slot in changing:
+            continue
+        if wish.any_value or present == wish.entry:
+            in_place.append((f"{wish.entry.kind} {present}", f"{wish.owner} tag {wish.tag}"))
+    return tuple(in_place)
 
 
 def _diff(out: Console, changes: Sequence[Change], unfold: bool) -> None:
     ordinary = [each for each in changes if not each.after and belongs_in_ledger(each.entry.slot)]
     folded = set() if unfold else set(ordinary[MOST_ORDINARY:])
-    shown = (change for change in changes if change not in folded)
-    _with_reasons(
-        out, [(f"  {sign} {text}", style, each.why) for each in shown for sign, text, style in _sides(each)]
-    )
+    lines = []
+    for change in changes:
+        if change in folded:
+            continue
+        for sign, entry in sides_of(change):
+            lines.append((f"  {sign} {entry.kind} {entry}", _SIGN_STYLES[sign], change.why))
+    _with_reasons(out, lines)
     if folded:
         rest = f"{count(len(folded), 'more removal')} of ordinary labels and annotations"
         out.print(line((f"  ... and {rest} (plan --all lists them)", "dim")))
@@ -200,7 +247,8 @@ def _diff(out: Console, changes: Sequence[Change], unfold: bool) -> None:
 def _with_reasons(out: Console, lines: Sequence[tuple[str, str, str]]) -> None:
     lines = [(printable(text, LONGEST), style, printable(why, LONGEST)) for text, style, why in lines]
     # One long annotation must not push every other line's reason out of its column.
-    width = max((len(text) for text, _, why in lines if len(text) + 3 + len(why) <= out.width), default=0) + 3
+    fitting = [len(text) for text, _, why in lines if len(text) + 3 + len(why) <= out.width]
+    width = max(fitting, default=0) + 3
     for text, style, why in lines:
         if len(text) < width and width + len(why) <= out.width:
             out.print(line((text.ljust(width), style), (why, "dim")))
@@ -209,14 +257,3 @@ def _with_reasons(out: Console, lines: Sequence[tuple[str, str, str]]) -> None:
         else:
             out.print(line((text, style)))
             out.print(line((f"      {why}", "dim")))
-
-
-def _sides(change: Change) -> Iterator[tuple[str, str, str]]:
-    kind = change.entry.kind
-    if change.verb == "adopt":
-        yield "=", f"{kind} {change.entry}", "cyan"
-        return
-    if change.before:
-        yield "-", f"{kind} {change.before}", "red"
-    if change.after:
-        yield "+", f"{kind} {change.after}", "green"

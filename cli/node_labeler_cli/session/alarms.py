@@ -13,8 +13,9 @@ def firing_alarms(account: Account, stack: Stack) -> list[Alarm]:
     # CloudFormation names an alarm STACK-LOGICALID-SUFFIX, and another stack's name may start with ours.
     # The Terraform module follows that form, with the suffix "terraform".
     ours = re.compile(rf"{re.escape(stack.name)}-([A-Z][A-Za-z]+Alarm)-\w+")
-    return [
-        Alarm(named[1], each.get("AlarmDescription", ""))
-        for each in found
-        if each["StateValue"] == "ALARM" and (named := ours.fullmatch(each["AlarmName"]))
-    ]
+    alarms = []
+    for each in found:
+        named = ours.fullmatch(each["AlarmName"])
+        if named and each["StateValue"] == "ALARM":
+            alarms.append(Alarm(named[1], each.get("AlarmDescription", "")))
+    return alarms

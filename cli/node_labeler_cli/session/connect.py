@@ -89,29 +89,34 @@ class _StoredAccess(SecretAccess):
 
 
 def connect(account: Account, settings: Settings) -> Labeler:
-    where, name = account.where, settings.cluster_name
-    local = LocalAccess(where.kubeconfig, where.context) if where.kubeconfig or where.context else None
+    where = account.where
+    local = None
+    if where.kubeconfig or where.context:
+        local = LocalAccess(where.kubeconfig, where.context)
     # DryRun applies only to the functions. A plan should show what the tags really ask for.
     settings = replace(settings, vpc_id=where.vpc_id or settings.vpc_id, dry_run=False)
     if not settings.off_eks:
-        if cluster := account.eks_cluster(name):
-            settings = replace(
-                settings, vpc_id=settings.vpc_id or cluster["resourcesVpcConfig"].get("vpcId", "")
-            )
-        elif local and settings.read_cluster_tags:
-            raise CannotRun(
-                f"{name} is not on EKS, so its tags are those of a stack's KubeconfigSecret. "
-                "Name that stack with --stack, or leave out --read-cluster-tags."
-            )
-        elif local:
-            settings = replace(
-                settings, unknown_to_eks=True, vpc_id=settings.vpc_id or _only_vpc(account, local)
-            )
-        else:
-            raise account.no_such_cluster(name, " For a cluster off EKS, pass --context or --kubeconfig.")
-    secret = settings.kubeconfig_secret
-    access = local or (_StoredAccess(account.session, secret, system_clock) if secret else None)
-    return Labeler(settings, account.session, system_clock, access)
+        settings = _locate(account, settings, local)
+
+    if local is None and settings.kubeconfig_secret:
+        stored = _StoredAccess(account.session, settings.kubeconfig_secret, system_clock)
+        return Labeler(settings, account.session, system_clock, stored)
+    return Labeler(settings, account.session, system_clock, local)
+
+
+def _locate(account: Account, settings: Settings, local: LocalAccess | None) -> Settings:
+    """Find out whether EKS knows the cluster, and which VPC it is in."""
+    name = settings.cluster_name
+    if cluster := account.eks_cluster(name):
+        return replace(settings, vpc_id=settings.vpc_id or cluster["resourcesVpcConfig"].get("vpcId", ""))
+    if local is None:
+        raise account.no_such_cluster(name, " For a cluster off EKS, pass --context or --kubeconfig.")
+    if settings.read_cluster_tags:
+        raise CannotRun(
+            f"{name} is not on EKS, so its tags are those of a stack's KubeconfigSecret. "
+            "Name that stack with --stack, or leave out --read-cluster-tags."
+        )
+    return replace(settings, unknown_to_eks=True, vpc_id=settings.vpc_id or _only_vpc(account, local))
 
 
 def _only_vpc(account: Account, access: LocalAccess) -> str:

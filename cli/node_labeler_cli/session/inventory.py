@@ -28,8 +28,11 @@ class Inventory:
         joined = set(map(snapshot.group_name, snapshot.joined))
         for group in snapshot.groups.values():
             self._admit(group, has_nodes=group.name in joined)
-        enrolled = [snapshot.groups[name] for name in self.hooks if self.is_enrolled(name)]
-        self.add([key for group in enrolled for key, state in group.members.items() if state == "InService"])
+        in_service = []
+        for name in filter(self.is_enrolled, self.hooks):
+            members = snapshot.groups[name].members
+            in_service += [key for key, state in members.items() if state == "InService"]
+        self.add(in_service)
 
     def add(self, ids: Collection[str]) -> None:
         """Take in those of these instances that EC2 knows, whether or not they have Nodes."""
@@ -54,16 +57,21 @@ class Inventory:
         return self.is_tagged(group) or self.our_hook(group) is not None
 
     def _admit(self, group: Group, *, has_nodes: bool) -> None:
+        """Keep the group's hooks if it is this cluster's, or may be."""
         settings = self.labeler.settings
         named = clusters_named_by(group.tags)
-        surely = has_nodes or settings.cluster_name in named
-        if not surely and (
-            named or not (self.is_tagged(group.name) or "Pending:Wait" in group.members.values())
-        ):
+        if has_nodes or settings.cluster_name in named:
+            self.hooks[group.name] = self.labeler.hooks.on_group(group.name, NO_DEADLINE)
+            return
+
+        # A group that names no cluster may be ours if it has our tags, or if an instance waits on a hook.
+        may_be_ours = self.is_tagged(group.name) or "Pending:Wait" in group.members.values()
+        if named or not may_be_ours:
             return
         hooks = self.labeler.hooks.on_group(group.name, NO_DEADLINE)
-        stacks = {hook.name for hook in hooks if hook.name.startswith(default_name(""))}
-        if surely or not stacks or any(hook.name == settings.hook_name for hook in hooks):
+        has_our_hook = any(hook.name == settings.hook_name for hook in hooks)
+        has_a_labelers_hook = any(hook.name.startswith(default_name("")) for hook in hooks)
+        if has_our_hook or not has_a_labelers_hook:
             self.hooks[group.name] = hooks
 
     def _checked(self, ids: list[str]) -> list[str]:

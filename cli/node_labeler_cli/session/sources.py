@@ -35,11 +35,11 @@ def look_at_sources(
     warnings = list(_failed_looks(seen, settings))
     if settings.read_cluster_tags:
         return seen, warnings
-    return snapshot, warnings + [
-        f"{holder} has tags that are not read: {', '.join(sorted(keys))}. {how_to_read(stack, settings)}"
-        for holder, keys in _tags_of_ours(seen, settings)
-        if keys
-    ]
+    for holder, keys in _tags_of_ours(seen, settings):
+        if keys:
+            listed = ", ".join(sorted(keys))
+            warnings.append(f"{holder} has tags that are not read: {listed}. {how_to_read(stack, settings)}")
+    return snapshot, warnings
 
 
 def how_to_read(stack: Stack | None, settings: Settings) -> str:

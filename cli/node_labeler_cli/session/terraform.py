@@ -30,14 +30,16 @@ def _short_name(cluster: str) -> str:
 
 def parameters_of(function: Mapping[str, Any]) -> dict[str, str]:
     """Return the module's variables in a GetFunction reply, under the names of the stack's parameters."""
-    variables, tags = (
-        function["Configuration"].get("Environment", {}).get("Variables", {}),
-        function.get("Tags", {}),
-    )
-    return {
-        **{name: variables[variable] for name, variable in ENVIRONMENT.items() if variable in variables},
-        **{name: tags[TAG_PREFIX + name] for name in TAGGED_PARAMETERS if TAG_PREFIX + name in tags},
-    }
+    variables = function["Configuration"].get("Environment", {}).get("Variables", {})
+    tags = function.get("Tags", {})
+    parameters = {}
+    for name, variable in ENVIRONMENT.items():
+        if variable in variables:
+            parameters[name] = variables[variable]
+    for name in TAGGED_PARAMETERS:
+        if TAG_PREFIX + name in tags:
+            parameters[name] = tags[TAG_PREFIX + name]
+    return parameters
 
 
 def outputs_of(function: Mapping[str, Any]) -> dict[str, str]:

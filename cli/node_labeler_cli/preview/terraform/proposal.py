@@ -1,7 +1,7 @@
 """Work out what a plan's changes propose for this cluster."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from node_labeler.model import Owner
@@ -16,9 +16,8 @@ _NOTHING = ResourceState("")
 
 def propose_plan(changes: Sequence[ResourceChange], scope: PlanScope) -> Proposal:
     here = [each for each in changes if each.region in {scope.region, None}]
-    draft = _ProposalDraft(
-        scope, Relevance([*scope.live_tags(), *(each.after.tags for each in here if each.after)])
-    )
+    planned_tags = [each.after.tags for each in here if each.after]
+    draft = _ProposalDraft(scope, Relevance([*scope.live_tags(), *planned_tags]))
     # What is deleted must be known first, since a tag on a group of the same name is on its replacement.
     for change in here:
         draft.note_deletion(change)
@@ -55,17 +54,23 @@ class _ProposalDraft:
 
     def note_tags(self, change: ResourceChange) -> None:
         before, after = change.before, change.after
-        old, new = (state and self._scope.source(change.kind, state) for state in (before, after))
-        if not change.one_tag and change.creates:
-            new = None
+        old = self._scope.source(change.kind, before) if before else None
+        new = self._scope.source(change.kind, after) if after else None
+        if change.creates and not change.one_tag:
+            new = None  # What is created is not the source that has its name today.
+
         if change.one_tag and change.deletes and before and old:
             # Where the new tag is made first, deleting the old one deletes it too.
-            remade = after.tags if after and new == old and change.actions[0] == "delete" else {}
+            is_remade = new == old and change.actions[0] == "delete"
+            remade = after.tags if after and is_remade else {}
             self._edit(change, old, {key: None for key in before.tags if key not in remade})
         if not after:
             return
-        if new and not (change.creates and new in self._deletions):
-            self._update(change, new, _NOTHING if change.creates or not before else before, after)
+
+        is_on_replacement = change.creates and new in self._deletions
+        if new and not is_on_replacement:
+            earlier = before if before and not change.creates else _NOTHING
+            self._update(change, new, earlier, after)
         elif self._is_newcomer(change, after, replaces=bool(old or new)):
             self._welcome(change, before or _NOTHING, after)
 
@@ -191,7 +196,8 @@ class _ProposalDraft:
 
 def _race(key: str, rivals: Sequence[Edit]) -> Unknown:
     """Terraform does not know that two resources are one tag, so it changes them in any order."""
-    deleting, setting = (list(_addresses(rivals, deleting=each)) for each in (True, False))
+    deleting = [each.address or "" for each in rivals if each.value is None]
+    setting = [each.address or "" for each in rivals if each.value is not None]
     if not deleting:
         return Unknown(setting[0], f"It and {setting[-1]} give the tag {key!a} different values. Keep one.")
     if deleting[0] == setting[0]:
@@ -202,7 +208,3 @@ def _race(key: str, rivals: Sequence[Edit]) -> Unknown:
         f"It sets the tag {key!a} while {deleting[0]} deletes it, and either may finish last. "
         "Add a moved block from the old address to the new one, or make the change in two steps.",
     )
-
-
-def _addresses(edits: Sequence[Edit], *, deleting: bool) -> Iterator[str]:
-    return (each.address or "" for each in edits if (each.value is None) is deleting)

@@ -63,24 +63,37 @@ _Tags = tuple[dict[str, str | None], bool]
 
 def read_changes(raw_changes: Iterable[Any]) -> Iterator[ResourceChange]:
     for raw in raw_changes:
-        if raw["mode"] != "managed" or raw["type"] not in _TYPES:
-            continue
-        (kind, read), change = _TYPES[raw["type"]], raw["change"]
-        # A `moved` block gives a no-op, and a `removed` block forgets a resource and leaves it as it is.
-        if not (actions := tuple(each for each in change["actions"] if each not in {"no-op", "forget"})):
-            continue
-        # Any other side must be there. If one that was cut out were taken for empty, it could hide a loss.
-        before = None if actions == ("create",) else {**change["before"]}
-        after = None if actions == ("delete",) else _marked({**change["after"]}, change.get("after_unknown"))
-        old, new = (None if values is None else read(values) for values in (before, after))
-        # A resource that moves to another region leaves this one, so each side is a change of its own.
-        regions = [_region(values) for values in (before, after) if values is not None]
-        address, one_tag = str(raw["address"]), raw["type"].endswith("_tag")
-        if len(set(filter(None, regions))) > 1:
-            yield ResourceChange(address, kind, old, None, ("delete",), regions[0], one_tag)
-            yield ResourceChange(address, kind, None, new, ("create",), regions[1], one_tag)
-        else:
-            yield ResourceChange(address, kind, old, new, actions, regions[0], one_tag)
+        if raw["mode"] == "managed" and raw["type"] in _TYPES:
+            yield from _read_change(raw)
+
+
+def _read_change(raw: Any) -> Iterator[ResourceChange]:
+    kind, read = _TYPES[raw["type"]]
+    change = raw["change"]
+    # A `moved` block gives a no-op, and a `removed` block forgets a resource and leaves it as it is.
+    actions = tuple(each for each in change["actions"] if each not in {"no-op", "forget"})
+    if not actions:
+        return
+
+    # Each side that the actions call for must be there. If one were taken for empty, it could hide a loss.
+    before, after = None, None
+    regions = []
+    if actions != ("create",):
+        values = {**change["before"]}
+        before = read(values)
+        regions.append(_region(values))
+    if actions != ("delete",):
+        values = _marked({**change["after"]}, change.get("after_unknown"))
+        after = read(values)
+        regions.append(_region(values))
+
+    address, one_tag = str(raw["address"]), raw["type"].endswith("_tag")
+    # A resource that moves to another region leaves this one, so each side is a change of its own.
+    if len(set(filter(None, regions))) > 1:
+        yield ResourceChange(address, kind, before, None, ("delete",), regions[0], one_tag)
+        yield ResourceChange(address, kind, None, after, ("create",), regions[1], one_tag)
+    else:
+        yield ResourceChange(address, kind, before, after, actions, regions[0], one_tag)
 
 
 def _marked(value: Any, unknown: Any) -> Any:
@@ -114,8 +127,16 @@ def _from_map(tags: Any) -> _Tags:
 def _from_blocks(blocks: Any, read: Callable[[_Values], _Tags]) -> _Tags:
     if blocks is _LATER:
         return {}, False
-    parts = [({}, False) if block is _LATER else read(block) for block in blocks or []]
-    return {key: value for tags, _ in parts for key, value in tags.items()}, all(known for _, known in parts)
+    tags: dict[str, str | None] = {}
+    complete = True
+    for block in blocks or []:
+        if block is _LATER:
+            complete = False
+            continue
+        its_tags, is_complete = read(block)
+        tags.update(its_tags)
+        complete = complete and is_complete
+    return tags, complete
 
 
 def _from_pair(pair: _Values) -> _Tags:

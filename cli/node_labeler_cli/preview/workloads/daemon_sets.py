@@ -9,6 +9,7 @@ from node_labeler.own_keys import GATE
 from node_labeler_cli.preview.reading import DetailReader
 from node_labeler_cli.preview.workloads.find import Workload
 from node_labeler_cli.preview.workloads.fit import ends_daemon
+from node_labeler_cli.preview.workloads.owners import Name
 from node_labeler_cli.preview.workloads.planned import after, may_unsettle
 
 
@@ -20,16 +21,15 @@ def deselected(
     It is taken to run where it fits. `workloads` adds the pods that were there before a NoSchedule taint.
     """
     changed = [(_ungated(plan.node), after(plan)) for plan in plans if may_unsettle(plan)]
-    seen = {(each.kind, each.namespace, each.name): each.nodes for each in workloads}
-    found = {}
-    for name, needs in (details.daemon_sets() if changed else {}).items():
-        doomed = seen.get(name, {})
-        if nodes := [
-            node.name
-            for node, then in changed
-            if doomed.get(node.name) or (needs.fits(node) and ends_daemon(needs.broken_by(node, then)))
-        ]:
-            found[f"{name.namespace}/{name.name}"] = nodes
+    if not changed:
+        return {}
+    pods_seen = {Name(each.kind, each.namespace, each.name): each.nodes for each in workloads}
+    found: dict[str, list[str]] = {}
+    for name, needs in details.daemon_sets().items():
+        goes_at_once = pods_seen.get(name, {})
+        for node, then in changed:
+            if goes_at_once.get(node.name) or (needs.fits(node) and ends_daemon(needs.broken_by(node, then))):
+                found.setdefault(f"{name.namespace}/{name.name}", []).append(node.name)
     return found
 
 

@@ -66,18 +66,19 @@ def find_workloads(
         evicting = {slot for slot in own.broken_by(*changed[node]) if slot.effect == Effect.NO_EXECUTE}
         if broken := needs.broken_by(*changed[node]) | evicting:
             causes = [_cause(slot, *changed[node]) for slot in broken]
-            tallies[name].add(
-                node, needs, causes, at_once=ends_daemon(broken) if is_daemon else bool(evicting)
-            )
+            at_once = ends_daemon(broken) if is_daemon else bool(evicting)
+            tallies[name].add(node, needs, causes, at_once=at_once)
+    if not tallies:
+        return []
 
-    room = cache(
-        Room([node for node in as_planned(nodes, plans) if node.name not in gone] if tallies else [])
-    )
-    found = (tally.workload(name, min(map(room, tally.needs))) for name, tally in tallies.items())
-    return sorted(
-        (each for each in found if each.causes or not each.nodes_left),
-        key=lambda each: (each.nodes_left, each.namespace, each.name, each.kind),
-    )
+    staying = [node for node in as_planned(nodes, plans) if node.name not in gone]
+    count_fitting = cache(Room(staying))
+    workloads = []
+    for name, tally in tallies.items():
+        workload = tally.workload(name, nodes_left=min(map(count_fitting, tally.needs)))
+        if workload.causes or not workload.nodes_left:
+            workloads.append(workload)
+    return sorted(workloads, key=lambda each: (each.nodes_left, each.namespace, each.name, each.kind))
 
 
 @dataclass
