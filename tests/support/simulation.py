@@ -176,7 +176,7 @@ class Simulation:
         """Make the group a managed node group's, with these labels, taints and tags of its own."""
         self.tag(group, {"eks:nodegroup-name": f"managed-{group}"})
         tags = {f"node-labeler:{kind}": value for kind, value in ours.items()}
-        self.node_groups[f"managed-{group}"] = NodeGroup(f"managed-{group}", tags, entries)
+        self.node_groups[f"managed-{group}"] = NodeGroup(f"managed-{group}", tags, entries, custom_ami=True)
 
     def edit(self, instance, labels=None, annotations=None, add_taints=(), remove_taints=()):
         """Write the Node as someone else. A value of None removes the label or annotation."""

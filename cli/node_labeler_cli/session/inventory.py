@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from node_labeler.flow.budget import SweepBudget
 from node_labeler.flow.labeler import Labeler
-from node_labeler.flow.read import Reader, read_cluster
+from node_labeler.flow.read import Reader
+from node_labeler.flow.sweep.read import read_cluster
 from node_labeler.flow.threads import Workers
 from node_labeler.model import Group, Hook
 from node_labeler.settings import default_name

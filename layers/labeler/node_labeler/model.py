@@ -8,6 +8,8 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from node_labeler.reasons import Reason
+
 MOST_NODES = 8192
 """A cache of this size has room for something of each Node, even in the largest cluster."""
 GROUP_TAG = "aws:autoscaling:groupName"
@@ -199,8 +201,10 @@ class NodeGroup:
     tags: Mapping[str, str] = field(default_factory=dict)
     entries: tuple[Entry, ...] = ()
     """Its own labels and taints, which EKS gives to its Nodes."""
-    custom_ami: bool = True
-    read_at: datetime = field(default=datetime.max.replace(tzinfo=UTC), compare=False)
+    custom_ami: bool = False
+    """Whether its kubelets register without `entries`, so that EKS adds those later."""
+    read_at: datetime = field(default=datetime.min.replace(tzinfo=UTC), compare=False)
+    """One that was never read counts as too old to act on."""
     exists: bool = True
 
 
@@ -234,6 +238,20 @@ class Launch:
     instance_id: str
     action: Action | None = None
     time: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A Warning Event about a Node."""
+
+    node: Node
+    name: str
+    """The Event's name, which is made from the Node and the cause.
+
+    The API server therefore refuses a duplicate while the Event exists.
+    """
+    reason: Reason
+    message: str
 
 
 @dataclass(frozen=True, slots=True)

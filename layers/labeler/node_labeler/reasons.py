@@ -31,6 +31,10 @@ class Reason(StrEnum):
         return self in _CONTINUES
 
     @property
+    def is_fault(self) -> bool:
+        return not self.continues and self not in {Reason.IGNORED, Reason.INSTANCE_GONE}
+
+    @property
     def holds(self) -> bool:
         """Say whether the fault is ours or the operator's, so that replacing the instance would not help."""
         return self in _HOLDS
@@ -119,6 +123,14 @@ class Failure(Exception):
         self.problem = printable(message)
         self.message = f"{self.problem} {FIXES[cause]}" if cause else self.problem
         super().__init__(self.message)
+
+
+class Bug(Failure):
+    """An error in our own code. It holds an instance as a fault does, but is logged with no reason."""
+
+    def __init__(self, error: Exception) -> None:
+        problem = f"node-labeler met a bug ({type(error).__name__}). Please report it, with the traceback."
+        super().__init__(Reason.MISCONFIGURED, problem)
 
 
 def printable(text: str, most: int | None = None) -> str:

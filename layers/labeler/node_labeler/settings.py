@@ -60,7 +60,7 @@ class Settings:
     @classmethod
     def read(cls, environment: Mapping[str, str]) -> "Settings":
         """Collect the problems instead of raising, so that a misconfigured sweep can still hold hooks."""
-        reader = _Reader(environment)
+        reader = _Environment(environment)
         cluster = reader.text("ClusterName", r"[0-9A-Za-z][\w-]{0,99}", "the cluster's name", required=True)
         hook = reader.text("HookName", r"[\w/-]{1,255}", "letters, digits, '-', '_' and '/'")
         secret = reader.text("KubeconfigSecret", r"\S+", "a secret's name or ARN")
@@ -89,7 +89,7 @@ class Settings:
             raise Failure(Reason.MISCONFIGURED, " ".join(self.problems))
 
 
-class _Reader:
+class _Environment:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self.problems: list[str] = []
@@ -124,7 +124,9 @@ class _Reader:
     def _reject(self, parameter: str, expected: str) -> None:
         value = self._raw(parameter)
         # Someone may paste the kubeconfig itself where its secret's name belongs.
-        state = "not set" if not value else "not valid" if parameter == "KubeconfigSecret" else ascii(value)
+        state = "not valid" if parameter == "KubeconfigSecret" else ascii(value)
+        if not value:
+            state = "not set"
         self.problems.append(
             f"{ENVIRONMENT[parameter]} is {state}: set the stack parameter {parameter} to {expected}."
         )

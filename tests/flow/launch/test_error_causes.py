@@ -60,3 +60,20 @@ def test_an_ec2_that_does_not_know_include_managed_resources_is_asked_without_it
     )
     response = launch(instance.event) if name == "launch" else sweep()
     assert (response.reason, instance.state) == ("Labeled", "InService")
+
+
+@pytest.mark.parametrize("function", ["launch", "sweep"])
+def test_a_bug_is_logged_as_one_and_fails_the_invocation(gpu, launch, sweep, monkeypatch, caplog, function):
+    def broken(*_):
+        raise KeyError("oops")
+
+    monkeypatch.setattr("node_labeler.flow.reconcile.shortfall", broken)
+    instance = gpu.launch()
+    instance.register(gated=True)
+    with pytest.raises(KeyError):
+        launch(instance.event) if function == "launch" else sweep()
+
+    (line,) = [record for record in caplog.records if record.name == "node-labeler"]
+    assert (line.levelname, line.reason) == ("ERROR", None)
+    assert "met a bug (KeyError)" in line.message
+    assert (instance.state, instance.node.gated) == ("Pending:Wait", True)

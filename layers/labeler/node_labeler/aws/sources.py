@@ -59,7 +59,7 @@ class Sources:
         except AwsFailure as failure:
             if failure.code != "ResourceNotFoundException":
                 raise
-            return NodeGroup(name, exists=False)
+            return NodeGroup(name, read_at=self._clock(), exists=False)
         labels = [Entry(key, value) for key, value in (raw.get("labels") or {}).items()]
         taints = [
             Entry(taint["key"], taint.get("value", ""), effect.value)

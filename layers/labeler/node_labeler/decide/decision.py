@@ -8,6 +8,7 @@ from node_labeler.decide.plan import Change, Plan
 from node_labeler.decide.subject import HOST_KEY, Host, Subject, Unread
 from node_labeler.model import Node
 from node_labeler.reasons import Failure, HookState, Reason, printable
+from node_labeler.settings import Settings
 from node_labeler.tags.policy import Policy
 
 
@@ -77,24 +78,27 @@ class Decision:
         """Say how it ends once its plans are written. `earlier` is what the same run has already written."""
         plans = (*earlier, *self.plans)
         reason = Reason.LABELED if plans and self.reason is Reason.UP_TO_DATE else self.reason
-        said = [self.why]
+
+        sentences = [self.why] if self.why else []
+        changes = [change for plan in plans for change in plan.changes]
+        if changes and reason is Reason.NEEDS_EVICTION:
+            sentences.insert(0, list_changes(changes, dry_run=dry_run))
+        elif changes and reason is not Reason.IDENTITY_MISMATCH:
+            sentences.append(list_changes(changes, dry_run=dry_run))
+
         node = self.nodes[0] if self.nodes else None
         if node is None and earlier and self.failure:
             node = earlier[-1].node
-        changes = [change for plan in plans for change in plan.changes]
-        if changes and reason is not Reason.IDENTITY_MISMATCH:
-            said.insert(0 if reason is Reason.NEEDS_EVICTION else 1, list_changes(changes, dry_run=dry_run))
+        warnings = list(self.desired.warnings) if self.desired else []
+        warnings += [plan.warning for plan in earlier if plan.warning]
         return Outcome(
             self.subject.instance_id,
             reason,
-            " ".join(filter(None, said)) or "The Node has what its tags ask for.",
+            " ".join(sentences) or "The Node has what its tags ask for.",
             node=node.name if node else None,
             group=self.subject.group_name,
             plans=plans,
-            warnings=(
-                *(self.desired.warnings if self.desired else ()),
-                *filter(None, (p.warning for p in earlier)),
-            ),
+            warnings=tuple(warnings),
             tagged=self.desired.tagged if self.desired else True,
             failure=self.failure,
         )
@@ -103,3 +107,8 @@ class Decision:
 def list_changes(changes: Sequence[Change], *, dry_run: bool = False) -> str:
     listed = printable("; ".join(map(str, changes)), 50_000)
     return f"{'Dry run, would' if dry_run else 'Changes'}: {listed}."
+
+
+def releases(reason: Reason, settings: Settings) -> bool:
+    """Say whether the hook of an instance with this reason is completed."""
+    return reason is not Reason.INSTANCE_GONE and (reason.continues or settings.dry_run)

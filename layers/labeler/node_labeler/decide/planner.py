@@ -1,4 +1,9 @@
-"""Plan the write that gives a Node what its tags ask for. The brake then says how much of it may be made."""
+"""Plan the write that gives a Node what its tags ask for. The brake then says how much of it may be made.
+
+Beside each key, a Node has a record of who gave it. That is the source whose tag asked for it; or `FOUND`,
+for a taint that was there before any tag named it; or None, for a key that is someone else's. Only a key
+whose record names a source is removed when its tag goes.
+"""
 
 from dataclasses import replace
 
@@ -20,7 +25,15 @@ def make_plan(node: Node, policy: Policy, standing: Standing, *, lift_gate: bool
     draft.revoke()
     draft.open_gate()
 
-    empty = Plan(node, (), {}, tuple(draft.deferred), standing.new, standing.may_evict, seal=_seal(policy))
+    empty = Plan(
+        node,
+        changes=(),
+        markers={},
+        deferred=tuple(draft.deferred),
+        first_labelling=standing.new,
+        may_evict=standing.may_evict,
+        seal=_seal(policy),
+    )
     plan = empty.making(draft.changes, draft.records)
     return plan.gaining_no_label() if draft.open_to_others else plan
 
@@ -178,14 +191,22 @@ class _Draft:
 
 
 def _granted(wish: Wish, before: Entry | None, recorded: str | None) -> tuple[Entry, str | None]:
-    """Decide what the Node gets for a wish, and what to record. None leaves the key to someone else."""
+    """Decide what the Node gets for a wish, and what to record for it."""
     entry = before if before and wish.any_value else wish.entry
-    if before is None or recorded not in {None, FOUND}:
-        return entry, FOUND if recorded == FOUND else wish.owner.value
-    # A key that was already on the Node stays when its tag is deleted. Roles are the exception, since
-    # otherwise they could never be revoked.
-    if entry.kind is Kind.TAINT and (wish.from_template or before == entry):
+    source = wish.owner.value
+    if before is None:
+        # A found taint that someone erased is put back, but does not become ours by that.
+        return entry, FOUND if recorded == FOUND else source
+    if recorded not in {None, FOUND}:
+        return entry, source
+
+    # Someone else put the key there. If it has the wished value, it is to outlive the tag.
+    has_the_value = before == entry
+    if entry.kind is Kind.TAINT and (has_the_value or wish.from_template):
         return entry, FOUND
-    if (wish.from_template and before != entry) or (before == entry and belongs_in_ledger(entry.slot)):
+    if has_the_value and belongs_in_ledger(entry.slot):
         return before, None
-    return entry, wish.owner.value
+    if wish.from_template and not has_the_value:
+        return before, None  # A node-template tag describes a Node, and never overrules it.
+    # A role is adopted even with the wished value, since otherwise it could never be revoked.
+    return entry, source

@@ -72,9 +72,13 @@ class Snapshot:
         )
 
     def group_name(self, instance_id: str) -> str | None:
+        if instance_id in self._members:
+            name, _ = self._members[instance_id]
+            return name
         instance = self.instances.get(instance_id)
-        tagged = instance.group_name if instance else None
-        return self._members.get(instance_id, ("",))[0] or tagged or self.event_groups.get(instance_id)
+        if instance and instance.group_name:
+            return instance.group_name
+        return self.event_groups.get(instance_id)
 
     def groups_of(self, instance_ids: Iterable[str]) -> set[str]:
         """Name the groups of those of these instances that EC2 showed, and that are not gone."""
@@ -125,15 +129,17 @@ class Snapshot:
             return {}
         claiming = {node.name for key in self.joined for node in self.claims.on(self.instances[key])}
 
-        def has_no_instance(node: Node) -> bool:
-            unsure = self.address_failures and addresses_to_try(node)
-            return node.name not in claiming and may_be_host(node) and (is_marked_as_host(node) or not unsure)
-
-        return {
-            HOST_KEY + node.name: Host(node.name, self.cluster_tags, (node,), self.read_at, (node,))
-            for node in self.nodes
-            if has_no_instance(node)
-        }
+        hosts = {}
+        for node in self.nodes:
+            if node.name in claiming or not may_be_host(node):
+                continue
+            # If the search for an instance at its address failed, it may have one after all.
+            is_unsure = self.address_failures and addresses_to_try(node)
+            if is_marked_as_host(node) or not is_unsure:
+                hosts[HOST_KEY + node.name] = Host(
+                    node.name, self.cluster_tags, (node,), self.read_at, (node,)
+                )
+        return hosts
 
     @property
     def instance_ids(self) -> list[str]:

@@ -135,8 +135,11 @@ def was_read_after(subject: Subject | Host, nodes: Sequence[Node]) -> bool:
 def may_undo_newer_work(subject: Subject | Host, plans: Sequence[Plan]) -> bool:
     """Say whether another run, whose tags may be newer, wrote one of these Nodes after we read ours."""
     seen = {node.name: node for node in subject.seen_before_tags}
-    return any(
-        before is not plan.node and holdings(plan.node) != (holdings(before) if before else frozenset())
-        for plan in plans
-        for before in [seen.get(plan.node.name)]
-    )
+    for plan in plans:
+        before = seen.get(plan.node.name)
+        if before is plan.node:
+            continue
+        held_before = holdings(before) if before else frozenset()
+        if holdings(plan.node) != held_before:
+            return True
+    return False

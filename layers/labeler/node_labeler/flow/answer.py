@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from node_labeler.decide.decision import Outcome
+from node_labeler.decide.decision import Outcome, releases
 from node_labeler.flow.context import Context
-from node_labeler.flow.sweep.schedule import releases
 from node_labeler.model import Action
 from node_labeler.reasons import Cause, Failure, HookState, Reason
 from node_labeler.timing import Deadline

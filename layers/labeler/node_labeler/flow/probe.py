@@ -5,6 +5,7 @@ This serves `node-labeler doctor`, and changes nothing.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 
 from node_labeler.decide.decision import Outcome
 from node_labeler.flow.budget import PROBE_SECONDS
@@ -41,13 +42,14 @@ def run_probe(labeler: Labeler, deadline: Deadline) -> Outcome:
     )
 
 
-def credentials_expiry(labeler: Labeler, deadline: Deadline) -> dict[str, str]:
-    """Return the field that says when the secret's credentials expire, if they do."""
+def credentials_expiry(labeler: Labeler, deadline: Deadline) -> datetime | None:
+    """Say when the secret's credentials expire, if they do."""
+    if not labeler.settings.off_eks:
+        return None
     # A secret that the probe could not read gets no more time. The probe's result has said why.
     with suppress(Failure):
-        if labeler.settings.off_eks and (expires := labeler.api.source.get(deadline.within(0)).expires):
-            return {"credentials_expire": expires.isoformat()}
-    return {}
+        return labeler.api.source.get(deadline.within(0)).expires
+    return None
 
 
 def _denied(labeler: Labeler, deadline: Deadline) -> Iterator[str]:

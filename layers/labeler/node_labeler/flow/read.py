@@ -9,14 +9,13 @@ from typing import Any
 
 from node_labeler.aws.fleet import FILTER_VALUES, GROUP_NAMES, chunks
 from node_labeler.aws.hooks import LAUNCHING
-from node_labeler.decide.identity import IdentityRule, addresses_to_try, ids_to_try
+from node_labeler.decide.identity import IdentityRule, addresses_to_try
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Host, Subject, Unread
-from node_labeler.flow.budget import INSTANCE_SECONDS, OTHER_GROUPS_SECONDS, SweepBudget
+from node_labeler.flow.budget import INSTANCE_SECONDS, OTHER_GROUPS_SECONDS
 from node_labeler.flow.context import Context
-from node_labeler.flow.sweep.groups import groups_of_nodes, our_groups, possible_groups
-from node_labeler.flow.sweep.schedule import in_reading_order, shuffled
 from node_labeler.flow.threads import Workers
+from node_labeler.flow.turns import shuffled
 from node_labeler.model import Group, Hook, Instance, NodeGroup
 from node_labeler.reasons import Failure
 from node_labeler.tags.clusters import node_group_named_by
@@ -57,34 +56,6 @@ def read_again(
     if isinstance(fresh, Unread):
         return fresh
     return replace(fresh, in_pool=subject.in_pool, on_hook=subject.on_hook, seen_before_tags=subject.claims)
-
-
-def read_cluster(context: Context, workers: Workers, budget: SweepBudget) -> Snapshot:
-    """Read every Node and every instance that belongs in the cluster, as a sweep does.
-
-    The Nodes are read before the tags. The tags are therefore newer than every Node that was read, and a
-    patch that is conditional on such a Node cannot undo newer work.
-    """
-    reader = Reader(context, workers, Snapshot(IdentityRule(""), context.clock()))
-    reader.add_nodes(budget.nodes)
-    reader.add_all_groups(budget.groups)
-    # EKS may leave no time for every node group, so those reads start first and run beside the others.
-    reader.start_sources(in_reading_order(reader.snapshot), budget.reads)
-    reader.add_instances(
-        {key for node in reader.snapshot.nodes for key in ids_to_try(node)}, budget.instances
-    )
-    reader.add_by_address(budget.instances)
-    if reader.snapshot.groups_failure:
-        # Other people's groups may be too many to list in time, and must not keep ours from being served.
-        reader.add_groups_with_members(
-            groups_of_nodes(reader.snapshot), budget.reads.sparing(INSTANCE_SECONDS)
-        )
-    ours = our_groups(reader.snapshot, context.settings)
-    others = possible_groups(reader.snapshot, context.settings)
-    reader.add_pools(ours, budget.reads)
-    reader.add_our_hooks(ours, budget.reads)
-    reader.add_other_groups(others, budget.reads)
-    return reader.add_sources(ours | reader.snapshot.hooks.keys(), budget.reads)
 
 
 class Reader:
@@ -155,18 +126,20 @@ class Reader:
     def add_by_address(self, deadline: Deadline) -> None:
         """Add the instances of Nodes that name no instance id, or name a false one."""
         rule, fleet = self.snapshot.rule, self._context.fleet
-        live = [
-            each for each in self.snapshot.instances.values() if each.vpc_id == rule.vpc_id and not each.gone
-        ]
-        known = {address for each in live for address in (each.address, *each.other_addresses)}
-        addresses = {address for node in self.snapshot.nodes for address in addresses_to_try(node)} - known
-        if addresses := {each for each in addresses if rule.trust_addresses or ":" not in each}:
-            read = fleet.at_any_address if rule.trust_addresses else fleet.at_addresses
-            failures = dict.fromkeys(self._describe(read, addresses, deadline).values())
-            unread = {
-                key: why for key, why in self.snapshot.unread.items() if key not in self.snapshot.instances
-            }
-            self.add(unread=unread, address_failures=list(failures))
+        addresses = {address for node in self.snapshot.nodes for address in addresses_to_try(node)}
+        for instance in self.snapshot.instances.values():
+            if instance.vpc_id == rule.vpc_id and not instance.gone:
+                addresses -= {instance.address, *instance.other_addresses}
+        if not rule.trust_addresses:
+            addresses = {address for address in addresses if ":" not in address}
+        if not addresses:
+            return
+
+        read = fleet.at_any_address if rule.trust_addresses else fleet.at_addresses
+        failures = dict.fromkeys(self._describe(read, addresses, deadline).values())
+        found = self.snapshot.instances
+        still_unread = {key: failure for key, failure in self.snapshot.unread.items() if key not in found}
+        self.add(unread=still_unread, address_failures=list(failures))
 
     def add_pools(self, names: Iterable[str], deadline: Deadline) -> Snapshot:
         """Add the warm pools of these groups."""
@@ -217,27 +190,33 @@ class Reader:
     def add_sources(self, names: Iterable[str], deadline: Deadline) -> Snapshot:
         """Add the cluster's tags and these groups' managed node groups, if the settings ask for them."""
         groups = [self.snapshot.groups[name] for name in names if name not in self.snapshot.node_groups]
-        read = {
-            group: self._node_groups[name].result()
-            for group, name in self.start_sources(groups, deadline).items()
-        }
-        if isinstance(cluster := self._cluster and self._cluster.result(), Failure):
-            self.add(cluster_tags=cluster)
-        elif cluster:
-            self.add(cluster_tags=cluster[0], read_at=min(self.snapshot.read_at, cluster[1]))
-        return self.add(node_groups={**self.snapshot.node_groups, **read}) if read else self.snapshot
+        managed = self.start_sources(groups, deadline)
+        if managed:
+            read = {group: self._node_groups[name].result() for group, name in managed.items()}
+            self.add(node_groups={**self.snapshot.node_groups, **read})
+        if self._cluster:
+            reply = self._cluster.result()
+            if isinstance(reply, Failure):
+                self.add(cluster_tags=reply)
+            else:
+                tags, read_at = reply
+                self.add(cluster_tags=tags, read_at=min(self.snapshot.read_at, read_at))
+        return self.snapshot
 
     def _add_hooks(self, names: Iterable[str], deadline: Deadline, *, assume: bool) -> dict[str, Hook]:
         """Add our hook on these groups. With `assume`, a group that cannot be read is taken to have it."""
-        hook_name, hooks = self._context.settings.hook_name, self._context.hooks
-        # We answer by our hook's name, so a wrong guess touches nothing. This kind gets the most heartbeats.
-        worst = Hook(hook_name, LAUNCHING, 0, "CONTINUE") if assume else None
-        replies = self._workers.map(
-            lambda name: hooks.ours(name, deadline), names if hook_name else [], "groups"
-        )
-        ours = {
-            name: hook for name, each in replies if (hook := worst if isinstance(each, Failure) else each)
-        }
+        hook_name = self._context.settings.hook_name
+        if not hook_name:
+            return {}
+        ours = {}
+        look_up = partial(self._context.hooks.ours, deadline=deadline)
+        for name, reply in self._workers.map(look_up, names, "groups"):
+            if isinstance(reply, Hook):
+                ours[name] = reply
+            elif isinstance(reply, Failure) and assume:
+                # We answer by our hook's name, so a wrong guess touches nothing. This kind of hook gets the
+                # most heartbeats.
+                ours[name] = Hook(hook_name, LAUNCHING, 0, "CONTINUE")
         if ours:
             self.add(hooks={**self.snapshot.hooks, **ours})
         return ours

@@ -1,18 +1,17 @@
-"""Say what happened: a log line for each outcome, embedded metrics, and the handler's result."""
+"""Say what happened: a log line for each outcome, and embedded metrics."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from node_labeler.decide.decision import Outcome
 from node_labeler.decide.identity import without_names
-from node_labeler.flow.sweep.schedule import in_turns
+from node_labeler.flow.response import HandlerResponse
 from node_labeler.own_keys import markers_on
-from node_labeler.reasons import HookState, Reason
+from node_labeler.reasons import Bug, HookState, Reason
 from node_labeler.settings import Settings
 from node_labeler.timing import Clock
 
@@ -22,9 +21,6 @@ JUST_JOINED = timedelta(minutes=15)
 
 Such a Node is being enrolled late, so its age says nothing about the labeler's speed.
 """
-MOST_RESULTS = 1000
-MOST_CHARACTERS = 3_000_000
-"""The results' messages share this much room, since Lambda refuses a reply of over 6 MB."""
 FEW_INSTANCES = 5
 
 logger = Logger(service="node-labeler")
@@ -77,44 +73,44 @@ class Report:
         if metrics.metric_set:  # There may be none, or Powertools has flushed at a hundredth value.
             metrics.flush_metrics()
 
-    def result(self) -> dict[str, Any]:
-        outcomes = self._outcomes
-        if len(outcomes) > MOST_RESULTS:
-            outcomes = _faults_first(outcomes)[:MOST_RESULTS]
-        room = MOST_CHARACTERS // max(len(outcomes), 1)
-        return {
-            "results": [_result(outcome, room) for outcome in outcomes],
-            "truncated": len(self._outcomes) - len(outcomes),
-        }
+    def response(self) -> HandlerResponse:
+        return HandlerResponse.of(self._outcomes)
 
     def _keep(self, outcome: Outcome) -> None:
+        if isinstance(outcome.failure, Bug):
+            return  # The invocation is about to fail, which the errors alarm reports.
         self._outcomes.append(outcome)
-        if outcome.reason is Reason.LABELED and not self._settings.dry_run:
-            ages = [self._clock() - plan.node.created for plan in outcome.plans if not markers_on(plan.node)]
-            self._seconds_to_label += [
-                max(0, age.total_seconds()) for age in ages if outcome.hook or age < JUST_JOINED
-            ]
+        if outcome.reason is not Reason.LABELED or self._settings.dry_run:
+            return
+        for plan in outcome.plans:
+            age = self._clock() - plan.node.created
+            if not markers_on(plan.node) and (outcome.hook or age < JUST_JOINED):
+                self._seconds_to_label.append(max(0, age.total_seconds()))
 
     def _log(self, same: Sequence[Outcome]) -> None:
         """Log one line for outcomes that have one cause. Its other fields describe the first of them."""
-        first, repeated = same[0], len(same) > 1
-        log = logger.warning if _is_fault(first) or first.warnings else logger.info
-        fields = {
+        first = same[0]
+        fields: dict[str, object] = {
             "cluster": self._settings.cluster_name,
             "reason": first.reason.value,
             "instance": first.instance,
             "group": first.group,
             "node": first.node,
             "hook": first.hook,
-            "count": len(same) if repeated else None,
-            "instances": [each.instance for each in same if each.instance][:FEW_INSTANCES]
-            if repeated
-            else None,
             "warnings": list(first.warnings) or None,
             "dry_run": self._settings.dry_run or None,
             "request_id": self._request_id,
         }
-        log(first.message, extra=fields)
+        if len(same) > 1:
+            fields["count"] = len(same)
+            fields["instances"] = [each.instance for each in same if each.instance][:FEW_INSTANCES]
+
+        if isinstance(first.failure, Bug):
+            logger.error(first.message, extra=fields | {"reason": None})
+        elif first.reason.is_fault or first.warnings:
+            logger.warning(first.message, extra=fields)
+        else:
+            logger.info(first.message, extra=fields)
 
     def _metrics(self) -> EphemeralMetrics:
         metrics = EphemeralMetrics(namespace=NAMESPACE)
@@ -127,27 +123,3 @@ def cause_of(outcome: Outcome) -> tuple[str, ...]:
     texts = (outcome.message, *outcome.warnings)
     unnamed = (text.replace(outcome.node, "") if outcome.node else text for text in texts)
     return outcome.reason, *map(without_names, unnamed)
-
-
-def _is_fault(outcome: Outcome) -> bool:
-    return not outcome.reason.continues and outcome.reason not in {Reason.IGNORED, Reason.INSTANCE_GONE}
-
-
-def _faults_first(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Sort the faults first.
-
-    One outcome is taken from each cause in turn, so that a cause which repeats a thousand times does not hide
-    the others.
-    """
-    by_turn = in_turns(outcomes, lambda outcome: (outcome.reason, outcome.group))
-    return sorted(by_turn, key=lambda outcome: not _is_fault(outcome))
-
-
-def _result(outcome: Outcome, room: int) -> dict[str, str | None]:
-    message = " ".join([outcome.message, *(f"Warning: {warning}" for warning in outcome.warnings)])
-    return {
-        "instance": outcome.instance,
-        "node": outcome.node,
-        "reason": outcome.reason.value,
-        "message": message if len(message) <= room else f"{message[:room]}...",
-    }

@@ -6,7 +6,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import TypeVar
 
-from node_labeler.reasons import Failure, Reason
+from node_labeler.reasons import Bug, Failure
 from node_labeler.timing import Deadline
 
 T = TypeVar("T")
@@ -47,8 +47,7 @@ class Workers:
         if isinstance(error, Failure):
             return error
         self.bugs.append(error)
-        problem = f"node-labeler met a bug ({type(error).__name__}). Please report it, with the traceback."
-        return Failure(Reason.CLUSTER_UNREACHABLE, problem)
+        return Bug(error)
 
     def submit(self, task: Callable[[], R], pool: str = "writes", threads: int = 0) -> Future[R | Failure]:
         """Run the task in the named pool. Each pool has its own threads, so a stuck one blocks no other."""

@@ -10,11 +10,10 @@ from datetime import datetime
 from urllib.parse import quote
 
 from node_labeler.decide.plan import Plan
-from node_labeler.flow.sweep.notices import Notice
 from node_labeler.kube.api import Api, Json, Request
 from node_labeler.kube.errors import Stale
 from node_labeler.kube.patches import guarded_patch, merge_patch
-from node_labeler.model import Entry, Node
+from node_labeler.model import Entry, Node, Notice
 from node_labeler.reasons import Failure, Reason
 from node_labeler.timing import Backoff, Deadline
 

@@ -1,9 +1,18 @@
-"""Read the events that start the launch function."""
+"""Read the events that start the launch function. Fields that are not named here are ignored."""
 
-from datetime import UTC, datetime
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
 
-from aws_lambda_powertools.utilities.data_classes import EventBridgeEvent, SQSRecord
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    Field,
+    Json,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from node_labeler.decide.decision import Outcome
 from node_labeler.model import INSTANCE_ID, Action, Launch
@@ -14,90 +23,130 @@ STATE_CHANGE = ("aws.ec2", "EC2 Instance State-change Notification")
 PROBE_EVENT = {"source": "node-labeler", "detail-type": "Probe"}
 TOKEN_LENGTH = 36
 
+_AN_INSTANCE_ID = f"^{INSTANCE_ID.pattern}$"
 _FIX = "Send the event as EventBridge delivers it, with no input transformer; events/ has samples."
 
-
-def parse_batch(raw: object, hook_name: str) -> list[tuple[str | None, Launch | Outcome]] | None:
-    """Return each SQS message's id and its parsed event, or None if `raw` is not an SQS batch."""
-    records = raw.get("Records") if isinstance(raw, dict) else None
-    if not isinstance(records, list):
-        return None
-    messages = [SQSRecord(record if isinstance(record, dict) else {}) for record in records]
-    return [(message.get("messageId"), _parse_message(message, hook_name)) for message in messages]
+Detail = TypeVar("Detail", bound=BaseModel)
 
 
-def _parse_message(message: SQSRecord, hook_name: str) -> Launch | Outcome:
+class _Envelope(BaseModel):
+    source: str
+    detail_type: str = Field(alias="detail-type")
+    time: AwareDatetime | None = None
+    detail: Any = None
+
+    @field_validator("time", mode="wrap")
+    @classmethod
+    def _none_if_unreadable(cls, value: object, parse: ValidatorFunctionWrapHandler) -> datetime | None:
+        """The time only saves some work, so an event is still handled without it."""
+        try:
+            time: datetime | None = parse(value)
+        except ValidationError:
+            return None
+        return time
+
+
+class _LifecycleDetail(BaseModel):
+    instance_id: str = Field(alias="EC2InstanceId", pattern=_AN_INSTANCE_ID)
+    group: str = Field(alias="AutoScalingGroupName", min_length=1)
+    hook: str = Field(alias="LifecycleHookName", min_length=1)
+    token: str | None = Field(
+        default=None, alias="LifecycleActionToken", min_length=TOKEN_LENGTH, max_length=TOKEN_LENGTH
+    )
+    transition: str | None = Field(default=None, alias="LifecycleTransition")
+    origin: str | None = Field(default=None, alias="Origin")
+    destination: str | None = Field(default=None, alias="Destination")
+
+
+class _StateChangeDetail(BaseModel):
+    instance_id: str = Field(alias="instance-id", pattern=_AN_INSTANCE_ID)
+    state: str = Field(min_length=1)
+
+
+class _SqsBatch(BaseModel):
+    records: list[Any] = Field(alias="Records")
+
+
+class _SqsRecord(BaseModel):
+    body: Json[Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One event of an SQS batch."""
+
+    id: str | None
+    content: Launch | Outcome
+    """The launch that it announces, or an outcome that says why there is nothing to do."""
+
+    @property
+    def is_unreadable(self) -> bool:
+        return isinstance(self.content, Outcome) and self.content.reason is Reason.INVALID_EVENT
+
+
+def parse_batch(raw: object, hook_name: str) -> list[Message] | None:
+    """Return None if `raw` is not an SQS batch. A record that cannot be read spoils no other."""
     try:
-        body = message.json_body
-    except (KeyError, TypeError, ValueError, RecursionError):
-        return Outcome.of(_invalid(f"the body of message {message.get('messageId')} is not JSON"))
-    return parse_event(body, hook_name)
+        batch = _SqsBatch.model_validate(raw)
+    except ValidationError:
+        return None
+    return [_parse_record(record, hook_name) for record in batch.records]
 
 
 def parse_event(raw: object, hook_name: str) -> Launch | Outcome:
     """Return the launch that the event announces, or an outcome that says why there is nothing to do."""
-    if not isinstance(raw, dict) or not {"source", "detail-type"} <= raw.keys():
+    try:
+        event = _Envelope.model_validate(raw)
+    except ValidationError:
         return Outcome.of(_invalid("it is not an EventBridge event"))
-    event = EventBridgeEvent(raw)
     try:
         if (event.source, event.detail_type) == LIFECYCLE:
-            return _lifecycle(_detail(event), hook_name, _time(event))
+            return _lifecycle(_detail(event, _LifecycleDetail), hook_name, event.time)
         if (event.source, event.detail_type) == STATE_CHANGE:
-            return _state_change(_detail(event), _time(event))
+            return _state_change(_detail(event, _StateChangeDetail), event.time)
     except Failure as failure:
         return Outcome.of(failure)
     message = f"{event.detail_type!a} from {event.source!a} is not a launch. Check which rule sends it here."
     return Outcome(None, Reason.IGNORED, message)
 
 
-def _lifecycle(detail: dict[str, Any], hook_name: str, time: datetime | None) -> Launch | Outcome:
-    instance = _instance_id(detail, "EC2InstanceId")
-    group, hook = _text(detail, "AutoScalingGroupName"), _text(detail, "LifecycleHookName")
-    if hook_name and hook != hook_name:
-        message = f"The hook {hook!a} is not ours. To have it answered, name it {hook_name}."
-        return Outcome(instance, Reason.IGNORED, message, group=group)
-    if detail.get("LifecycleTransition") == "autoscaling:EC2_INSTANCE_TERMINATING":
-        return Outcome(instance, Reason.IGNORED, "The instance is terminating, not launching.", group=group)
-    token = detail.get("LifecycleActionToken")
-    if token is not None and (not isinstance(token, str) or len(token) != TOKEN_LENGTH):
-        raise _invalid(f"detail.LifecycleActionToken is not {TOKEN_LENGTH} characters")
-    entering_pool = detail.get("Destination") == "WarmPool"
-    leaving_pool = detail.get("Origin") == "WarmPool" and not entering_pool
-    return Launch(instance, Action(group, instance, token, entering_pool, leaving_pool=leaving_pool), time)
-
-
-def _state_change(detail: dict[str, Any], time: datetime | None) -> Launch | Outcome:
-    instance, state = _instance_id(detail, "instance-id"), _text(detail, "state")
-    if state != "running":
-        return Outcome(instance, Reason.IGNORED, f"The instance is {state!a}, not running.")
-    return Launch(instance, time=time)
-
-
-def _time(event: EventBridgeEvent) -> datetime | None:
+def _parse_record(record: object, hook_name: str) -> Message:
+    message_id = record.get("messageId") if isinstance(record, dict) else None
     try:
-        return datetime.fromisoformat(event.time).astimezone(UTC)
-    except (KeyError, TypeError, ValueError, OverflowError):
-        return None
+        body = _SqsRecord.model_validate(record).body
+    except ValidationError:
+        return Message(message_id, Outcome.of(_invalid(f"the body of message {message_id} is not JSON")))
+    return Message(message_id, parse_event(body, hook_name))
 
 
-def _detail(event: EventBridgeEvent) -> dict[str, Any]:
-    if not isinstance(event.get("detail"), dict):
+def _detail(event: _Envelope, model: type[Detail]) -> Detail:
+    if not isinstance(event.detail, dict):
         raise _invalid("it has no detail object")
-    return event.detail
+    try:
+        return model.model_validate(event.detail)
+    except ValidationError as error:
+        # pydantic's own text would quote the value, which may be a token.
+        first = error.errors()[0]
+        raise _invalid(f"detail.{first['loc'][0]} is missing or wrong ({first['msg']})") from None
 
 
-def _instance_id(detail: dict[str, Any], field: str) -> str:
-    value = _text(detail, field)
-    if not INSTANCE_ID.fullmatch(value):
-        raise _invalid(f"detail.{field} is not an instance id")
-    return value
+def _lifecycle(detail: _LifecycleDetail, hook_name: str, time: datetime | None) -> Launch | Outcome:
+    instance, group = detail.instance_id, detail.group
+    if hook_name and detail.hook != hook_name:
+        message = f"The hook {detail.hook!a} is not ours. To have it answered, name it {hook_name}."
+        return Outcome(instance, Reason.IGNORED, message, group=group)
+    if detail.transition == "autoscaling:EC2_INSTANCE_TERMINATING":
+        return Outcome(instance, Reason.IGNORED, "The instance is terminating, not launching.", group=group)
+    entering_pool = detail.destination == "WarmPool"
+    leaving_pool = detail.origin == "WarmPool" and not entering_pool
+    action = Action(group, instance, detail.token, entering_pool=entering_pool, leaving_pool=leaving_pool)
+    return Launch(instance, action, time)
 
 
-def _text(detail: dict[str, Any], field: str) -> str:
-    value = detail.get(field)
-    if not isinstance(value, str) or not value:
-        raise _invalid(f"detail.{field} is missing")
-    return value
+def _state_change(detail: _StateChangeDetail, time: datetime | None) -> Launch | Outcome:
+    if detail.state != "running":
+        return Outcome(detail.instance_id, Reason.IGNORED, f"The instance is {detail.state!a}, not running.")
+    return Launch(detail.instance_id, time=time)
 
 
 def _invalid(problem: str) -> Failure:

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 
 from node_labeler.decide.decision import Outcome
 from node_labeler.decide.subject import Subject
-from node_labeler.flow.sweep.schedule import Work, in_fair_order, stable_number
+from node_labeler.flow.sweep.schedule import Work, in_fair_order
+from node_labeler.flow.turns import stable_number
 from node_labeler.model import Action
 from node_labeler.reasons import HookState, Reason
 

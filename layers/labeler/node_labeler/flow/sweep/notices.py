@@ -2,28 +2,15 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 
-from node_labeler.flow.sweep.schedule import in_turns, shuffled
 from node_labeler.flow.sweep.totals import Result, needs_attention
-from node_labeler.model import Node
+from node_labeler.flow.turns import in_turns, shuffled
+from node_labeler.model import Notice
 from node_labeler.reasons import Reason
 
 MOST_NOTICES = 50
 """A sweep posts at most this many, chosen anew each time."""
-
-
-@dataclass(frozen=True, slots=True)
-class Notice:
-    node: Node
-    name: str
-    """The Event's name, which is made from the Node and the cause.
-
-    The API server therefore refuses a duplicate while the Event exists.
-    """
-    reason: Reason
-    message: str
 
 
 def choose_notices(results: Iterable[Result], now: datetime) -> list[Notice]:
@@ -32,9 +19,14 @@ def choose_notices(results: Iterable[Result], now: datetime) -> list[Notice]:
     One is taken from each cause in turn, so that a cause which blocks a thousand Nodes does not hide the
     others.
     """
-    notices = {notice.name: (notice, result.work.pool) for result in results for notice in _notices(result)}
-    causes = {name: (notice.reason, pool) for name, (notice, pool) in notices.items()}
-    return [notices[name][0] for name in in_turns(shuffled(notices, now), causes.get)[:MOST_NOTICES]]
+    notices: dict[str, Notice] = {}
+    causes: dict[str, tuple[Reason, str]] = {}
+    for result in results:
+        for notice in _notices(result):
+            notices[notice.name] = notice
+            causes[notice.name] = notice.reason, result.work.pool
+    names = in_turns(shuffled(notices, now), causes.get)
+    return [notices[name] for name in names[:MOST_NOTICES]]
 
 
 def _notices(result: Result) -> Iterator[Notice]:

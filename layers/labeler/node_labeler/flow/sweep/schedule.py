@@ -1,26 +1,22 @@
 """Turn a sweep's snapshot into work, in an order that gives every instance its turn."""
 
-import hashlib
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
-from typing import TypeVar
 
 from node_labeler.decide.assess import IN_POOL, decide
 from node_labeler.decide.consent import Consent
-from node_labeler.decide.decision import Decision
+from node_labeler.decide.decision import Decision, releases
 from node_labeler.decide.identity import ids_to_try
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.standing import NO_EVIDENCE, ON_HOOK
 from node_labeler.decide.subject import Subject, Unread
+from node_labeler.flow.turns import in_turns, shuffled, stable_number
 from node_labeler.model import Action, Group
 from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Reason
 from node_labeler.settings import Settings
-
-T = TypeVar("T")
 
 
 class Priority(IntEnum):
@@ -71,11 +67,6 @@ class Work:
         return subject.pool if isinstance(subject, Subject) else subject.group_name or ""
 
 
-def releases(reason: Reason, settings: Settings) -> bool:
-    """Say whether the hook of an instance with this reason is completed."""
-    return reason is not Reason.INSTANCE_GONE and (reason.continues or settings.dry_run)
-
-
 def plan_work(
     snapshot: Snapshot,
     keys: Collection[str],
@@ -117,10 +108,16 @@ def _narrowed(consent: Consent, decision: Decision) -> Consent:
 
 def in_reading_order(snapshot: Snapshot) -> list[Group]:
     """List the groups with a gated Node or an instance that waits, and then those of the other Nodes."""
-    joined = {(snapshot.group_name(key), is_gated(n)) for n in snapshot.nodes for key in ids_to_try(n)}
-    idle = {*snapshot.waiting_groups, *(name for name, gated in joined if gated)}
-    names = shuffled(snapshot.groups.keys() & {*idle, *dict(joined)}, snapshot.read_at)
-    return [snapshot.groups[name] for name in sorted(names, key=lambda name: name not in idle)]
+    with_nodes: set[str | None] = set()
+    urgent: set[str | None] = set(snapshot.waiting_groups)
+    for node in snapshot.nodes:
+        names = set(map(snapshot.group_name, ids_to_try(node)))
+        with_nodes |= names
+        if is_gated(node):
+            urgent |= names
+    listed = [name for name in snapshot.groups if name in urgent or name in with_nodes]
+    ordered = sorted(shuffled(listed, snapshot.read_at), key=lambda name: name not in urgent)
+    return [snapshot.groups[name] for name in ordered]
 
 
 def in_write_order(work: Iterable[Work], now: datetime) -> list[Work]:
@@ -134,25 +131,3 @@ def in_fair_order(work: Sequence[Work], now: datetime) -> list[Work]:
     seed = now.isoformat()
     by_pool = sorted(work, key=lambda each: (stable_number(seed + each.pool), stable_number(seed + each.key)))
     return in_turns(by_pool, lambda each: (each.priority, each.pool))
-
-
-def in_turns(items: Iterable[T], kind_of: Callable[[T], Hashable]) -> list[T]:
-    """Take the first item of each kind, then the second of each, and so on. Ties keep their order."""
-    taken = Counter[Hashable]()
-
-    def turn(item: T) -> int:
-        kind = kind_of(item)
-        taken[kind] += 1
-        return taken[kind]
-
-    return sorted(items, key=turn)
-
-
-def shuffled(names: Iterable[str], now: datetime) -> list[str]:
-    """Shuffle by the clock, since a sweep remembers nothing of the one before it."""
-    seed = now.isoformat()
-    return sorted(names, key=lambda name: stable_number(seed + name))
-
-
-def stable_number(text: str) -> int:
-    return int.from_bytes(hashlib.blake2s(text.encode(errors="backslashreplace"), digest_size=8).digest())

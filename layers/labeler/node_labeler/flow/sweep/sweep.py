@@ -15,10 +15,10 @@ from node_labeler.decide.subject import Unread
 from node_labeler.flow.answer import after_heartbeat, answer_hook, leave_hook, unanswered
 from node_labeler.flow.budget import INSTANCE_SECONDS, SweepBudget, WriteBudget
 from node_labeler.flow.context import Context
-from node_labeler.flow.read import read_cluster
 from node_labeler.flow.reconcile import Job, write_node_alone
 from node_labeler.flow.sweep.holding import due_heartbeats, held_if_overdue, needs_heartbeats, stays_on_hook
 from node_labeler.flow.sweep.notices import choose_notices
+from node_labeler.flow.sweep.read import read_cluster
 from node_labeler.flow.sweep.schedule import Priority, Work, in_write_order, plan_work
 from node_labeler.flow.sweep.totals import Result, Totals, add_up, needs_attention
 from node_labeler.flow.threads import Workers

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from node_labeler.decide.decision import Outcome
@@ -34,44 +34,82 @@ class Totals:
     """The number of instances that the sweep had no time for."""
     long_gated: list[str] | None
     """The Nodes that have been gated for too long, or None if the Nodes or the groups could not be listed."""
-    blocked: int | None = 0
+    blocked: int | None
     """The serving Nodes that wait for a person. None if none was seen, but some may have been missed."""
-    losses: Mapping[str, int] = field(default_factory=dict)
+    losses: Mapping[str, int]
     """For each label or taint, how many serving Nodes lost it."""
+
+    @property
+    def gauges(self) -> dict[str, int]:
+        """Return the metrics. One that could not be counted is left out, so that it clears no alarm."""
+        gauges = {"SweepsCompleted": int(self.completed)}
+        if self.held is not None:
+            gauges["HeldInstances"] = self.held
+        if self.long_gated is not None:
+            gauges["LongGatedNodes"] = len(self.long_gated)
+        if self.blocked is not None:
+            gauges["BlockedNodes"] = self.blocked
+        return gauges
 
 
 def add_up(
-    snapshot: Snapshot, results: Sequence[Result], now: datetime, *, undecided: int = 0, dry_run: bool = False
+    snapshot: Snapshot, results: Sequence[Result], now: datetime, *, undecided: int, dry_run: bool
 ) -> Totals:
+    """`undecided` is the number of instances that the sweep had no time to decide about."""
+    left = undecided + sum(result.postponed for result in results)
+    return Totals(
+        completed=not (snapshot.failures or left or any(map(_failed, results))),
+        held=_held(snapshot, results),
+        left=left,
+        long_gated=_long_gated(snapshot, results, now, dry_run=dry_run),
+        blocked=_blocked(snapshot, results, undecided),
+        losses=_losses(results),
+    )
+
+
+def _failed(result: Result) -> bool:
+    """A fault that holds an instance on the hook has an alarm of its own."""
+    outcome = result.outcome
+    return not result.work.action and (outcome.failure is not None or outcome.reason is Reason.AWS_ERROR)
+
+
+def _held(snapshot: Snapshot, results: Sequence[Result]) -> int | None:
+    held = sum(result.outcome.hook is HookState.HELD for result in results)
+    return None if snapshot.groups_failure and not held else held
+
+
+def _long_gated(
+    snapshot: Snapshot, results: Sequence[Result], now: datetime, *, dry_run: bool
+) -> list[str] | None:
+    if snapshot.nodes_failure or snapshot.groups_failure:
+        return None
     excused: set[str] = set()
     for result in results:
         if result.outcome.reason is Reason.WARM_POOL:
             excused.update(node.name for node in result.work.decision.subject.claims)
         if not dry_run:
             excused.update(plan.node.name for plan in result.outcome.plans if plan.lifts_gate)
-    gated = [
-        n for n in snapshot.nodes if is_gated(n) and now - n.created > LONG_GATED and n.name not in excused
-    ]
-    left = undecided + sum(result.postponed for result in results)
-    failed = any(
-        r.outcome.failure or r.outcome.reason is Reason.AWS_ERROR for r in results if not r.work.action
-    )
-    held = sum(result.outcome.hook is HookState.HELD for result in results)
-    unlisted = snapshot.nodes_failure or snapshot.groups_failure
-    unseen = (
-        snapshot.failures or undecided or any(r.work.decision.reason is Reason.AWS_ERROR for r in results)
-    )
+    overdue = [node.name for node in snapshot.nodes if is_gated(node) and now - node.created > LONG_GATED]
+    return [name for name in overdue if name not in excused]
+
+
+def _blocked(snapshot: Snapshot, results: Sequence[Result], undecided: int) -> int | None:
     blocked = sum(len(blocked_nodes(result.work, result.outcome)) for result in results)
-    serving = [p for r in results if not r.work.action for p in r.outcome.plans if not p.first_labelling]
-    lost = [c.entry for plan in serving for c in plan.changes if c.takes_away and not c.entry.annotation]
-    return Totals(
-        completed=not (snapshot.failures or left or failed),
-        held=None if snapshot.groups_failure and not held else held,
-        left=left,
-        long_gated=None if unlisted else [node.name for node in gated],
-        blocked=None if unseen and not blocked else blocked,
-        losses=Counter(f"{entry.kind} {entry.key}" for entry in lost),
-    )
+    unread = any(result.work.decision.reason is Reason.AWS_ERROR for result in results)
+    if not blocked and (snapshot.failures or undecided or unread):
+        return None
+    return blocked
+
+
+def _losses(results: Sequence[Result]) -> Counter[str]:
+    losses = Counter[str]()
+    for result in results:
+        for plan in result.outcome.plans:
+            if result.work.action or plan.first_labelling:
+                continue
+            lost = [each.entry for each in plan.changes if each.takes_away and not each.entry.annotation]
+            losses.update(f"{entry.kind} {entry.key}" for entry in lost)
+    return losses
 
 
 def blocked_nodes(work: Work, outcome: Outcome) -> list[Node]:
