@@ -135,7 +135,8 @@ def lay_over(snapshot: Snapshot, edits: Iterable[Edit]) -> Snapshot:
 
 def without(snapshot: Snapshot, rows: Sequence[Row]) -> Snapshot:
     """Return the snapshot as it would be once these rows' instances and Nodes have gone."""
-    ids, names = set(), set()
+    ids: set[str] = set()
+    names: set[str] = set()
     for row in rows:
         ids.add(row.instance)
         names.update(node.name for node in row.decision.nodes)

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from node_labeler.decide.plan import Change
+from node_labeler.model import Slot
 from node_labeler.reasons import printable
 from node_labeler.tags.facts import pool_facts
 from node_labeler_cli.preview.model import Preview
@@ -85,7 +86,7 @@ def _wrapped(paragraphs: Iterable[str]) -> Iterator[str]:
 
 def _pools(preview: Preview, steps: Sequence[Step]) -> Iterator[str]:
     """List each pool's changes as a diff, with how many Nodes each reaches and what it waits for."""
-    braked = set()
+    braked: set[tuple[str, Slot]] = set()
     for row in preview.rows:
         braked.update((row.key, change.entry.slot) for change in row.braked)
     pools: dict[str, dict[tuple[Change, str], list[Step]]] = defaultdict(lambda: defaultdict(list))
