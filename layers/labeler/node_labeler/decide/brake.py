@@ -4,9 +4,12 @@ A loss is the removal of a serving Node's label or taint, or a change of its val
 DaemonSet pods at once, and losing a taint opens the Node to every pod. A new taint for every Node counts as a
 loss too, since it would stop the whole cluster from scheduling.
 
-While a loss waits, the Node gains nothing, since half an edit could leave it fit for the wrong pods or for
-none. It still loses the labels that are approved. A node can always cause a loss that waits, by changing one
-of its own labels, and must not keep a role by doing so.
+A loss waits until an approve tag names it, or an operator consents to it by running `node-labeler apply`.
+
+While any loss waits, the Node gains nothing and keeps its taints, since half an edit could leave it fit for
+the wrong pods or for none. The one exception is an approved label. Its old value is removed at once, and its
+new value, if it has one, waits with the rest. Without that exception, a compromised kubelet could keep a
+revoked role for ever, just by changing one of its own labels, since putting that back is a loss too.
 """
 
 from dataclasses import dataclass
@@ -29,7 +32,7 @@ class Loss:
     approved: bool
     """Whether an approve tag or the stack's settings allow it."""
     from_cluster: bool
-    """Whether the cluster's tags gave the key that is lost."""
+    """Whether the cluster's tags gave the key, to an instance or a host. `plan` offers its approval there."""
 
     @property
     def entry(self) -> Entry:
@@ -53,7 +56,7 @@ class Braked:
     waiting: tuple[Loss, ...] = ()
     """The losses that hold the rest up."""
     misspelled: tuple[Loss, ...] = ()
-    """The waiting losses, and the annotations that stay, whose tag seems to have been renamed by mistake."""
+    """The waiting losses, and the annotations that stay, that a near miss may explain."""
 
 
 def apply_brake(plan: Plan, policy: Policy, consent: Consent, settings: Settings) -> Braked:
@@ -62,11 +65,14 @@ def apply_brake(plan: Plan, policy: Policy, consent: Consent, settings: Settings
     labels_to_lose = []
     waiting = []
     for loss in losses:
-        is_allowed = loss.approved or loss.entry in consent.losses
-        if is_allowed and loss.entry.kind is Kind.LABEL:
-            labels_to_lose.append(loss.entry.slot)
-        elif not is_allowed or _may_be_misspelled(loss, policy):
+        if not (loss.approved or loss.entry in consent.losses):
             waiting.append(loss)
+        elif loss.entry.kind is Kind.LABEL:
+            # Not even a near miss holds this up, since a node may be able to put one on its instance.
+            labels_to_lose.append(loss.entry.slot)
+        elif _may_be_misspelled(loss, policy):
+            waiting.append(loss)
+        # Any other loss is an approved taint. It is written unless something waits.
 
     annotations = _misspelled_annotations(plan, policy)
     if waiting:
@@ -120,7 +126,10 @@ def _wish_for_every_node(change: Change, policy: Policy) -> Wish | None:
 
 
 def _may_be_misspelled(loss: Loss, policy: Policy) -> bool:
-    """Say whether the key's source no longer asks for it, while some tag's key is nearly one of ours."""
+    """Say whether the key's source no longer asks for it, while some tag's key is nearly one of ours.
+
+    A tag that is not read could hold anything, so every such key is suspect.
+    """
     owner = Ownership(loss.node).owner(loss.entry.slot)
     if not policy.typos or owner is None:
         return False

@@ -1,8 +1,11 @@
 """Plan the write that gives a Node what its tags ask for. The brake then says how much of it may be made.
 
 Beside each key, a Node has a record of who gave it. That is the source whose tag asked for it; or `FOUND`,
-for a taint that was there before any tag named it; or None, for a key that is someone else's. Only a key
-whose record names a source is removed when its tag goes.
+for a taint that already had the wished value when a tag first named it; or None, for a key that is someone
+else's. Only a key whose record names a source is removed when its tag goes.
+
+Records that a kubelet must not forge are labels, called markers, and a Node with no marker may be new. The
+gate is a NoSchedule taint of ours that keeps pods off a Node until the write that labels it.
 """
 
 from dataclasses import replace
@@ -25,7 +28,7 @@ def make_plan(node: Node, policy: Policy, standing: Standing, *, lift_gate: bool
     draft.revoke()
     draft.open_gate()
 
-    empty = Plan(
+    outline = Plan(
         node,
         changes=(),
         markers={},
@@ -34,8 +37,8 @@ def make_plan(node: Node, policy: Policy, standing: Standing, *, lift_gate: bool
         may_evict=standing.may_evict,
         seal=_seal(policy),
     )
-    plan = empty.making(draft.changes, draft.records)
-    return plan.gaining_no_label() if draft.open_to_others else plan
+    plan = outline.making(draft.changes, draft.records)
+    return plan.gaining_no_label() if draft.lacks_stand_in else plan
 
 
 def keep_pods_out(node: Node, policy: Policy, standing: Standing, *, may_gate: bool) -> Plan:
@@ -48,7 +51,9 @@ def keep_pods_out(node: Node, policy: Policy, standing: Standing, *, may_gate: b
     if may_gate and any(fault.may_hold_taint for fault in policy.faults):
         return _back_behind_the_gate(node, standing)
     whole = make_plan(node, policy, standing, lift_gate=False)
-    return whole.only({change.entry.slot for change in whole.changes if change.after and change.after.effect})
+    return whole.only(
+        {change.entry.slot for change in whole.changes if change.after and change.entry.kind is Kind.TAINT}
+    )
 
 
 def _back_behind_the_gate(node: Node, standing: Standing) -> Plan:
@@ -76,9 +81,13 @@ def strip_labels(node: Node) -> Plan:
 
 
 def _seal(policy: Policy) -> Owner | None:
-    """Name the source for the marker that shows the Node to be labelled, if no key needs a marker."""
-    for wish in policy.wishes.values():
-        return wish.owner
+    """Name a source for the seal, which is the marker that a Node gets if it would otherwise have none.
+
+    It only shows that the Node has been labelled, so any source that asks for something will do.
+    """
+    any_wish = next(iter(policy.wishes.values()), None)
+    if any_wish:
+        return any_wish.owner
     return Owner.NODEGROUP if policy.at_birth else None
 
 
@@ -108,11 +117,17 @@ class _Draft:
         self.changes: list[Change] = []
         self.records: dict[Slot, str | None] = {}
         self.deferred: list[Entry] = []
-        self.open_to_others = False
-        """Whether a deferred taint's place is taken by another value, which a kubelet may have chosen."""
+        self.lacks_stand_in = False
+        """Whether a deferred NoExecute has no NoSchedule to stand in for it, as another value is in the way.
+
+        The wrong pods may tolerate that value, so the Node gains no label that would attract pods.
+        """
 
     def defer_evictions(self) -> None:
-        """Swap each new NoExecute for NoSchedule, which keeps new pods out and running ones in."""
+        """Swap each new NoExecute for NoSchedule, which keeps new pods out and running ones in.
+
+        The NoExecute itself waits for `node-labeler apply --evict`.
+        """
         for slot, wish in list(self._wishes.items()):
             if self._evicts(wish.entry) and not self._is_lifted(wish):
                 del self._wishes[slot]
@@ -146,8 +161,8 @@ class _Draft:
                 self.records[slot] = record
 
     def revoke(self) -> None:
-        spared = [key.slot for key in self._policy.skipped]
-        for slot, record in sorted(self._ownership.besides(self._wanted, spared).items()):
+        maybe_erased = [key.slot for key in self._policy.skipped]
+        for slot, record in sorted(self._ownership.besides(self._wanted, absent=maybe_erased).items()):
             if self._policy.leaves_alone(slot, record):
                 continue
             self.records[slot] = None
@@ -175,7 +190,7 @@ class _Draft:
             self._wishes[stand_in.slot] = replace(wish, entry=stand_in)
         elif stand_in not in self._node.taints:
             # With the same value, their NoSchedule serves as well, and must not become ours to remove.
-            self.open_to_others = True
+            self.lacks_stand_in = True
 
     def _evicts(self, entry: Entry) -> bool:
         return entry.effect == Effect.NO_EXECUTE and entry not in self._node.taints
@@ -186,7 +201,10 @@ class _Draft:
         return wish.from_template and self._ownership.record(slot) == FOUND and self._node.value(slot) is None
 
     def _may_be_a_drivers(self, slot: Slot) -> bool:
-        # Only release 0.1.0 gave a topology label a marker, and it may have taken it from a storage driver.
+        """Say whether this is a topology label that release 0.1.0 may have taken over from a storage driver.
+
+        Removing it would strand volumes. Later releases record such a label in the ledger, with no marker.
+        """
         return slot.key.startswith(TOPOLOGY) and belongs_in_ledger(slot) and self._ownership.has_marker(slot)
 
 
@@ -205,8 +223,9 @@ def _granted(wish: Wish, before: Entry | None, recorded: str | None) -> tuple[En
     if entry.kind is Kind.TAINT and (has_the_value or wish.from_template):
         return entry, FOUND
     if has_the_value and belongs_in_ledger(entry.slot):
-        return before, None
+        return before, None  # It is an annotation, or a label that a kubelet can set.
     if wish.from_template and not has_the_value:
         return before, None  # A node-template tag describes a Node, and never overrules it.
-    # A role is adopted even with the wished value, since otherwise it could never be revoked.
+    # Another value is overwritten. A label that no kubelet can set, such as a role, is adopted even with the
+    # wished value, since otherwise it could never be revoked.
     return entry, source

@@ -28,6 +28,11 @@ class LaunchBudget:
         wait = writes.sparing(LAST_LOOK_SECONDS).within(wait_seconds)
         return cls(wait=wait, first_tags=wait.within(FIRST_TAGS_SECONDS), writes=writes, hooks=end)
 
+    @property
+    def no_deadline(self) -> Deadline:
+        """Return the deadline for waiting on a task that has one of its own."""
+        return self.hooks.never()
+
 
 FIRST_TAGS_SECONDS = 10
 HOOK_LOOKUP_SECONDS = 2

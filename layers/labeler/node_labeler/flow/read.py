@@ -27,8 +27,9 @@ NODE_GROUP_READERS = 16
 OTHER_GROUPS = 20
 """A sweep looks for our hook on at most this many groups that show no other sign of being ours."""
 
+THE_CLUSTER = None
 Since = Mapping[str | None, datetime]
-"""For each group, how old an earlier read of its node group may be. None stands for the cluster."""
+"""For `THE_CLUSTER` and each group's node group, how old an earlier read may be. Others are read afresh."""
 
 
 def read_again(
@@ -177,7 +178,9 @@ class Reader:
             return sources.node_group(name, deadline.within(INSTANCE_SECONDS), self._since.get(group))
 
         if self.snapshot.cluster_tags is None and not self._cluster:
-            task = partial(sources.cluster_tags, deadline.within(INSTANCE_SECONDS), self._since.get(None))
+            task = partial(
+                sources.cluster_tags, deadline.within(INSTANCE_SECONDS), self._since.get(THE_CLUSTER)
+            )
             self._cluster = self._workers.submit(task, "cluster")
         managed = {each.name: name for each in groups if (name := node_group_named_by(each.tags, settings))}
         for group, name in managed.items():

@@ -2,6 +2,9 @@
 
 It says what the Node should have, and not what may be written to it. A key that the labeler gave earlier and
 that no wish names is revoked, unless the policy `leaves_alone` that key.
+
+Tags come from four sources, each named by an `Owner`. From the strongest to the weakest, they are the Auto
+Scaling group, the managed node group, the instance and the cluster.
 """
 
 from collections.abc import Mapping
@@ -57,9 +60,9 @@ class SkippedKey:
 @dataclass(frozen=True, slots=True)
 class Policy:
     wishes: Mapping[Slot, Wish] = field(default_factory=dict)
-    """What the Node is certain to be asked to have."""
+    """What the Node should have. A slot is a key of one kind and, for a taint, its effect."""
     may_get: tuple[Wish, ...] = ()
-    """The wishes that depend on a fact which is not known. A running instance has none.
+    """The wishes that depend on a fact which is not known. Only the preview of a future Node has any.
 
     Where a name or a value is not known, the entry has the reference in its place, such as `@zone`.
     """
@@ -67,26 +70,26 @@ class Policy:
     """The wrong tags that are certain to reach this Node. If there are any, `wishes` has only the rest."""
     warnings: tuple[str, ...] = ()
     typos: tuple[str, ...] = ()
-    """Those of the warnings that are about a near miss, such as node_labeler:roles, with no real tag."""
+    """Those of the warnings that are about a near miss: a key that is nearly ours, in place of ours."""
     tagged: bool = False
     """Whether any tag of ours reaches the Node, even an empty one."""
     approved: frozenset[str] = frozenset()
-    """The items of the approve tags that reach this Node today."""
+    """What the approve tags allow this Node to lose. An approve tag expires, so this holds for today."""
     approve_keys: frozenset[str] = frozenset()
-    """The keys of its sources' approve tags that hold today, whichever Nodes they reach."""
+    """The keys of its sources' approve tags. A message must offer a new approval under another key."""
     unread: tuple[UnreadSource, ...] = ()
     skipped: tuple[SkippedKey, ...] = ()
     wait_ready: bool = False
-    """Whether the hook is to stay open until the Node is Ready."""
+    """Whether the lifecycle hook is to stay open until the Node is Ready."""
     autoscaler_modes: frozenset[str] = frozenset()
-    """The values that node-labeler:autoscaler-tags has, or may have. It is empty if that is surely off."""
+    """Which node-template tags are read, or may be: "roles" or "all". It is empty if none are."""
     at_birth: tuple[Entry, ...] = ()
     """A managed node group's own labels and taints. A new Node gets them, but EKS still owns them."""
 
     def leaves_alone(self, slot: Slot, record: str | None) -> bool:
         """Say whether a key stays as it is, because nothing shows that it was revoked.
 
-        `record` is what the Node's markers or ledger say of the key: the source that gave it, `FOUND` if it
+        `record` is what the labeler noted on the Node about the key: the `Owner` that gave it, `FOUND` if it
         was there before any tag named it, or None if it is not ours.
         """
         wish = self.wishes.get(slot)

@@ -3,6 +3,17 @@
 The instances share their reads and one watch, but none waits for another to finish. One loop owns a record
 for each instance. Other threads read AWS, watch Nodes and write, and post their results to the loop's inbox.
 The loop updates the record, and reports it when it is done.
+
+    READING -> WAITING -> WORKING -> DONE     is the usual way.
+    READING -> WORKING                        if its Node has come already, or there is none to wait for.
+    WORKING -> READING                        if its tags are over ten seconds old or had a fault, and were
+                                              read before its Node came.
+    WORKING -> WAITING                        if its Node has gone again, or is not Ready though it must be.
+
+A claim is a Node that says it is the instance, by its name, providerID or address.
+
+The hook is completed, always with CONTINUE, once the Node has what its tags ask for. After a fault, or if no
+Node comes in time, the hook is left open, and the sweep takes the instance over.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +36,7 @@ from node_labeler.flow.context import Context
 from node_labeler.flow.launch.arrivals import Arrivals
 from node_labeler.flow.launch.read import Wanted, read_launches
 from node_labeler.flow.launch.triage import Next, Patience, can_be_labelled, triage
-from node_labeler.flow.read import Since
+from node_labeler.flow.read import THE_CLUSTER, Since
 from node_labeler.flow.reconcile import Finished, Job, NeedsFreshTags, NotYet, write_node
 from node_labeler.flow.threads import Inbox, Workers
 from node_labeler.model import Action, Launch, Node
@@ -77,7 +88,7 @@ class _Record:
 
     @property
     def action(self) -> Action | None:
-        """Return its wait on our hook. Leaving a warm pool is the later of an instance's two waits."""
+        """Return its lifecycle action. Of the two that a warm pool's instance has, leaving is the later."""
         actions = [launch.action for launch in self.launches if launch.action]
         return max(actions, key=lambda action: action.leaving_pool, default=None)
 
@@ -122,6 +133,11 @@ class _Batch:
         self._started = context.clock()
         self._reading = False
         self._wait_is_over = False
+        """Whether the time to wait for Nodes has run out, and the last list and read have been started."""
+        self._is_lone = False
+        self._rule: IdentityRule
+        self._arrivals: Arrivals
+        """These two are set once the cluster has been found. An entry into a warm pool needs neither."""
 
     def run(self, launches: Sequence[Launch]) -> None:
         self._open_records(launches)
@@ -132,7 +148,7 @@ class _Batch:
             else:
                 self._see_through(rule)
         while self._in(_State.WORKING):
-            self._inbox.handle_next(self._budget.hooks.never())
+            self._inbox.handle_next(self._budget.no_deadline)
 
     def _open_records(self, launches: Sequence[Launch]) -> None:
         by_instance: dict[str, _Record] = {}
@@ -164,7 +180,7 @@ class _Batch:
             alarms += [record.read_after for record in self._in(_State.READING) if record.read_after]
         if self._in(_State.WAITING) and self._arrivals.listed and not self._wait_is_over:
             alarms.append(self._budget.wait)
-        return min(alarms, key=lambda alarm: alarm.at, default=self._budget.hooks.never())
+        return min(alarms, key=lambda alarm: alarm.at, default=self._budget.no_deadline)
 
     # Reading
 
@@ -189,11 +205,14 @@ class _Batch:
         self._inbox.when_done(self._workers.submit(read, "reads"), partial(self._on_read, claims))
 
     def _since(self, claims: Mapping[_Record, tuple[Node, ...]]) -> Since:
-        """Say which sources may come from the cache. EKS allows few calls, so those wait for a Node."""
-        cached = {None, *(record.group for record in claims)}
+        """Say which of the cluster and the node groups may come from the cache, and how old they may be.
+
+        EKS allows few calls, so they are read afresh only for an instance whose Node has come.
+        """
+        cached = {THE_CLUSTER, *(record.group for record in claims)}
         for record, nodes in claims.items():
             if nodes:
-                cached -= {None, record.group}
+                cached -= {THE_CLUSTER, record.group}
         started = [self._surely_started(launch) for record in claims for launch in record.launches]
         return dict.fromkeys(cached, max([self._started - SOURCE_LIFETIME, *started]))
 
@@ -315,7 +334,7 @@ class _Batch:
 
     def _hand_over(self, record: _Record, task: Callable[[], _WorkerResult]) -> None:
         record.state = _State.WORKING
-        # Each pool has its own writers, so that one whose patches hang holds up no other.
+        # Each node pool has its own writers, so that one whose patches hang holds up no other.
         pool = record.subject.pool if record.subject else None
         running = self._workers.submit(task, f"writes for {pool}")
         self._inbox.when_done(running, partial(self._on_result, record))
@@ -327,12 +346,13 @@ class _Batch:
         return result
 
     def _answer(self, launches: Sequence[Launch], outcome: Outcome) -> _Answered:
-        # Launch sends no heartbeat to a held instance. The sweep does, since it knows the hook's settings.
+        """Complete each event's hook if the outcome allows that, and otherwise leave it open."""
         goes_unlabelled = outcome.reason is Reason.WARM_POOL or self._context.settings.dry_run
         outcomes = []
         for launch in launches:
             if goes_unlabelled and launch.action and not launch.action.token:
-                # Only the token shows that Auto Scaling sent the event, and that it is about this very wait.
+                # A labelled instance may go in any case. For this one, only the token shows that Auto Scaling
+                # sent the event, and that it is about this very lifecycle action.
                 outcomes.append(leave_hook(self._context, outcome, launch.action))
             else:
                 outcomes.append(answer_hook(self._context, outcome, launch.action, self._budget.hooks))
@@ -347,12 +367,14 @@ class _Batch:
             case NotYet(_, outcome) if self._has_looked_last:
                 self._start_answer(record, outcome)
             case NotYet(job):
+                # The watch will show the Node anew, and that try gets all its attempts.
                 record.job = replace(self._with_latest_tags(record, job).with_claims(()), conflicts=0)
                 record.state = _State.WAITING
             case NeedsFreshTags(job):
                 record.job = self._with_latest_tags(record, job)
-                record.state = _State.READING
-                if record.job.subject.read_at != job.subject.read_at:
+                if record.job.subject.read_at == job.subject.read_at:
+                    record.state = _State.READING
+                else:
                     self._start_job(record, record.job)
 
     def _with_latest_tags(self, record: _Record, job: Job) -> Job:
