@@ -1,9 +1,12 @@
-"""`node-labeler demo`."""
+"""`node-labeler demo`: start the sandbox, and tell its story."""
 
 import signal
 import sys
+from typing import Annotated
 
-from node_labeler_cli.render.output import console, note
+from typer import Option
+
+from node_labeler_cli.exits import plain_errors
 
 MISSING_EXTRA = (
     "The demo needs the sandbox extra ({module} is missing). In a checkout, run "
@@ -11,22 +14,37 @@ MISSING_EXTRA = (
 )
 
 
-def run_demo(*, keep: bool = False) -> int:
-    note("Starting etcd, kube-apiserver and an offline AWS...")
-    try:
-        from node_labeler_cli.sandbox import Sandbox, SandboxError
-        from node_labeler_cli.sandbox.demo import Story
-        from node_labeler_cli.sandbox.playground import play
-    except ModuleNotFoundError as error:
-        note(f"Error: {MISSING_EXTRA.format(module=error.name)}", "red")
-        return 2
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    try:
-        with Sandbox() as sandbox:
-            Story(sandbox, console()).tell()
-            if keep:
-                play(sandbox)
-    except SandboxError as error:
-        note(f"Error: {error}", "red")
-        return 2
-    return 0
+def demo(
+    keep: Annotated[
+        bool, Option("--keep", help="Keep the sandbox running as a playground until you press Ctrl-C.")
+    ] = False,
+) -> None:
+    """Watch instances get labelled in an offline sandbox.
+
+    \b
+    Examples:
+      node-labeler demo
+      node-labeler demo --keep
+    """
+    # The sandbox is imported only now, since it is an optional extra and slow to load.
+    from node_labeler_cli.errors import CannotRun
+    from node_labeler_cli.render.output import console, note
+
+    with plain_errors():
+        note("Starting etcd, kube-apiserver and an offline AWS...")
+        try:
+            from node_labeler_cli.sandbox import Sandbox, SandboxError
+            from node_labeler_cli.sandbox.demo import Story
+            from node_labeler_cli.sandbox.playground import play
+        except ModuleNotFoundError as error:
+            raise CannotRun(MISSING_EXTRA.format(module=error.name)) from None
+
+        # Leaving through an exception lets the sandbox stop its processes.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+        try:
+            with Sandbox() as sandbox:
+                Story(sandbox, console()).tell()
+                if keep:
+                    play(sandbox)
+        except SandboxError as error:
+            raise CannotRun(str(error)) from None

@@ -1,85 +1,80 @@
-"""`node-labeler unenroll`."""
+"""`node-labeler unenroll`: take a group's hook and tags off, or print how. It never reads the cluster."""
 
-from node_labeler.own_keys import GATE
-from node_labeler.tags.keys import is_ours
-from node_labeler_cli.check.findings import check_content
-from node_labeler_cli.groups import steps, unhook
-from node_labeler_cli.groups.advice import apply_command
-from node_labeler_cli.groups.edit import Edit, owning_tool, plan_unenrolment
-from node_labeler_cli.groups.target import Target, find_target
-from node_labeler_cli.options import Format, Snippet, Where
-from node_labeler_cli.render.output import console, count, line, note, print_json, prose, warn
-from node_labeler_cli.session.account import NO_DEADLINE
-from node_labeler_cli.session.groups import user_data
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from node_labeler_cli import options as opt
+from node_labeler_cli.exits import plain_errors
+from node_labeler_cli.options import Format, Where
 
 
-def run_unenroll(where: Where, name: str, output: Format, *, write: bool, keep_tags: bool) -> int:
-    target = find_target(where, name)
-    account, group = target.account, target.group
-    if gated := [place for place, content in user_data(account, group) if check_content(content).has_gate]:
-        note(
-            f"Refused: {' and '.join(gated)} still registers the gate, which would keep every pod off "
-            f"new Nodes once nothing lifts it. First remove {GATE} from that user data, and make the "
-            "group use the new version.",
-            "red",
-        )
+def unenroll(
+    group: Annotated[str, Argument(metavar="GROUP", help=opt.GROUP_HELP)],
+    write: Annotated[
+        bool, Option("--apply", help="Make the changes, instead of printing the commands.")
+    ] = False,
+    keep_tags: Annotated[
+        bool, Option("--keep-tags", help="Remove only the hook, so that Nodes keep their labels and taints.")
+    ] = False,
+    output: opt.Output = Format.TEXT,
+    cluster: opt.Cluster = None,
+    stack: opt.Stack = None,
+    profile: opt.Profile = None,
+    region: opt.Region = None,
+) -> None:
+    """Safely remove a group's hook and tags.
+
+    This command first releases the instances that are waiting on the hook. If the group's user data still
+    registers the gate, the command changes nothing and exits with 1.
+
+    \b
+    Examples:
+      node-labeler unenroll gpu --cluster prod
+      node-labeler unenroll gpu --cluster prod --apply
+    """
+    # These are imported only now, so that --help loads neither boto3 nor kubernetes.
+    from node_labeler_cli.groups.advice import unenrolment_warnings
+    from node_labeler_cli.groups.gate import places_with_gate
+    from node_labeler_cli.groups.hooks import GroupHooks
+    from node_labeler_cli.groups.removal import foresee_unenrolment, unenrol
+    from node_labeler_cli.groups.target import find_targets
+    from node_labeler_cli.groups.unenrolment import keep_every_tag, plan_unenrolment
+    from node_labeler_cli.render.output import print_json
+    from node_labeler_cli.render.unenrolment import (
+        show_cautions,
+        show_refusal,
+        show_unenrolment,
+        unenrolment_json,
+    )
+    from node_labeler_cli.session.session import Session
+
+    where = Where(cluster, stack, profile, region)
+    with plain_errors():
+        session, (target,) = find_targets(Session(where), [group])
+        account = session.account
+        settings = session.settings
+        gated = places_with_gate(account, target)
+        if gated:
+            show_refusal(gated)
+            if output is Format.JSON:
+                print_json({"group": target.name, "refused": gated})
+            raise typer.Exit(1)
+
+        if keep_tags:
+            edit = keep_every_tag(target)
+        else:
+            edit = plan_unenrolment(target, settings.allow_protected)
+        show_cautions(unenrolment_warnings(edit, settings, installed=session.stack is not None))
+
+        hooks = GroupHooks(account, settings.hook_name)
+        if write:
+            result = unenrol(account, hooks, edit)
+        else:
+            result = foresee_unenrolment(hooks, edit)
+
         if output is Format.JSON:
-            print_json({"group": group.name, "refused": gated})
-        return 1
-
-    hook = target.hooks.ours(group.name, NO_DEADLINE)
-    edit = Edit(group, None) if keep_tags else plan_unenrolment(group, target.settings.allow_protected)
-    tags = list(edit.removed)
-    finish = apply_command(where, target.settings.cluster_name, group.name) if tags else None
-    _cautions(target, tags)
-    released = [] if hook is None else unhook.remove_hook(target, hook) if write else unhook.waiting(target)
-    untag = [*steps.write_tags(edit), *steps.delete_tags(group.name, tags)]
-    for step in untag if write else ():
-        step.run(account)
-
-    if output is Format.JSON:
-        result = {"group": group.name, "applied": write, "release": released}
-        print_json(
-            result | {"hook": hook and hook.name, "remove": tags, "restore": edit.tags, "finish": finish}
-        )
-    elif not hook and not tags:
-        note(f"{group.name} has nothing to remove.")
-    elif write:
-        removed = ", ".join([*(["the hook"] if hook else []), *tags])
-        done = f"Unenrolled {group.name}: released {count(len(released), 'instance')}, and removed {removed}."
-        prose(console(), done, "green")
-        for key, value in edit.tags.items():
-            prose(console(), f"Put back {key}={value}.", "green")
-    else:
-        note(
-            "Nothing was changed. Run this again with --apply, or run these commands while the group is not "
-            "scaling out: deleting a hook abandons a launch that has just begun."
-        )
-        script = unhook.removal_script(target, hook) if hook else ""
-        print(script + "".join(step.command(where) for step in untag), end="")
-    if finish and output is not Format.JSON:
-        # Without --apply, standard output is a script, and this command asks a question.
-        out = console(stderr=not write)
-        prose(
-            out,
-            "If the group's Nodes should now lose the labeler's labels and taints, run this command. "
-            "It shows each loss and asks first:",
-        )
-        out.print(line(f"  {finish}"))
-    return 0
-
-
-def _cautions(target: Target, tags: list[str]) -> None:
-    hook_name = target.settings.hook_name
-    if target.stack is None:
-        warn(f"No stack was found, so the hook is taken to be {hook_name}. If there is one, pass --stack.")
-    if tags:
-        fate = "wait for approval to lose the labeler's labels and taints"
-        if target.settings.approves_every_loss:
-            fate = "lose the labeler's labels and taints at the next sweep, since MaxRemovals is unlimited"
-        warn(f"With its tags gone, the group's Nodes {fate}. To leave them as they are, pass --keep-tags.")
-    if own := sorted(filter(is_ours, target.group.node_group_tags)):
-        warn(f"The managed node group's own tags stay: {', '.join(own)}. Remove them where you set them.")
-    if (tool := owning_tool(target.group)) is not Snippet.AWS_CLI:
-        warn(f"{tool} manages this group. Remove the hook {hook_name} and the tags there too.")
-    note("If you set the gate with an admission policy, make that policy's selector leave out this group.")
+            print_json(unenrolment_json(result, where, settings.cluster_name))
+        else:
+            show_unenrolment(result, where, settings.cluster_name)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from node_labeler import __version__
 from node_labeler.flow.sweep.totals import blocked_nodes
 from node_labeler.own_keys import PAUSE, is_paused
-from node_labeler_cli.doctor.checks import Problem
 from node_labeler_cli.doctor.patient import Patient
+from node_labeler_cli.doctor.problems import Problem
 from node_labeler_cli.render.text_rows import alike_messages, subject_of
 
 
@@ -29,9 +29,12 @@ def brake(patient: Patient) -> Iterator[Problem]:
 
 
 def blocked(patient: Patient) -> Iterator[Problem]:
-    rows = (row for row in patient.rows if not row.action and blocked_nodes(row.work, row.outcome))
+    # An instance that waits on our hook is not serving, and the check of held instances reports it.
+    serving = [row for row in patient.rows if not row.action]
+    rows = [row for row in serving if blocked_nodes(row.work, row.outcome)]
     for same in alike_messages(rows):
-        yield Problem(f"{subject_of(same)}: {same[0].outcome.reason}. {same[0].explanation}")
+        first = same[0]
+        yield Problem(f"{subject_of(same)}: {first.outcome.reason}. {first.explanation}")
 
 
 def paused(patient: Patient) -> Iterator[Problem]:

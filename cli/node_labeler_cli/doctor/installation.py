@@ -1,56 +1,70 @@
-"""Checks of the installation, and of the cluster as its functions see it."""
+"""Checks of the installation in AWS: its stack, its schedule, its quota and its alarms."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator, Sequence
 
 from node_labeler import __version__
-from node_labeler.reasons import Failure, Reason
+from node_labeler.reasons import Failure
 from node_labeler.settings import ENVIRONMENT, stack_name
-from node_labeler_cli.doctor.checks import Problem, Skip, skip_if_denied
 from node_labeler_cli.doctor.patient import Patient
+from node_labeler_cli.doctor.problems import Problem, Skip, skip_if_denied
 from node_labeler_cli.errors import CannotRun, explain, for_operator
-from node_labeler_cli.groups.steps import scope_flags
+from node_labeler_cli.groups.shell import scope_flags
 from node_labeler_cli.session import terraform
 from node_labeler_cli.session.account import UNSEEN, Stack, how_to_set
 from node_labeler_cli.session.alarms import firing_alarms
 
 LOW_CONCURRENCY = 100
-GROUP = "node-labeler"
 SCHEDULE = "SweepFunctionEachMinute"
 """The logical id that SAM gives to the sweep's rule."""
-EXPIRY_NOTICE = timedelta(weeks=2)
 
 
 def stack(patient: Patient) -> Iterator[Problem]:
-    cluster = patient.settings.cluster_name
-    deployed, name = patient.stack, stack_name(cluster)
+    deployed = patient.stack
     if deployed is None:
-        blind = patient.account.terraform_denied
-        yield Problem(
-            UNSEEN if blind else f"There is no stack {name}, and no Terraform installation was found.",
-            f"{'Allow lambda:GetFunction. If nothing is installed, run' if blind else 'Run'} "
-            f"sam deploy --stack-name {name} --parameter-overrides ClusterName={cluster}, "
-            "or apply the Terraform module, as README.md#install describes. "
-            "If the stack has another name, pass --stack.",
-        )
+        yield _not_installed(patient)
         return
-    if not deployed.works or "FAILED" in deployed.status or "ROLLBACK" in deployed.status:
-        cause = f"The stack {deployed.name} is {deployed.status}."
-        fix = "Read its events in CloudFormation, fix the first failure, and deploy again."
-        if deployed.by_terraform:
-            function = deployed.outputs["LaunchFunction"]
-            cause = f"Lambda could not {'update' if deployed.works else 'start'} the function {function}."
-            fix = (
-                f"Run aws lambda get-function-configuration --function-name {function} to see why, "
-                "fix that, and run terraform apply."
-            )
-        yield Problem(cause, fix, serious=not deployed.works or "FAILED" in deployed.status)
+    if not deployed.works or "FAILED" in deployed.status:
+        yield _failed_deployment(deployed, serious=True)
+    elif "ROLLBACK" in deployed.status:
+        yield _failed_deployment(deployed, serious=False)
     if patient.settings.dry_run:
         yield Problem(
             f"{deployed.spelling('DryRun')} is on, so no Node is labelled.",
             f"To label Nodes, {deployed.how_to_set('DryRun', 'false')}.",
             serious=False,
         )
+
+
+def _not_installed(patient: Patient) -> Problem:
+    cluster = patient.settings.cluster_name
+    name = stack_name(cluster)
+    how_to_install = (
+        f"sam deploy --stack-name {name} --parameter-overrides ClusterName={cluster}, "
+        "or apply the Terraform module, as README.md#install describes. "
+        "If the stack has another name, pass --stack."
+    )
+    if patient.account.terraform_denied:
+        return Problem(UNSEEN, f"Allow lambda:GetFunction. If nothing is installed, run {how_to_install}")
+    return Problem(
+        f"There is no stack {name}, and no Terraform installation was found.", f"Run {how_to_install}"
+    )
+
+
+def _failed_deployment(deployed: Stack, *, serious: bool) -> Problem:
+    if not deployed.by_terraform:
+        return Problem(
+            f"The stack {deployed.name} is {deployed.status}.",
+            "Read its events in CloudFormation, fix the first failure, and deploy again.",
+            serious=serious,
+        )
+    function = deployed.outputs["LaunchFunction"]
+    verb = "update" if deployed.works else "start"
+    return Problem(
+        f"Lambda could not {verb} the function {function}.",
+        f"Run aws lambda get-function-configuration --function-name {function} to see why, "
+        "fix that, and run terraform apply.",
+        serious=serious,
+    )
 
 
 def version(patient: Patient) -> Iterator[Problem]:
@@ -69,38 +83,65 @@ def version(patient: Patient) -> Iterator[Problem]:
 
 
 def one_stack(patient: Patient) -> Iterator[Problem]:
-    cluster, known = patient.settings.cluster_name, patient.stack
-    stacks: list[Stack] = []
+    cluster = patient.settings.cluster_name
+    known = patient.stack
+    installations: list[Stack] = []
     try:
-        stacks += patient.account.stacks_serving(cluster)
+        installations += patient.account.stacks_serving(cluster)
     except Failure as failure:
-        cause = f"The account's stacks could not be listed. {for_operator(failure)}"
         yield Problem(
-            cause, "Listing them also needs the permission cloudformation:ListStacks.", serious=False
+            f"The account's stacks could not be listed. {for_operator(failure)}",
+            "Listing them also needs the permission cloudformation:ListStacks.",
+            serious=False,
         )
-        stacks += [known] if known and known.works and not known.by_terraform else []
+        if known and known.works and not known.by_terraform:
+            installations.append(known)
+
     try:
-        other = known if known and known.by_terraform else patient.account.terraform_installation(cluster)
-        stacks += [other] if other and other.works and other.settings.cluster_name == cluster else []
+        module = _terraform_installation(patient)
     except (CannotRun, Failure) as error:
         yield Problem(f"The search for a Terraform installation failed. {explain(error)}", serious=False)
-    if len(stacks) < 2:
-        return
-    # Settings are compared, because a stack may leave out a default that the module spells out.
-    differing = []
-    for name, variable in ENVIRONMENT.items():
-        field = "approves_every_loss" if name == "MaxRemovals" else variable.lower()
-        if len({getattr(each.settings, field) for each in stacks}) > 1:
-            differing.append(name)
-    writers = {each.settings for each in stacks if not each.settings.dry_run}
-    cause = f"The stacks {' and '.join(sorted(each.name for each in stacks))} serve the same cluster."
-    fix = "Delete all but one of them."
-    if any(each.by_terraform for each in stacks):
-        cause = f"The {' and the '.join(each.title for each in stacks)} serve the same cluster."
+    else:
+        if module and module.works and module.settings.cluster_name == cluster:
+            installations.append(module)
+
+    if len(installations) > 1:
+        yield _rivals(installations)
+
+
+def _terraform_installation(patient: Patient) -> Stack | None:
+    if patient.stack and patient.stack.by_terraform:
+        return patient.stack
+    return patient.account.terraform_installation(patient.settings.cluster_name)
+
+
+def _rivals(installations: Sequence[Stack]) -> Problem:
+    if any(each.by_terraform for each in installations):
+        titles = " and the ".join(each.title for each in installations)
+        cause = f"The {titles} serve the same cluster."
         fix = "Keep one. Remove a stack with sam delete, or take the module out and run terraform apply."
-    if len(writers) > 1:
-        cause += f" They differ in {', '.join(differing)}, so each can undo the other's work every minute."
-    yield Problem(cause, fix, serious=len(writers) > 1)
+    else:
+        names = " and ".join(sorted(each.name for each in installations))
+        cause = f"The stacks {names} serve the same cluster."
+        fix = "Delete all but one of them."
+
+    settings_of_writers = {each.settings for each in installations if not each.settings.dry_run}
+    they_disagree = len(settings_of_writers) > 1
+    if they_disagree:
+        differing = ", ".join(_differing_parameters(installations))
+        cause += f" They differ in {differing}, so each can undo the other's work every minute."
+    return Problem(cause, fix, serious=they_disagree)
+
+
+def _differing_parameters(installations: Sequence[Stack]) -> list[str]:
+    """Compare the settings, since a stack may leave out a default that the module spells out."""
+    differing = []
+    for parameter, variable in ENVIRONMENT.items():
+        setting = "approves_every_loss" if parameter == "MaxRemovals" else variable.lower()
+        values = {getattr(each.settings, setting) for each in installations}
+        if len(values) > 1:
+            differing.append(parameter)
+    return differing
 
 
 def alarms(patient: Patient) -> Iterator[Problem]:
@@ -113,72 +154,9 @@ def alarms(patient: Patient) -> Iterator[Problem]:
         yield Problem(f"{alarm.name} is firing. {alarm.description}")
 
 
-def access_entry(patient: Patient) -> Iterator[Problem]:
-    deployed, name = patient.stack, patient.settings.cluster_name
-    if patient.settings.off_eks or not (cluster := patient.account.eks_cluster(name)):
-        raise Skip("not on EKS")
-    own_mapping = deployed is not None and deployed.parameters.get("CreateAccessEntry") == "false"
-    if cluster.get("accessConfig", {}).get("authenticationMode", "CONFIG_MAP") == "CONFIG_MAP":
-        if own_mapping:
-            raise Skip("the role is mapped in aws-auth; the next check tries it")
-        yield Problem(
-            "The cluster's authentication mode is CONFIG_MAP, which takes no access entry.",
-            f"Run aws eks update-cluster-config --name {name} --access-config "
-            "authenticationMode=API_AND_CONFIG_MAP "
-            f"(it cannot be undone), or {how_to_set(deployed, 'CreateAccessEntry', 'false')} "
-            "and map the role in aws-auth.",
-        )
-        return
-    role = patient.working_stack.outputs["RoleArn"]
-    reply = patient.account.find("eks:DescribeAccessEntry", clusterName=name, principalArn=role)
-    flags = f"--cluster-name {name} --principal-arn {role} --kubernetes-groups {GROUP}"
-    if reply is None:
-        fix = f"Unless it is mapped in aws-auth, run aws eks create-access-entry {flags}"
-        yield Problem(f"The role {role} has no access entry.", fix, serious=not own_mapping)
-    elif GROUP not in reply["accessEntry"].get("kubernetesGroups", []):
-        yield Problem(
-            f"The role's access entry is not in the group {GROUP}.",
-            f"Run aws eks update-access-entry {flags}",
-        )
-
-
-def probe(patient: Patient) -> Iterator[Problem]:
-    deployed = patient.working_stack
-    crashed, answer = patient.probed
-    if crashed:
-        again = (
-            "run node-labeler package and terraform apply"
-            if deployed.by_terraform
-            else "run sam build and deploy"
-        )
-        fix = f"Read the log group {deployed.outputs['LogGroup']}, then {again} again."
-        yield Problem(f"The function crashed: {answer.get('errorMessage')}", fix)
-        return
-    for result in answer["results"]:
-        if result["reason"] != Reason.UP_TO_DATE:
-            recreated = (
-                "If the access entry exists but the role was made again after it, delete the entry and "
-                "create a new one."
-            )
-            on_eks = result["reason"] == Reason.UNAUTHORIZED and not patient.settings.off_eks
-            yield Problem(f"{result['reason']}: {result['message']}", recreated if on_eks else "")
-    if "credentials_expire" in answer:
-        yield from _expiry(patient, datetime.fromisoformat(answer["credentials_expire"]).astimezone(UTC))
-
-
-def _expiry(patient: Patient, end: datetime) -> Iterator[Problem]:
-    if (left := end - datetime.now(UTC)) < EXPIRY_NOTICE:
-        yield Problem(
-            f"The credentials in the secret {patient.settings.kubeconfig_secret} "
-            f"{'expire' if left > timedelta() else 'expired'} on {end:%Y-%m-%d at %H:%M} UTC. "
-            "After that, no Node is labelled.",
-            "Store a kubeconfig with a new token or certificate in the secret.",
-            serious=False,
-        )
-
-
 def schedule(patient: Patient) -> Iterator[Problem]:
-    deployed, account = patient.working_stack, patient.account
+    deployed = patient.working_stack
+    account = patient.account
     with skip_if_denied():
         if deployed.by_terraform:
             name = terraform.sweep_name(patient.settings.cluster_name)

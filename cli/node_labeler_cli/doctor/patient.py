@@ -1,59 +1,64 @@
 """What a check is given. Each part is read once, when a check first asks for it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property
-from typing import Any
 
 from node_labeler.aws.calls import AwsFailure
-from node_labeler.decide.snapshot import Snapshot
-from node_labeler_cli.doctor.checks import Problem, Skip
-from node_labeler_cli.doctor.probe import invoke_probe
-from node_labeler_cli.groups.advice import enroll_command
+from node_labeler_cli.doctor.probe import ProbeReply, invoke_probe
+from node_labeler_cli.doctor.problems import Skip
+from node_labeler_cli.groups.shell import enroll_command
 from node_labeler_cli.preview.build import build_preview
+from node_labeler_cli.preview.model import Preview
 from node_labeler_cli.preview.reading import Reading
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.selection import Selection
 from node_labeler_cli.session.account import Stack, is_denial
+from node_labeler_cli.session.groups import GroupRecord
 from node_labeler_cli.session.inventory import Inventory
 from node_labeler_cli.session.session import Session
 
 
 class Patient:
+    """A check that needs nothing from the cluster can still be made while the cluster is down."""
+
     def __init__(self, session: Session) -> None:
-        self.session = session
+        self._session = session
         self.account = session.account
         self.settings = session.settings
         self.stack = session.stack
 
-    def enroll_command(self, group: str, *flags: str) -> str:
-        return enroll_command(self.account.where, self.settings.cluster_name, group, *flags)
-
     @property
     def working_stack(self) -> Stack:
+        """Return the installation, or skip the check if none works."""
         if self.stack is None or not self.stack.works:
             raise Skip("no working stack")
         return self.stack
 
     @property
     def inventory(self) -> Inventory:
-        return self.session.inventory
+        return self._session.inventory
 
     @cached_property
     def reading(self) -> Reading:
-        return self.session.read(Selection())
+        return self._session.read(Selection())
 
     @cached_property
-    def rows(self) -> list[Row]:
-        return list(build_preview(self.reading, None, self.session.details).rows)
+    def preview(self) -> Preview:
+        """Return what `plan` would show of the whole cluster, with no edit."""
+        return build_preview(self.reading, None, self._session.details)
 
     @property
-    def sources(self) -> tuple[Snapshot, list[str]]:
-        """Return the snapshot, and warnings about tags that are not read."""
-        return self.reading.snapshot, list(self.reading.warnings)
+    def rows(self) -> Sequence[Row]:
+        return self.preview.rows
+
+    @property
+    def now(self) -> datetime:
+        """Return the time at which the cluster was read."""
+        return self.reading.now
 
     @cached_property
-    def probed(self) -> tuple[bool, Any]:
-        """Return whether the launch function crashed on the probe, and its answer."""
+    def probe_reply(self) -> ProbeReply:
         try:
             return invoke_probe(self.account, self.working_stack)
         except AwsFailure as failure:
@@ -61,5 +66,9 @@ class Patient:
                 raise Skip("only an operator may invoke the function") from None
             raise
 
+    def group(self, name: str) -> GroupRecord:
+        """Return the group as it was listed when the cluster was read."""
+        return GroupRecord(self.reading.snapshot.groups[name].description)
 
-Check = Callable[[Patient], Iterator[Problem]]
+    def enroll_command(self, group: str, *flags: str) -> str:
+        return enroll_command(self.account.where, self.settings.cluster_name, group, *flags)

@@ -1,64 +1,41 @@
-"""What to tell the operator beside an enrolment. No I/O."""
+"""What to tell the operator beside an enrolment or an unenrolment. No I/O."""
 
 import re
 
 from node_labeler.settings import Settings
 from node_labeler.tags.keys import is_ours
-from node_labeler_cli.groups.edit import Edit
-from node_labeler_cli.groups.steps import shell_word
-from node_labeler_cli.options import Where
+from node_labeler_cli.groups.edit import GroupEdit
+from node_labeler_cli.groups.shell import shell_word
+from node_labeler_cli.groups.signs import owning_tool
+from node_labeler_cli.options import Snippet
 
 _EKS_TAG_VALUE = re.compile(r"[\w +=.:/@-]*")
 
 
-def apply_command(where: Where, cluster: str, group: str) -> str:
-    """Return the command that approves a group's losses, connecting as this one did."""
-    return " ".join(["node-labeler apply", *_connection(where, cluster=cluster, group=group)])
-
-
-def enroll_command(where: Where, cluster: str, group: str, *flags: str) -> str:
-    """Return the command that enrols a group, connecting as this one did."""
-    name, options = shell_word(group), [*_connection(where, cluster=cluster), *flags]
-    words = [*options, "--", name] if group.startswith("-") else [name, *options]
-    return " ".join(["node-labeler enroll", *words])
-
-
-def _connection(where: Where, **first: str) -> list[str]:
-    flags = {
-        **first,
-        "stack": where.stack,
-        "profile": where.profile,
-        "region": where.region,
-        "kubeconfig": where.kubeconfig,
-        "context": where.context,
-        "vpc-id": where.vpc_id,
-    }
-    words = [f"--{flag} {shell_word(value)}" for flag, value in flags.items() if value]
-    if where.read_cluster_tags is not None:
-        words.append("--read-cluster-tags" if where.read_cluster_tags else "--no-read-cluster-tags")
-    return words
-
-
-def new_hook_notice(edit: Edit) -> str | None:
-    if not edit.hook or edit.old_hook:
+def new_hook_notice(edit: GroupEdit) -> str | None:
+    hook = edit.new_hook
+    if hook is None:
         return None
-    if edit.hook.default_result == "ABANDON":
+    if hook.default_result == "ABANDON":
         fate = "is terminated if the hook times out"
     else:
-        fate = f"enters service after {edit.hook.timeout} s if the labeler is down or deleted"
+        fate = f"enters service after {hook.timeout} s if the labeler is down or deleted"
     return (
-        f"This adds the hook {edit.hook.name} ({edit.hook.default_result}), which the group does not have. "
+        f"This adds the hook {hook.name} ({hook.default_result}), which the group does not have. "
         f"Each new instance then waits to be labelled, and {fate}. Pass --no-hook to give only the tags."
     )
 
 
-def node_group_advice(edit: Edit, settings: Settings) -> str | None:
-    """Suggest a managed node group's own tags, unless the Auto Scaling group has ours, which would win."""
+def node_group_advice(edit: GroupEdit, settings: Settings) -> str | None:
+    """Suggest a managed node group's own tags, where they would work."""
     group = edit.group
     ours = {key: value for key, value in edit.tags.items() if is_ours(key)}
-    if not (group.node_group and ours) or any(map(is_ours, group.tags)):
+    if not group.node_group or not ours:
         return None
-    if not all(map(_EKS_TAG_VALUE.fullmatch, ours.values())):
+    if any(is_ours(key) for key in group.tags):
+        # The Auto Scaling group's tags would win over the node group's.
+        return None
+    if not all(_EKS_TAG_VALUE.fullmatch(value) for value in ours.values()):
         return None
     listed = ", ".join(shell_word(f"{key}={value}") for key, value in ours.items())
     advice = (
@@ -68,3 +45,29 @@ def node_group_advice(edit: Edit, settings: Settings) -> str | None:
     if not settings.read_cluster_tags:
         advice += " That needs ReadClusterTags=true on the stack."
     return advice
+
+
+def unenrolment_warnings(edit: GroupEdit, settings: Settings, *, installed: bool) -> list[str]:
+    hook_name = settings.hook_name
+    warnings = []
+    if not installed:
+        warnings.append(
+            f"No stack was found, so the hook is taken to be {hook_name}. If there is one, pass --stack."
+        )
+    if edit.removed:
+        if settings.approves_every_loss:
+            fate = "lose the labeler's labels and taints at the next sweep, since MaxRemovals is unlimited"
+        else:
+            fate = "wait for approval to lose the labeler's labels and taints"
+        warnings.append(
+            f"With its tags gone, the group's Nodes {fate}. To leave them as they are, pass --keep-tags."
+        )
+    staying = sorted(key for key in edit.group.node_group_tags if is_ours(key))
+    if staying:
+        warnings.append(
+            f"The managed node group's own tags stay: {', '.join(staying)}. Remove them where you set them."
+        )
+    tool = owning_tool(edit.group)
+    if tool is not Snippet.AWS_CLI:
+        warnings.append(f"{tool} manages this group. Remove the hook {hook_name} and the tags there too.")
+    return warnings

@@ -14,7 +14,9 @@ from node_labeler.tags.resolver import Inherited, read_next_policy
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceTags:
+    """The tags of one source, or why they could not be read."""
+
     owner: Owner
     name: str
     tags: Mapping[str, str] | Failure
@@ -35,7 +37,7 @@ class Foresight:
         return "all" in self.modes or ("roles" in self.modes and is_role)
 
 
-def foresee(sources: Sequence[Source], allowed: Set[str]) -> Foresight:
+def foresee(sources: Sequence[SourceTags], allowed: Set[str]) -> Foresight:
     """Resolve a group's tags with those of its other sources. Raises `Failure` if one is unusable."""
     names: dict[Owner, str] = {}
     tags: dict[Owner, Mapping[str, str]] = {}

@@ -23,14 +23,26 @@ def choose_hook(
     if old and not asked:
         hook = old
     else:
-        timeout = old.timeout if old and old.timeout >= SHORTEST_TIMEOUT else HOOK_TIMEOUT
-        hook = Hook(settings.hook_name, LAUNCHING, timeout, asked or "CONTINUE")
-    warn = _abandon_warnings if hook.default_result == "ABANDON" else _continue_warnings
-    warnings = list(warn(hook, settings.cluster_name, answered=answered, in_cluster=in_cluster))
+        hook = Hook(settings.hook_name, LAUNCHING, _timeout(old), asked or "CONTINUE")
+
+    cluster = settings.cluster_name
+    if hook.default_result == "ABANDON":
+        warnings = list(_abandon_warnings(hook, cluster, answered=answered, in_cluster=in_cluster))
+    else:
+        warnings = list(_continue_warnings(hook, cluster, answered=answered, in_cluster=in_cluster))
     if old and old != hook:
-        was, now = (f"{each.timeout} s and {each.default_result}" for each in (old, hook))
-        warnings.append(f"This changes the hook from {was} to {now}.")
+        warnings.append(
+            f"This changes the hook from {old.timeout} s and {old.default_result} "
+            f"to {hook.timeout} s and {hook.default_result}."
+        )
     return hook, warnings
+
+
+def _timeout(old: Hook | None) -> int:
+    """Keep the timeout that the operator chose, if it is long enough."""
+    if old and old.timeout >= SHORTEST_TIMEOUT:
+        return old.timeout
+    return HOOK_TIMEOUT
 
 
 def _abandon_warnings(hook: Hook, cluster: str, *, answered: bool, in_cluster: bool) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Read the sources of a group's Nodes' tags, other than the group itself."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 from node_labeler.aws.sources import Sources
 from node_labeler.model import Owner
@@ -9,38 +8,48 @@ from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler.tags.clusters import node_group_named_by
 from node_labeler.timing import system_clock
-from node_labeler_cli.groups.foresight import Source
+from node_labeler_cli.groups.foresight import SourceTags
 from node_labeler_cli.session.account import NO_DEADLINE, Account
 from node_labeler_cli.session.groups import GroupRecord, launch_tags
+
+
+def read_cluster_tags(account: Account, settings: Settings) -> Mapping[str, str] | Failure | None:
+    """Read the cluster's tags from AWS alone, or return None if the installation would not read them."""
+    if not settings.read_cluster_tags:
+        return None
+    try:
+        tags, _ = Sources(account.session, settings, system_clock).cluster_tags(NO_DEADLINE)
+    except Failure as failure:
+        return failure
+    return tags
 
 
 class Inheritance:
     """Reads only what the installation would read. A read that fails gives a source with that failure."""
 
-    def __init__(self, account: Account, settings: Settings) -> None:
+    def __init__(
+        self, account: Account, settings: Settings, cluster_tags: Mapping[str, str] | Failure | None
+    ) -> None:
+        """`cluster_tags` is None if the installation does not read them."""
         self._account = account
         self._settings = settings
+        self._cluster_tags = cluster_tags
 
-    def of(self, group: GroupRecord) -> list[Source]:
+    def of(self, group: GroupRecord) -> list[SourceTags]:
         """List the sources, strongest first."""
-        settings, sources = self._settings, []
-        if settings.read_cluster_tags and (managed := node_group_named_by(group.tags, settings)):
-            sources.append(Source(Owner.NODEGROUP, managed, group.node_group_tags))
+        settings = self._settings
+        sources = []
+        node_group = node_group_named_by(group.tags, settings)
+        if node_group and settings.read_cluster_tags:
+            sources.append(SourceTags(Owner.NODEGROUP, node_group, group.node_group_tags))
         if settings.trust_instance_tags:
-            sources.append(Source(Owner.INSTANCE, f"of {group.name}", self._launch_tags(group)))
-        if settings.read_cluster_tags:
-            sources.append(Source(Owner.CLUSTER, settings.cluster_name, self._cluster_tags))
+            sources.append(SourceTags(Owner.INSTANCE, f"of {group.name}", self._launch_tags(group)))
+        if self._cluster_tags is not None:
+            sources.append(SourceTags(Owner.CLUSTER, settings.cluster_name, self._cluster_tags))
         return sources
 
     def _launch_tags(self, group: GroupRecord) -> Mapping[str, str] | Failure:
         try:
             return launch_tags(self._account, group)
-        except Failure as failure:
-            return failure
-
-    @cached_property
-    def _cluster_tags(self) -> Mapping[str, str] | Failure:
-        try:
-            return Sources(self._account.session, self._settings, system_clock).cluster_tags(NO_DEADLINE)[0]
         except Failure as failure:
             return failure

@@ -19,6 +19,7 @@ from urllib.parse import quote, unquote
 
 from node_labeler.tags.autoscaler import PREFIX
 from node_labeler_cli.preview.tag_limits import MAX_VALUE
+from node_labeler_cli.session.groups import GroupRecord
 
 KEPT_TAG = "node-labeler.kept"
 
@@ -35,25 +36,45 @@ class TemplateTags:
     written: Set[str]
     """The keys whose present value `enroll` wrote. Those that are also in `theirs` were overwritten."""
 
+    @property
+    def overwritten(self) -> dict[str, str]:
+        """Return the group's own tags that `enroll` overwrote, with their earlier values."""
+        return {key: value for key, value in self.theirs.items() if key in self.written}
+
+    def propagated_by(self, group: GroupRecord) -> set[str]:
+        """Return the keys of the group's own tags that propagate at launch."""
+        keys = set()
+        for tag in group.raw.get("Tags", []):
+            if tag.get("PropagateAtLaunch") and tag["Key"] in self.theirs:
+                keys.add(tag["Key"])
+        return keys
+
 
 def record_keys(tags: Mapping[str, str]) -> list[str]:
-    return sorted(filter(_RECORD_KEY.fullmatch, tags))
+    """Return the keys of the tags that hold the record. A long one is spread over several."""
+    return sorted(key for key in tags if _RECORD_KEY.fullmatch(key))
 
 
-def read_record(tags: Mapping[str, str], mirrors: Set[str]) -> TemplateTags:
+def read_record(tags: Mapping[str, str], exact_copies: Set[str]) -> TemplateTags:
     """Sort the group's node-template tags by who wrote them.
 
-    If there is no record, the tags in `mirrors` count as ours, since they are exact copies of our tags.
+    If there is no record, the `exact_copies` of our tags count as ours.
     """
     present = {key: value for key, value in tags.items() if _TEMPLATE_KEY.fullmatch(key)}
-    keys = record_keys(tags)
-    items = [item for key in keys for item in tags[key].split()]
-    written = {key for key, value in present.items() if _digest(key, value) in items} if keys else mirrors
+    items = []
+    for key in record_keys(tags):
+        items += tags[key].split()
+
+    if record_keys(tags):
+        written = {key for key, value in present.items() if _digest(key, value) in items}
+    else:
+        written = set(exact_copies)
+
     theirs = {key: value for key, value in present.items() if key not in written}
     for item in items:
-        name, equals, value = item.partition("=")
-        if equals and PREFIX + name in written:
-            theirs[PREFIX + name] = unquote(value)
+        name, has_value, saved_value = item.partition("=")
+        if has_value and PREFIX + name in written:
+            theirs[PREFIX + name] = unquote(saved_value)
     return TemplateTags(theirs, written)
 
 
@@ -64,19 +85,29 @@ def spell_record(theirs: Mapping[str, str], written: Mapping[str, str], evident:
     """
     if not theirs and written.keys() <= evident:
         return {}
-    items = [_item(key, theirs[key] if key in written else None) for key in sorted(theirs)]
+    items = []
+    for key in sorted(theirs):
+        if key in written:
+            items.append(_item_with_value(key, theirs[key]))
+        else:
+            items.append(key.removeprefix(PREFIX))
     items += sorted(_digest(key, value) for key, value in written.items())
+
+    record = {}
     values = textwrap.wrap(" ".join(items), MAX_VALUE, break_on_hyphens=False)
-    return {KEPT_TAG + (f".{n}" if n > 1 else ""): value for n, value in enumerate(values, 1)}
+    for number, value in enumerate(values, start=1):
+        key = KEPT_TAG if number == 1 else f"{KEPT_TAG}.{number}"
+        record[key] = value
+    return record
 
 
 def can_record(key: str, value: str) -> bool:
     """Say whether the record has room for this value, so that it could be put back."""
-    return len(_item(key, value)) <= MAX_VALUE
+    return len(_item_with_value(key, value)) <= MAX_VALUE
 
 
-def _item(key: str, value: str | None) -> str:
-    return key.removeprefix(PREFIX) + ("" if value is None else "=" + quote(value, safe=":/"))
+def _item_with_value(key: str, value: str) -> str:
+    return key.removeprefix(PREFIX) + "=" + quote(value, safe=":/")
 
 
 def _digest(key: str, value: str) -> str:

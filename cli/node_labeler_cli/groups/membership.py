@@ -1,47 +1,48 @@
 """Look for a sign that a group belongs to the cluster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from node_labeler.decide.snapshot import Snapshot
 from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Failure
-from node_labeler.tags.clusters import clusters_named_by, stack_spelling
 from node_labeler_cli.errors import CannotRun, explain
-from node_labeler_cli.groups.target import Target
+from node_labeler_cli.groups.signs import names_cluster
 from node_labeler_cli.render.output import warn
-from node_labeler_cli.session.connect import connect
-from node_labeler_cli.session.inventory import Inventory
+from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.session import Session
 
 
-def groups_in_cluster(targets: Sequence[Target]) -> set[str]:
-    """Name the groups that have a tag that names the cluster, or a Node in it."""
-    named = {target.group.name for target in targets if _names_cluster(target)}
-    group_of = {
-        member["InstanceId"]: target.group.name
-        for target in targets
-        if target.group.name not in named
-        for member in target.group.raw.get("Instances", [])
-    }
-    if not group_of:
-        return named
+def groups_in_cluster(session: Session, groups: Sequence[GroupRecord]) -> set[str]:
+    """Name the groups that have a tag that names the cluster, or a Node in it.
+
+    The cluster is read only if the tags leave a doubt, and one that is down is only a warning.
+    """
+    members = set()
+    group_of_instance = {}
+    for group in groups:
+        if names_cluster(group.tags, session.settings.cluster_name):
+            members.add(group.name)
+            continue
+        for instance in group.raw.get("Instances", []):
+            group_of_instance[instance["InstanceId"]] = group.name
+    if not group_of_instance:
+        return members
+
     try:
-        inventory = Inventory(connect(targets[0].account, targets[0].settings))
-        inventory.add(list(group_of))
+        inventory = session.inventory
+        inventory.add(list(group_of_instance))
     except (CannotRun, Failure) as error:
         warn(f"Could not look for Nodes in the cluster. {explain(error)}")
-        return named
-    rule = inventory.snapshot.rule
-    subjects = [
-        each for each in map(inventory.snapshot.subject, inventory.instance_ids) if isinstance(each, Subject)
-    ]
-    joined = {each.instance.id for each in subjects if rule.match(each.instance, each.claims).nodes}
-    return named | {group_of[key] for key in joined & group_of.keys()}
+        return members
+    for instance_id in inventory.instance_ids:
+        if instance_id in group_of_instance and _has_joined(inventory.snapshot, instance_id):
+            members.add(group_of_instance[instance_id])
+    return members
 
 
-def _names_cluster(target: Target) -> bool:
-    cluster, tags = target.settings.cluster_name, target.group.tags
-    return cluster in clusters_named_by(tags) or has_discovery_tag(tags, cluster)
-
-
-def has_discovery_tag(tags: Mapping[str, str], cluster: str) -> bool:
-    """Say whether a group has the tag by which this cluster's Cluster Autoscaler finds it."""
-    return stack_spelling(f"k8s.io/cluster-autoscaler/{cluster}") in map(stack_spelling, tags)
+def _has_joined(snapshot: Snapshot, instance_id: str) -> bool:
+    """Say whether a Node is really this instance's, and does not only claim to be."""
+    subject = snapshot.subject(instance_id)
+    if not isinstance(subject, Subject):
+        return False
+    return bool(snapshot.rule.match(subject.instance, subject.claims).nodes)

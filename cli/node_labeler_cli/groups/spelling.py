@@ -23,20 +23,43 @@ def read_tags(name: str, tags: Mapping[str, str], allowed: Set[str]) -> SourceWi
 
 def spell_tags(kind: str, values: Sequence[str], allowed: Set[str]) -> dict[str, str]:
     """Return the tags for the options of one kind. References and conditions stay as they were typed."""
+    # Two options may disagree, which only shows when all are read together.
     _read_options(kind, values, allowed)
-    alone = [value for value in dict.fromkeys(values) if _needs_own_tag(kind, value, allowed)]
-    shared = _read_options(kind, [value for value in values if value not in alone], allowed)
-    items = [_spell(kind, wish) for wish in shared.wishes.values()]
-    items += dict.fromkeys(item.text for rule in shared.ruleset.variable for item in rule.items)
+    alone = []
+    shared = []
+    for value in dict.fromkeys(values):
+        if _needs_own_tag(kind, value, allowed):
+            alone.append(value)
+        else:
+            shared.append(value)
+
+    items = _items(kind, _read_options(kind, shared, allowed))
+    _refuse_too_long(items, "Shorten its prefix.")
+    _refuse_too_long(alone, "Split it into several options.")
+    if alone and not items:
+        tag_values = alone
+    else:
+        tag_values = _pack(items) + alone
+    return {numbered_tag(kind, number): value for number, value in enumerate(tag_values, start=1)}
+
+
+def _items(kind: str, read: SourceWishes) -> list[str]:
+    """Spell each item once, in an order that reads back the same."""
+    items = [_spell(kind, wish) for wish in read.wishes.values()]
+    with_references = []
+    for rule in read.ruleset.variable:
+        with_references += [item.text for item in rule.items]
+    items += dict.fromkeys(with_references)
     if kind == "roles":
         # `worker= gpu` has two readings, so a role with an empty value comes after the others.
         items.sort(key=lambda item: item.endswith("="))
-    for text in (*items, *alone):
+    return items
+
+
+def _refuse_too_long(texts: Sequence[str], fix: str) -> None:
+    for text in texts:
         if len(text) > MAX_VALUE:
-            fix = "Split it into several options." if text in alone else "Shorten its prefix."
             raise CannotRun(f"{text} is longer than the {MAX_VALUE} characters of a tag. {fix}")
-    packed = _pack(items) if items or not alone else []
-    return {numbered_tag(kind, n): value for n, value in enumerate([*packed, *alone], 1)}
 
 
 def still_said(key: str, value: str, now: SourceWishes) -> bool:
@@ -48,13 +71,14 @@ def still_said(key: str, value: str, now: SourceWishes) -> bool:
 
 
 def _requests(read: SourceWishes) -> set[object]:
-    plain = {(Conditions(), wish.entry, "", "") for wish in read.wishes.values()}
-    ruled = {
-        (rule.conditions, item.entry, item.name_fact, item.value_fact)
-        for rule in read.ruleset.variable
-        for item in rule.items
-    }
-    return {*plain, *ruled}
+    """Put plain items, references and conditional items in one form, so that they can be compared."""
+    requests: set[object] = set()
+    for wish in read.wishes.values():
+        requests.add((Conditions(), wish.entry, "", ""))
+    for rule in read.ruleset.variable:
+        for item in rule.items:
+            requests.add((rule.conditions, item.entry, item.name_fact, item.value_fact))
+    return requests
 
 
 def _read_options(kind: str, values: Sequence[str], allowed: Set[str]) -> SourceWishes:
@@ -76,20 +100,32 @@ def _needs_own_tag(kind: str, value: str, allowed: Set[str]) -> bool:
             f"{_flag(kind)} {value!a} is a condition with nothing to limit. Put the condition and its "
             f"{kind} in one {_flag(kind)}, in quotes and with a space between them."
         )
-    return any(rule.conditions or re.search(r"[\s,;]", item.text) for rule in rules for item in rule.items)
+    for rule in rules:
+        has_separator = any(re.search(r"[\s,;]", item.text) for item in rule.items)
+        if rule.conditions or has_separator:
+            return True
+    return False
 
 
 def _spell(kind: str, wish: Wish) -> str:
+    text = str(wish.entry)
     if kind != "roles":
-        return str(wish.entry)
-    return str(wish.entry).removeprefix(ROLE_PREFIX).removesuffix("=" if wish.any_value else "")
+        return text
+    role = text.removeprefix(ROLE_PREFIX)
+    if wish.any_value:
+        return role.removesuffix("=")
+    return role
 
 
 def _pack(items: Sequence[str]) -> list[str]:
+    """Fill each tag's value before starting the next. No items give one empty value."""
     values = [""]
     for item in items:
         joined = f"{values[-1]} {item}".lstrip()
-        values[-1:] = [joined] if len(joined) <= MAX_VALUE else [values[-1], item]
+        if len(joined) <= MAX_VALUE:
+            values[-1] = joined
+        else:
+            values.append(item)
     return values
 
 

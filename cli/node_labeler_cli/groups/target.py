@@ -1,70 +1,74 @@
-"""The group that `enroll` or `unenroll` was given, and the installation that it belongs to."""
+"""Find the groups that a command was given, and the installation that they belong to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
 
-from node_labeler.aws.calls import CONFIG
-from node_labeler.aws.fleet import Fleet
-from node_labeler.aws.hooks import Hooks
-from node_labeler.settings import Settings
 from node_labeler.tags.clusters import clusters_named_by
-from node_labeler.timing import system_clock
 from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.options import Where
 from node_labeler_cli.render.output import warn
-from node_labeler_cli.session.account import Account, Stack
 from node_labeler_cli.session.groups import GroupRecord, find_group
+from node_labeler_cli.session.session import Session
+
+_LIKELY_TYPO = 0.75
+"""A name that is at least this similar to an EKS cluster's is taken for a typo."""
 
 
-@dataclass(frozen=True)
-class Target:
-    account: Account
-    group: GroupRecord
-    settings: Settings
-    stack: Stack | None
-    hooks: Hooks
+def find_targets(session: Session, names: Sequence[str]) -> tuple[Session, list[GroupRecord]]:
+    """Return the session of the groups' one cluster, and each group once, however often it is named."""
+    sessions: dict[str | None, Session] = {None: session}
+    groups = {}
+    by_cluster = {}
+    for name in names:
+        group = find_group(session.account, name, session.where.cluster)
+        implied = _implied_cluster(session, group)
+        if implied and implied not in sessions:
+            sessions[implied] = session.for_cluster(implied)
+        its_session = sessions[implied]
+        _refuse_mistyped_cluster(its_session, group)
+        _refuse_another_clusters_group(its_session, group)
+        groups[group.name] = group
+        by_cluster[its_session.settings.cluster_name] = its_session
 
-    @cached_property
-    def fleet(self) -> Fleet:
-        session = self.account.session
-        return Fleet(session, session.client("autoscaling", config=CONFIG))
-
-
-def find_targets(where: Where, names: Sequence[str]) -> list[Target]:
-    """Find each group once, however often it is named. All must belong to one cluster."""
-    account = Account(where)
-    found = [_find(account, name) for name in names]
-    if len(clusters := sorted({target.settings.cluster_name for target in found})) > 1:
-        raise CannotRun(
-            f"These groups are in {' and '.join(clusters)}. Enrol one cluster's groups at a time."
-        )
-    return list({target.group.name: target for target in found}.values())
+    if len(by_cluster) > 1:
+        clusters = " and ".join(sorted(by_cluster))
+        raise CannotRun(f"These groups are in {clusters}. Enrol one cluster's groups at a time.")
+    (only_session,) = by_cluster.values()
+    return only_session, list(groups.values())
 
 
-def find_target(where: Where, name: str) -> Target:
-    return _find(Account(where), name)
-
-
-def _find(account: Account, name: str) -> Target:
-    where = account.where
-    group = find_group(account, name, where.cluster)
+def _implied_cluster(session: Session, group: GroupRecord) -> str | None:
+    """Return the one cluster that the group's tags name, unless the operator has named one."""
+    if session.where.cluster or session.where.stack:
+        return None
     named = clusters_named_by(group.tags)
-    implied = next(iter(named)) if len(named) == 1 and not where.stack else None
-    settings, stack = account.installation(where.cluster or implied)
-    cluster = settings.cluster_name
-    unconfirmed = stack is None and cluster not in named and not account.eks_cluster(cluster)
+    if len(named) != 1:
+        return None
+    return next(iter(named))
+
+
+def _refuse_mistyped_cluster(session: Session, group: GroupRecord) -> None:
+    account = session.account
+    cluster = session.settings.cluster_name
+    if session.stack or cluster in clusters_named_by(group.tags) or account.eks_cluster(cluster):
+        return
     # It may be a cluster off EKS, which nothing here can confirm. Only a likely typo is refused.
-    if unconfirmed and get_close_matches(
-        cluster, account.collect("eks:ListClusters", "clusters"), cutoff=0.75
-    ):
+    known = account.collect("eks:ListClusters", "clusters")
+    if get_close_matches(cluster, known, cutoff=_LIKELY_TYPO):
         raise account.no_such_cluster(cluster)
-    if named and cluster not in named:
-        elsewhere = f"The tags of {group.name} put it in {' and '.join(sorted(named))}, not {cluster}."
-        # Off EKS, the stack's name for a cluster need not be the one on its tags.
-        if not settings.off_eks or any(map(account.eks_cluster, named)) or group.node_group:
-            raise CannotRun(f"{elsewhere} Check --cluster.")
-        warn(f"{elsewhere} If that is another cluster, a hook would hold its launches.")
-    hooks = Hooks(account.session.client("autoscaling", config=CONFIG), settings.hook_name, system_clock)
-    return Target(account, group, settings, stack, hooks)
+
+
+def _refuse_another_clusters_group(session: Session, group: GroupRecord) -> None:
+    cluster = session.settings.cluster_name
+    named = clusters_named_by(group.tags)
+    if not named or cluster in named:
+        return
+    elsewhere = f"The tags of {group.name} put it in {' and '.join(sorted(named))}, not {cluster}."
+    # Off EKS, the stack's name for a cluster need not be the one on its tags.
+    may_be_an_alias = (
+        session.settings.off_eks
+        and not group.node_group
+        and not any(session.account.eks_cluster(name) for name in named)
+    )
+    if not may_be_an_alias:
+        raise CannotRun(f"{elsewhere} Check --cluster.")
+    warn(f"{elsewhere} If that is another cluster, a hook would hold its launches.")

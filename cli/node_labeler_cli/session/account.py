@@ -123,6 +123,7 @@ class Account:
         self.terraform_denied = False
         """Whether a Terraform installation may exist that could not be looked for."""
         self._clients: dict[str, Any] = {}
+        self._eks_clusters: dict[str, Any] = {}
         self._warned: set[str] = set()
 
     def ask(self, action: str, **arguments: object) -> Any:
@@ -152,8 +153,11 @@ class Account:
         )
 
     def eks_cluster(self, name: str) -> Any:
-        reply = self.find("eks:DescribeCluster", name=name)
-        return reply and reply["cluster"]
+        """Describe the EKS cluster, once, or return None if there is none."""
+        if name not in self._eks_clusters:
+            reply = self.find("eks:DescribeCluster", name=name)
+            self._eks_clusters[name] = reply["cluster"] if reply else None
+        return self._eks_clusters[name]
 
     def no_such_cluster(self, name: str, hint: str = "") -> CannotRun:
         near = suggest(name, self.collect("eks:ListClusters", "clusters"))

@@ -98,10 +98,12 @@ def connect(account: Account, settings: Settings) -> Labeler:
     if not settings.off_eks:
         settings = _locate(account, settings, local)
 
+    access: LocalAccess | _StoredAccess | None = local
     if local is None and settings.kubeconfig_secret:
-        stored = _StoredAccess(account.session, settings.kubeconfig_secret, system_clock)
-        return Labeler(settings, account.session, system_clock, stored)
-    return Labeler(settings, account.session, system_clock, local)
+        access = _StoredAccess(account.session, settings.kubeconfig_secret, system_clock)
+    labeler = Labeler(settings, account.session, system_clock, access)
+    labeler.fleet.keep_descriptions = True
+    return labeler
 
 
 def _locate(account: Account, settings: Settings, local: LocalAccess | None) -> Settings:

@@ -191,6 +191,8 @@ class Group:
     members: Mapping[str, str] = field(default_factory=dict)
     """The lifecycle state of each instance. This is empty unless the read asked for the members."""
     has_warm_pool: bool = False
+    description: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
+    """All that Auto Scaling said of the group. Only the commands keep it, and no decision reads it."""
 
 
 @dataclass(frozen=True, slots=True)

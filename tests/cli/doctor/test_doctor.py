@@ -9,7 +9,7 @@ import pytest
 
 from node_labeler.own_keys import PAUSE
 from node_labeler_cli.assets import ROOT
-from node_labeler_cli.commands.doctor import CHECKS
+from node_labeler_cli.doctor.checklist import CHECKS
 from node_labeler_cli.sandbox import faults
 from node_labeler_cli.sandbox.account import FUNCTION_KEY
 from node_labeler_cli.sandbox.cluster import GATE_TAINT
@@ -413,3 +413,30 @@ def test_rights_that_the_release_did_not_need_only_warn(sandbox, cli, diagnose):
     }
     run = cli("plan")
     assert (run.code, "Allow cloudwatch:DescribeAlarms" in run.err) == (0, True)
+
+
+def test_doctor_reads_the_nodes_the_groups_and_the_clusters_tags_once(sandbox, cluster, cli, stack):
+    # The probe is left out, since the function's own calls would be counted with the command's.
+    sandbox.aws.intercept("lambda:Invoke*", faults.aws_error("AccessDeniedException", status=403))
+    sandbox.tag_cluster({"node-labeler:roles:all": "worker"})
+    sandbox.group("empty", {"k8s.io/cluster-autoscaler/sandbox": "owned"}, roles="batch")
+    sandbox.aws.calls.clear()
+    cli("plan")
+    # One read of the cluster describes it for its address as well as for its tags.
+    in_one_read = sandbox.aws.count("eks:DescribeCluster")
+
+    cluster.clear_audit()
+    sandbox.aws.calls.clear()
+    run = cli("doctor")
+    assert "the Nodes of empty get" in run.text
+    assert "node-role.kubernetes.io/worker" in run.text
+    assert cluster.operator_audit().count("list nodes") == 1
+    assert sandbox.aws.count("autoscaling:DescribeAutoScalingGroups") == 1
+    assert sandbox.aws.count("eks:DescribeCluster") == in_one_read
+
+
+def test_a_group_that_scales_from_zero_is_checked_off_eks_too(sandbox, cli):
+    sandbox.deploy(**sandbox.off_eks())
+    sandbox.aws.intercept("lambda:Invoke*", faults.aws_error("AccessDeniedException", status=403))
+    sandbox.group("empty", {"k8s.io/cluster-autoscaler/sandbox": "owned"}, roles="batch")
+    assert "the Nodes of empty get node-role.kubernetes.io/batch" in cli("doctor").text

@@ -13,11 +13,12 @@ from node_labeler.settings import Settings
 from node_labeler.tags.keys import is_ours
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups.advice import node_group_advice
-from node_labeler_cli.groups.edit import plan_enrolment, plan_unenrolment
+from node_labeler_cli.groups.enrolment import plan_enrolment
 from node_labeler_cli.groups.hook_choice import choose_hook
 from node_labeler_cli.groups.spelling import read_tags
+from node_labeler_cli.groups.unenrolment import plan_unenrolment
 from node_labeler_cli.options import Snippet, Where
-from node_labeler_cli.render.snippets import render, render_all
+from node_labeler_cli.render.snippets.formats import render, render_all
 from node_labeler_cli.session.groups import GroupRecord
 from spellings import CA
 
@@ -30,12 +31,16 @@ def group(tags, name="web"):
     return GroupRecord({"AutoScalingGroupName": name, "Tags": listed, **size})
 
 
+def planned(group, asked):
+    return plan_enrolment(group, asked, set(), autoscaler_tags=True, inherited=[])
+
+
 def after(edit):
     return {key: value for key, value in (edit.group.tags | edit.tags).items() if key not in edit.removed}
 
 
 def enrolled(tags, *, copies=True, **asked):
-    return after(plan_enrolment(group(tags), asked, set(), autoscaler_tags=copies))
+    return after(plan_enrolment(group(tags), asked, set(), autoscaler_tags=copies, inherited=[]))
 
 
 def unenrolled(tags):
@@ -130,12 +135,12 @@ def test_a_hook_abandons_only_if_it_did_or_is_asked_to(old, asked, answered, in_
 @pytest.mark.parametrize("kind", [kind for kind in Snippet if kind is not Snippet.JSON])
 @pytest.mark.parametrize("tags", [{}, {"eks:nodegroup-name": "web"}])
 def test_with_no_hook_no_format_mentions_one(kind, tags):
-    printed = render(plan_enrolment(group(tags), {"roles": ["a"]}, set()), kind, WHERE, "prod", "r")
+    printed = render(planned(group(tags), {"roles": ["a"]}), kind, WHERE, "prod", "r")
     assert ("node-labeler:roles" in printed, "hook" in printed.lower()) == (True, False)
 
 
 def test_several_groups_get_their_own_resources_and_documents():
-    edits = [plan_enrolment(group({}, name), {"roles": ["a"]}, set()) for name in ("a-b", "a_b")]
+    edits = [planned(group({}, name), {"roles": ["a"]}) for name in ("a-b", "a_b")]
     terraform, capa = (
         render_all(edits, [k, k], WHERE, "prod", "r") for k in (Snippet.TERRAFORM, Snippet.CAPA)
     )
@@ -196,13 +201,13 @@ def test_a_wrong_reference_or_condition_is_refused(roles, problem):
     ],
 )
 def test_a_tag_is_said_to_be_replaced_only_if_something_in_it_goes(old, new, warned):
-    edit = plan_enrolment(group({"node-labeler:roles": old}), {"roles": new}, set())
+    edit = planned(group({"node-labeler:roles": old}), {"roles": new})
     assert any("replaces the tag" in warning for warning in edit.warnings) == warned
 
 
 def test_a_node_groups_own_tags_are_advised_only_where_they_would_work():
     def advice(tags, role="a", **variables):
-        edit = plan_enrolment(group(tags), {"roles": [role]}, set())
+        edit = planned(group(tags), {"roles": [role]})
         return node_group_advice(edit, Settings.read({"CLUSTER_NAME": "prod", **variables}))
 
     managed = {"eks:nodegroup-name": "web"}

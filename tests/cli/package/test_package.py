@@ -52,7 +52,7 @@ def builds(monkeypatch):
         made.append(folder)
         (folder / "module.py").write_text(f"build = {len(made)}")
 
-    monkeypatch.setattr("node_labeler_cli.commands.package.build_layer", build)
+    monkeypatch.setattr("node_labeler_cli.package.build.build_layer", build)
     return made
 
 
@@ -109,7 +109,7 @@ def test_a_link_is_kept(builds, tmp_path):
 
 def test_a_file_that_appears_during_the_build_is_kept(monkeypatch, tmp_path):
     mine = tmp_path / "sweep.zip"
-    monkeypatch.setattr("node_labeler_cli.commands.package.build_layer", lambda _: mine.write_text("mine"))
+    monkeypatch.setattr("node_labeler_cli.package.build.build_layer", lambda _: mine.write_text("mine"))
     assert (package(tmp_path).exit_code, files(tmp_path)) == (2, {"sweep.zip": b"mine"})
 
 

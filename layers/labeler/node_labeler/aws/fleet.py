@@ -37,6 +37,8 @@ class Fleet:
         """
         self._ec2 = session.client("ec2", config=CONFIG)
         self._autoscaling = autoscaling
+        self.keep_descriptions = False
+        """Whether each group keeps all that Auto Scaling said of it, for which a function has no use."""
         # EKS Auto Mode's instances are hidden without this.
         self._show_managed = {"IncludeManagedResources": True}
         trim_replies(self._ec2, all_addresses=all_addresses)
@@ -147,6 +149,7 @@ class Fleet:
                     tags={tag["Key"]: tag.get("Value", "") for tag in raw.get("Tags", [])},
                     members={each["InstanceId"]: each["LifecycleState"] for each in raw.get("Instances", [])},
                     has_warm_pool="WarmPoolConfiguration" in raw,
+                    description=raw if self.keep_descriptions else {},
                 )
 
 

@@ -2,9 +2,10 @@
 
 import pytest
 
-from node_labeler_cli.groups.preview import preview_losses
 from node_labeler_cli.options import Where
-from node_labeler_cli.preview.edits import TagEdit
+from node_labeler_cli.preview.build import build_preview
+from node_labeler_cli.preview.edits import TagEdit, propose_for_groups
+from node_labeler_cli.preview.selection import Selection
 from node_labeler_cli.preview.workloads.find import find_workloads
 from node_labeler_cli.sandbox import faults
 from node_labeler_cli.sandbox.cluster import PODS
@@ -137,7 +138,10 @@ def test_a_node_that_the_plan_does_not_show_is_counted_as_it_will_be(cluster, cl
 def test_the_causes_are_the_keys_that_the_pod_minds(cluster, serving):
     cluster.create_pod("trainer", nodeName=serving[0].node_name, **ON_GPU)
     edit = TagEdit({"node-labeler:roles": "batch", "node-labeler:taints": "new=1:NoSchedule"}, ())
-    (trainer,) = preview_losses(WHERE, {"gpu": edit}).workloads
+    session = Session(WHERE)
+    reading = session.read(Selection(groups=["gpu"]))
+    preview = build_preview(reading, propose_for_groups({"gpu": edit}, reading), session.details)
+    (trainer,) = preview.losses.workloads
     assert list(map(str, trainer.causes)) == ["new=1:NoSchedule", f"{ROLE}="]
 
 

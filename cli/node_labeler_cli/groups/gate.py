@@ -1,0 +1,14 @@
+"""Find where a group still registers its Nodes with the gate."""
+
+from node_labeler_cli.check.findings import check_content
+from node_labeler_cli.session.account import Account
+from node_labeler_cli.session.groups import GroupRecord, user_data
+
+
+def places_with_gate(account: Account, group: GroupRecord) -> list[str]:
+    """Name the launch templates and launch configurations whose user data registers the gate."""
+    places = []
+    for place, content in user_data(account, group):
+        if check_content(content).has_gate:
+            places.append(place)
+    return places

@@ -1,0 +1,25 @@
+"""Decide which tags unenrolling removes from a group, and which it puts back. No I/O."""
+
+from collections.abc import Set
+
+from node_labeler.tags.keys import is_ours
+from node_labeler_cli.groups.copies import template_tags
+from node_labeler_cli.groups.edit import GroupEdit
+from node_labeler_cli.groups.kept import record_keys
+from node_labeler_cli.session.groups import GroupRecord
+
+
+def plan_unenrolment(group: GroupRecord, allowed: Set[str]) -> GroupEdit:
+    """Remove our tags and the node-template tags that `enroll` added, and put back what it overwrote."""
+    found = template_tags(group, allowed)
+    ours = {key for key in group.tags if is_ours(key)}
+    added_copies = {key for key in found.written if key not in found.theirs}
+    # The record goes last. Without it, a second attempt would take the group's own tags for ours.
+    removed = [*sorted(ours | added_copies), *record_keys(group.tags)]
+    return GroupEdit(
+        group=group, tags=found.overwritten, removed=removed, propagated=found.propagated_by(group)
+    )
+
+
+def keep_every_tag(group: GroupRecord) -> GroupEdit:
+    return GroupEdit(group=group, tags={}, removed=[], propagated=set())

@@ -1,0 +1,59 @@
+"""What `enroll` tells the operator."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from node_labeler.settings import Settings
+from node_labeler_cli.groups.advice import new_hook_notice, node_group_advice
+from node_labeler_cli.groups.edit import GroupEdit
+from node_labeler_cli.groups.shell import apply_command
+from node_labeler_cli.groups.signs import owning_tool
+from node_labeler_cli.options import Snippet, Where
+from node_labeler_cli.render.output import console, count, line, note, prose, warn
+
+
+def show_cautions(
+    edit: GroupEdit, settings: Settings, *, writing: bool, format_given: bool, name_the_group: bool
+) -> None:
+    prefix = f"{edit.group.name}: " if name_the_group else ""
+    notice = new_hook_notice(edit)
+    if notice:
+        note(prefix + notice)
+    for warning in edit.warnings:
+        warn(prefix + warning)
+
+    tool = owning_tool(edit.group)
+    has_owner = tool is not Snippet.AWS_CLI
+    if has_owner and writing:
+        warn(
+            f"{prefix}{tool} manages this group, and may undo this. "
+            "Run without --apply to print the configuration for that tool."
+        )
+    elif has_owner and not format_given:
+        note(f"{prefix}The group's tags point to {tool}, which would undo an edit made outside that tool.")
+
+    advice = node_group_advice(edit, settings)
+    if advice:
+        note(advice)
+
+
+def show_enrolled(edit: GroupEdit) -> None:
+    tags = count(len(edit.tags), "tag")
+    prose(console(), f"Enrolled {edit.group.name}: {tags} and {_hook_after(edit)}.", "green")
+
+
+def show_how_to_approve(out: Console, edits: Sequence[GroupEdit], where: Where, cluster: str) -> None:
+    prose(out, "The loss waits for approval. To finish, run this. It shows each loss, and asks:")
+    for edit in edits:
+        out.print(line(f"  {apply_command(where, cluster, edit.group.name)}"))
+
+
+def _hook_after(edit: GroupEdit) -> str:
+    hook = edit.hook or edit.old_hook
+    if hook is None:
+        return "no hook"
+    described = f"the hook {hook.name} ({hook.default_result})"
+    if edit.hook_to_write:
+        return described
+    return f"{described}, which it already had"
