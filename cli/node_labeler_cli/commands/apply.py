@@ -42,11 +42,11 @@ def apply(
     """
     # These are imported only now, so that --help loads neither boto3 nor kubernetes.
     from node_labeler_cli.errors import CannotRun
+    from node_labeler_cli.output import console, note, print_json
     from node_labeler_cli.preview.build import build_preview
     from node_labeler_cli.preview.recheck import leave_out, rows_beyond
     from node_labeler_cli.preview.selection import Selection
     from node_labeler_cli.render.json import apply_json
-    from node_labeler_cli.render.output import console, note, print_json
     from node_labeler_cli.render.text import show_applied, show_pending
     from node_labeler_cli.render.text_rows import count_rows, show_problems
     from node_labeler_cli.session.writing import WritingSession

@@ -46,8 +46,8 @@ def manifests(
       node-labeler manifests --gate 'eks.amazonaws.com/nodegroup in (gpu,batch)'
     """
     # These are imported only now, so that --help stays quick.
+    from node_labeler_cli.output import print_json
     from node_labeler_cli.package.manifests import functions_rbac, gate_policy, reader_rbac
-    from node_labeler_cli.render.output import print_json
     from node_labeler_cli.render.quoting import to_yaml
 
     with plain_errors():

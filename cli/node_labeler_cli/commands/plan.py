@@ -77,12 +77,12 @@ def plan(
     """
     # These are imported only now, so that --help loads neither boto3 nor kubernetes.
     from node_labeler_cli.errors import CannotRun
+    from node_labeler_cli.output import console, print_json
     from node_labeler_cli.preview.build import build_preview
     from node_labeler_cli.preview.edits import parse_edit
     from node_labeler_cli.preview.selection import Selection
     from node_labeler_cli.render.json import plan_json
     from node_labeler_cli.render.markdown import comment
-    from node_labeler_cli.render.output import console, print_json
     from node_labeler_cli.render.text import show_plan
     from node_labeler_cli.session.plan_file import read_plan
     from node_labeler_cli.session.proposals import proposal_of_edit, proposal_of_plan

@@ -16,7 +16,7 @@ from node_labeler_cli.groups.inherited import Inheritance
 from node_labeler_cli.groups.kept import record_keys
 from node_labeler_cli.groups.signs import has_discovery_tag
 from node_labeler_cli.session.account import NO_DEADLINE, is_denial
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 ENABLED_TAG = "k8s.io/cluster-autoscaler/enabled"
 
@@ -37,7 +37,7 @@ def autoscaler(patient: Patient) -> Iterator[Problem]:
         yield from _check_group(patient, group, node_group, inheritance.of(group), from_zero=from_zero)
 
 
-def _scales_from_zero(patient: Patient, group: GroupRecord) -> bool:
+def _scales_from_zero(patient: Patient, group: GroupDetails) -> bool:
     tags = group.tags
     if tags.get(ENABLED_TAG) == "false" or group.raw["MinSize"] != 0:
         return False
@@ -48,7 +48,7 @@ def _scales_from_zero(patient: Patient, group: GroupRecord) -> bool:
 
 def _check_group(
     patient: Patient,
-    group: GroupRecord,
+    group: GroupDetails,
     node_group: NodeGroup,
     inherited: Sequence[SourceTags],
     *,
@@ -82,7 +82,7 @@ def _check_group(
 
 
 def _left_over_copies(
-    patient: Patient, group: GroupRecord, copies: Copies, *, from_zero: bool
+    patient: Patient, group: GroupDetails, copies: Copies, *, from_zero: bool
 ) -> Iterator[Problem]:
     present = template_tags(group, patient.settings.allow_protected).written
     left_over = sorted(present - copies.written.keys())
@@ -102,7 +102,7 @@ def _left_over_copies(
 
 
 def _missing_copies(
-    patient: Patient, group: GroupRecord, node_group: NodeGroup, copies: Copies
+    patient: Patient, group: GroupDetails, node_group: NodeGroup, copies: Copies
 ) -> Iterator[Problem]:
     unknown = {}
     for key, entry in copies.lacking.items():
@@ -125,7 +125,7 @@ def _missing_copies(
         yield Problem(_blind_to(group, unknown, by_hand), fix, serious=False)
 
 
-def _blind_to(group: GroupRecord, unknown: Mapping[str, Entry], keys: Set[str]) -> str:
+def _blind_to(group: GroupDetails, unknown: Mapping[str, Entry], keys: Set[str]) -> str:
     entries = ", ".join(str(unknown[key]) for key in sorted(keys))
     return (
         f"Cluster Autoscaler cannot know that the Nodes of {group.name} get {entries}, "
@@ -133,7 +133,7 @@ def _blind_to(group: GroupRecord, unknown: Mapping[str, Entry], keys: Set[str]) 
     )
 
 
-def _enrol_again(patient: Patient, group: GroupRecord, *, autoscaler_tags: bool) -> str:
+def _enrol_again(patient: Patient, group: GroupDetails, *, autoscaler_tags: bool) -> str:
     """Give the command that mends the copies, and adds no hook to a group that has none."""
     flags = []
     if not patient.inventory.labeler.hooks.ours(group.name, NO_DEADLINE):

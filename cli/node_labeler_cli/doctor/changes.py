@@ -7,7 +7,7 @@ from node_labeler.flow.sweep.totals import blocked_nodes
 from node_labeler.own_keys import PAUSE, is_paused
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.doctor.problems import Problem
-from node_labeler_cli.render.text_rows import alike_messages, subject_of
+from node_labeler_cli.preview.alike import alike_messages, subject_of
 
 
 def brake(patient: Patient) -> Iterator[Problem]:

@@ -10,9 +10,9 @@ from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.doctor.access import probe
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.doctor.problems import Problem, Remark, Skip, skip_if_denied
+from node_labeler_cli.preview.alike import alike_messages, subject_of
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.stranded import stranded_nodes, way_out
-from node_labeler_cli.render.text_rows import alike_messages, subject_of
 from node_labeler_cli.session.groups import user_data
 
 SLOW = timedelta(minutes=5)

@@ -14,7 +14,7 @@ from node_labeler_cli.preview.reading import Reading
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.selection import Selection
 from node_labeler_cli.session.account import Stack, is_denial
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 from node_labeler_cli.session.inventory import Inventory
 from node_labeler_cli.session.session import Session
 
@@ -66,9 +66,9 @@ class Patient:
                 raise Skip("only an operator may invoke the function") from None
             raise
 
-    def group(self, name: str) -> GroupRecord:
+    def group(self, name: str) -> GroupDetails:
         """Return the group as it was listed when the cluster was read."""
-        return GroupRecord(self.reading.snapshot.groups[name].description)
+        return GroupDetails(self.reading.snapshot.groups[name].description)
 
     def enroll_command(self, group: str, *flags: str) -> str:
         return enroll_command(self.account.where, self.settings.cluster_name, group, *flags)

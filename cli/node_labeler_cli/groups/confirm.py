@@ -7,11 +7,11 @@ from node_labeler.reasons import Failure
 from node_labeler.tags.keys import is_ours
 from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.groups.edit import GroupEdit
+from node_labeler_cli.output import warn
 from node_labeler_cli.preview.build import build_preview
 from node_labeler_cli.preview.edits import TagEdit, propose_for_groups
 from node_labeler_cli.preview.losses import Losses
 from node_labeler_cli.preview.selection import Selection
-from node_labeler_cli.render.output import warn
 from node_labeler_cli.session.account import Account
 from node_labeler_cli.session.groups import find_group
 from node_labeler_cli.session.session import Session

@@ -13,7 +13,7 @@ from node_labeler_cli.groups.foresight import Foresight, SourceTags, foresee
 from node_labeler_cli.groups.kept import TemplateTags, can_record, read_record
 from node_labeler_cli.groups.spelling import read_tags
 from node_labeler_cli.preview.tag_limits import MAX_KEY
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 WOULD_OUTLIVE = (
     f"{AUTOSCALER_TAG} is on, so a node-template tag gives Nodes its key even after the tag that it copies "
@@ -38,7 +38,7 @@ class Copies:
 
 
 def plan_copies(
-    group: GroupRecord,
+    group: GroupDetails,
     tags: Mapping[str, str],
     inherited: Sequence[SourceTags],
     allowed: Set[str],
@@ -96,7 +96,7 @@ def _plan_copy(
         copies.written[key] = value
 
 
-def template_tags(group: GroupRecord, allowed: Set[str]) -> TemplateTags:
+def template_tags(group: GroupDetails, allowed: Set[str]) -> TemplateTags:
     tags = group.tags
     return read_record(tags, exact_copies(tags, tags, allowed))
 

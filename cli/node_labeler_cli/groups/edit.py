@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from node_labeler.model import Hook
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 
 @dataclass(frozen=True, kw_only=True)
 class GroupEdit:
-    group: GroupRecord
+    group: GroupDetails
     """The group as it is before the edit."""
     tags: Mapping[str, str]
     """The tags to set, in the order in which they must be written."""

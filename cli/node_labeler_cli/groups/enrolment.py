@@ -12,13 +12,13 @@ from node_labeler_cli.groups.kept import record_keys, spell_record
 from node_labeler_cli.groups.signs import is_control_plane
 from node_labeler_cli.groups.spelling import read_tags, spell_tags, still_said
 from node_labeler_cli.preview.tag_limits import MAX_TAGS
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 NEARLY_FULL = MAX_TAGS - 5
 
 
 def plan_enrolment(
-    group: GroupRecord,
+    group: GroupDetails,
     asked: Mapping[str, Sequence[str]],
     allowed: Set[str],
     *,
@@ -55,7 +55,7 @@ def plan_enrolment(
     return replace(edit, warnings=warnings + _group_warnings(edit))
 
 
-def _replaced_keys(group: GroupRecord, asked: Mapping[str, Sequence[str]]) -> set[str]:
+def _replaced_keys(group: GroupDetails, asked: Mapping[str, Sequence[str]]) -> set[str]:
     """Return the keys of the group's tags that are of a kind that was asked for."""
     replaced = set()
     for key in group.tags:
@@ -68,7 +68,7 @@ def _replaced_keys(group: GroupRecord, asked: Mapping[str, Sequence[str]]) -> se
 
 
 def _our_tags(
-    group: GroupRecord, asked: Mapping[str, Sequence[str]], replaced: Set[str], allowed: Set[str]
+    group: GroupDetails, asked: Mapping[str, Sequence[str]], replaced: Set[str], allowed: Set[str]
 ) -> dict[str, str]:
     """Return every node-labeler: tag that the group will have."""
     tags: dict[str, str] = {}

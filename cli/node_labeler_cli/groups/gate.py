@@ -2,10 +2,10 @@
 
 from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.session.account import Account
-from node_labeler_cli.session.groups import GroupRecord, user_data
+from node_labeler_cli.session.groups import GroupDetails, user_data
 
 
-def places_with_gate(account: Account, group: GroupRecord) -> list[str]:
+def places_with_gate(account: Account, group: GroupDetails) -> list[str]:
     """Name the launch templates and launch configurations whose user data registers the gate."""
     places = []
     for place, content in user_data(account, group):

@@ -10,7 +10,7 @@ from node_labeler.tags.clusters import node_group_named_by
 from node_labeler.timing import system_clock
 from node_labeler_cli.groups.foresight import SourceTags
 from node_labeler_cli.session.account import NO_DEADLINE, Account
-from node_labeler_cli.session.groups import GroupRecord, launch_tags
+from node_labeler_cli.session.groups import GroupDetails, launch_tags
 
 
 def read_cluster_tags(account: Account, settings: Settings) -> Mapping[str, str] | Failure | None:
@@ -35,7 +35,7 @@ class Inheritance:
         self._settings = settings
         self._cluster_tags = cluster_tags
 
-    def of(self, group: GroupRecord) -> list[SourceTags]:
+    def of(self, group: GroupDetails) -> list[SourceTags]:
         """List the sources, strongest first."""
         settings = self._settings
         sources = []
@@ -48,7 +48,7 @@ class Inheritance:
             sources.append(SourceTags(Owner.CLUSTER, settings.cluster_name, self._cluster_tags))
         return sources
 
-    def _launch_tags(self, group: GroupRecord) -> Mapping[str, str] | Failure:
+    def _launch_tags(self, group: GroupDetails) -> Mapping[str, str] | Failure:
         try:
             return launch_tags(self._account, group)
         except Failure as failure:

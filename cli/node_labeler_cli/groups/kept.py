@@ -19,7 +19,7 @@ from urllib.parse import quote, unquote
 
 from node_labeler.tags.autoscaler import PREFIX
 from node_labeler_cli.preview.tag_limits import MAX_VALUE
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 KEPT_TAG = "node-labeler.kept"
 
@@ -41,7 +41,7 @@ class TemplateTags:
         """Return the group's own tags that `enroll` overwrote, with their earlier values."""
         return {key: value for key, value in self.theirs.items() if key in self.written}
 
-    def propagated_by(self, group: GroupRecord) -> set[str]:
+    def propagated_by(self, group: GroupDetails) -> set[str]:
         """Return the keys of the group's own tags that propagate at launch."""
         keys = set()
         for tag in group.raw.get("Tags", []):

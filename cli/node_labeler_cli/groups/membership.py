@@ -7,12 +7,12 @@ from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Failure
 from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.groups.signs import names_cluster
-from node_labeler_cli.render.output import warn
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.output import warn
+from node_labeler_cli.session.groups import GroupDetails
 from node_labeler_cli.session.session import Session
 
 
-def groups_in_cluster(session: Session, groups: Sequence[GroupRecord]) -> set[str]:
+def groups_in_cluster(session: Session, groups: Sequence[GroupDetails]) -> set[str]:
     """Name the groups that have a tag that names the cluster, or a Node in it.
 
     The cluster is read only if the tags leave a doubt, and one that is down is only a warning.

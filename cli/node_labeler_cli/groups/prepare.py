@@ -11,7 +11,7 @@ from node_labeler_cli.groups.hooks import GroupHooks
 from node_labeler_cli.groups.inherited import Inheritance, read_cluster_tags
 from node_labeler_cli.groups.membership import groups_in_cluster
 from node_labeler_cli.groups.signs import is_control_plane
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 from node_labeler_cli.session.session import Session
 
 _HOOK_STAYS = (
@@ -43,7 +43,7 @@ class EnrolmentRequest:
 
 
 def prepare_enrolments(
-    session: Session, groups: Sequence[GroupRecord], request: EnrolmentRequest
+    session: Session, groups: Sequence[GroupDetails], request: EnrolmentRequest
 ) -> list[GroupEdit]:
     """Raises `CannotRun` if any group's tags would be wrong."""
     account = session.account

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 from node_labeler.tags.clusters import CAPA_PREFIX, clusters_named_by, stack_spelling
 from node_labeler_cli.options import Snippet
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 _CONTROL_PLANE = re.compile(r"(^|[^a-z])(control-?plane|masters?|etcd)([^a-z]|$)")
 _TERRAFORM = re.compile("terraform|opentofu")
 
 
-def owning_tool(group: GroupRecord) -> Snippet:
+def owning_tool(group: GroupDetails) -> Snippet:
     """Name the tool that seems to manage the group. The AWS CLI stands for none."""
     tags = {**group.node_group_tags, **group.tags}
     # eksctl works through CloudFormation, so it must be looked for first.

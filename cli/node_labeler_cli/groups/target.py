@@ -5,15 +5,15 @@ from difflib import get_close_matches
 
 from node_labeler.tags.clusters import clusters_named_by
 from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.render.output import warn
-from node_labeler_cli.session.groups import GroupRecord, find_group
+from node_labeler_cli.output import warn
+from node_labeler_cli.session.groups import GroupDetails, find_group
 from node_labeler_cli.session.session import Session
 
 _LIKELY_TYPO = 0.75
 """A name that is at least this similar to an EKS cluster's is taken for a typo."""
 
 
-def find_targets(session: Session, names: Sequence[str]) -> tuple[Session, list[GroupRecord]]:
+def find_targets(session: Session, names: Sequence[str]) -> tuple[Session, list[GroupDetails]]:
     """Return the session of the groups' one cluster, and each group once, however often it is named."""
     sessions: dict[str | None, Session] = {None: session}
     groups = {}
@@ -36,7 +36,7 @@ def find_targets(session: Session, names: Sequence[str]) -> tuple[Session, list[
     return only_session, list(groups.values())
 
 
-def _implied_cluster(session: Session, group: GroupRecord) -> str | None:
+def _implied_cluster(session: Session, group: GroupDetails) -> str | None:
     """Return the one cluster that the group's tags name, unless the operator has named one."""
     if session.where.cluster or session.where.stack:
         return None
@@ -46,7 +46,7 @@ def _implied_cluster(session: Session, group: GroupRecord) -> str | None:
     return next(iter(named))
 
 
-def _refuse_mistyped_cluster(session: Session, group: GroupRecord) -> None:
+def _refuse_mistyped_cluster(session: Session, group: GroupDetails) -> None:
     account = session.account
     cluster = session.settings.cluster_name
     if session.stack or cluster in clusters_named_by(group.tags) or account.eks_cluster(cluster):
@@ -57,7 +57,7 @@ def _refuse_mistyped_cluster(session: Session, group: GroupRecord) -> None:
         raise account.no_such_cluster(cluster)
 
 
-def _refuse_another_clusters_group(session: Session, group: GroupRecord) -> None:
+def _refuse_another_clusters_group(session: Session, group: GroupDetails) -> None:
     cluster = session.settings.cluster_name
     named = clusters_named_by(group.tags)
     if not named or cluster in named:

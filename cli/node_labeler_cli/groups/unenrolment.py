@@ -6,10 +6,10 @@ from node_labeler.tags.keys import is_ours
 from node_labeler_cli.groups.copies import template_tags
 from node_labeler_cli.groups.edit import GroupEdit
 from node_labeler_cli.groups.kept import record_keys
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 
-def plan_unenrolment(group: GroupRecord, allowed: Set[str]) -> GroupEdit:
+def plan_unenrolment(group: GroupDetails, allowed: Set[str]) -> GroupEdit:
     """Remove our tags and the node-template tags that `enroll` added, and put back what it overwrote."""
     found = template_tags(group, allowed)
     ours = {key for key in group.tags if is_ours(key)}
@@ -21,5 +21,5 @@ def plan_unenrolment(group: GroupRecord, allowed: Set[str]) -> GroupEdit:
     )
 
 
-def keep_every_tag(group: GroupRecord) -> GroupEdit:
+def keep_every_tag(group: GroupDetails) -> GroupEdit:
     return GroupEdit(group=group, tags={}, removed=[], propagated=set())

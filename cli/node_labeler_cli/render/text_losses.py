@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from node_labeler.model import kubelet_may_set
+from node_labeler_cli.output import count, line, prose
 from node_labeler_cli.preview.losses import Losses, LostKey
 from node_labeler_cli.preview.workloads.find import Workload
-from node_labeler_cli.render.output import count, line, prose
 from node_labeler_cli.render.sentences import describe
 
 MOST_ORDINARY = 50

@@ -1,7 +1,6 @@
 """The part of the text that shows the rows: a table of instances, then the changes, then the problems."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -11,9 +10,9 @@ from node_labeler.decide.identity import without_names
 from node_labeler.decide.plan import LONGEST, Change
 from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.reasons import Reason, printable
-from node_labeler.tags.facts import NODE_POOL_TAG
+from node_labeler_cli.output import count, line, prose
+from node_labeler_cli.preview.alike import alike, alike_messages, subject_of, where_they_are
 from node_labeler_cli.preview.rows import Row
-from node_labeler_cli.render.output import count, line, prose
 from node_labeler_cli.render.sentences import sides_of
 from node_labeler_cli.render.text_losses import MOST_ORDINARY
 
@@ -108,35 +107,6 @@ def show_problems(out: Console, rows: Sequence[Row]) -> None:
         prose(out, f"Warning: {warning}", "yellow")
 
 
-def alike(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]]:
-    blocks = defaultdict(list)
-    for row in rows:
-        blocks[key(row)].append(row)
-    return list(blocks.values())
-
-
-def alike_messages(rows: Iterable[Row]) -> list[list[Row]]:
-    return alike(rows, lambda row: (row.outcome.group, without_names(row.explanation)))
-
-
-def subject_of(same: Sequence[Row]) -> str:
-    first = same[0]
-    more = f" and {len(same) - 1:,} more" if len(same) > 1 else ""
-    if all(row.is_host for row in same):
-        return f"{first.outcome.node}{more} outside EC2"
-    return f"{first.instance or first.outcome.node}{more} in {_groups(same)}"
-
-
-def _groups(rows: Sequence[Row]) -> str:
-    names = {row.outcome.group or _node_pool(row) or "no group" for row in rows}
-    return names.pop() if len(names) == 1 else count(len(names), "group")
-
-
-def _node_pool(row: Row) -> str | None:
-    name = row.subject.instance.tags.get(NODE_POOL_TAG) if row.subject else None
-    return name and f"the NodePool {name}"
-
-
 def _show_table(out: Console, rows: Sequence[Row], unfold: bool) -> None:
     blocks = alike(rows, lambda row: (row.outcome.group, row.is_host, _status(row)))
     if len(blocks) > MANY_BLOCKS and not unfold:
@@ -167,7 +137,7 @@ def _show_narrow(out: Console, blocks: list[list[Row]], widths: Sequence[int], u
     for block in blocks:
         shared = _cells(block[0])
         state = f"  {shared.state}  " if block[0].state else "  "
-        out.print(line((shared.reason, _style(block[0])), state, (_groups(block), "bold")))
+        out.print(line((shared.reason, _style(block[0])), state, (where_they_are(block), "bold")))
         for cells in map(_cells, _visible(block, unfold)):
             out.print(line(f"  {_padded([cells.instance], widths)}{cells.node}"))
         _show_folded(out, block, unfold, indent="  ")
@@ -181,7 +151,9 @@ def _visible(block: list[Row], unfold: bool) -> list[Row]:
 
 def _show_folded(out: Console, block: list[Row], unfold: bool, *, indent: str) -> None:
     if folded := len(block) - len(_visible(block, unfold)):
-        out.print(line(indent, (f"... and {folded:,} more in {_groups(block)} (--all lists them)", "dim")))
+        out.print(
+            line(indent, (f"... and {folded:,} more in {where_they_are(block)} (--all lists them)", "dim"))
+        )
 
 
 def _padded(texts: Sequence[str], widths: Sequence[int]) -> str:

@@ -15,7 +15,7 @@ from node_labeler.tags.clusters import stack_spelling
 from node_labeler.timing import Deadline
 from node_labeler_cli.errors import CannotRun, suggest
 from node_labeler_cli.options import Where
-from node_labeler_cli.render.output import warn
+from node_labeler_cli.output import warn
 from node_labeler_cli.session import terraform
 
 NO_DEADLINE = Deadline()

@@ -15,8 +15,11 @@ _DESCRIBE = "autoscaling:DescribeAutoScalingGroups"
 
 
 @dataclass(frozen=True)
-class GroupRecord:
+class GroupDetails:
+    """What only the commands need of a `Group`, such as its launch template and which tags propagate."""
+
     raw: Mapping[str, Any]
+    """The group as Auto Scaling describes it."""
     node_group_tags: Mapping[str, str] = field(default_factory=dict)
     """A managed node group's own tags, which EKS does not copy to its Auto Scaling group."""
 
@@ -33,20 +36,20 @@ class GroupRecord:
         return self.tags.get(NODE_GROUP_TAG)
 
 
-def find_group(account: Account, name: str, cluster: str | None) -> GroupRecord:
+def find_group(account: Account, name: str, cluster: str | None) -> GroupDetails:
     found = account.collect(_DESCRIBE, "AutoScalingGroups", AutoScalingGroupNames=[name]) if name else []
     if not found:
         found = [_by_node_group(account, name, cluster)]
-    record = GroupRecord(found[0])
+    record = GroupDetails(found[0])
     if record.node_group and (owner := record.tags.get("eks:cluster-name")):
         reply = account.find("eks:DescribeNodegroup", clusterName=owner, nodegroupName=record.node_group)
-        return GroupRecord(found[0], reply["nodegroup"].get("tags", {}) if reply else {})
+        return GroupDetails(found[0], reply["nodegroup"].get("tags", {}) if reply else {})
     return record
 
 
-def all_groups(account: Account) -> list[GroupRecord]:
+def all_groups(account: Account) -> list[GroupDetails]:
     """List the region's groups, without their instances or their node groups' tags."""
-    return [*map(GroupRecord, account.collect(_DESCRIBE, "AutoScalingGroups", IncludeInstances=False))]
+    return [*map(GroupDetails, account.collect(_DESCRIBE, "AutoScalingGroups", IncludeInstances=False))]
 
 
 def short_name(tags: Mapping[str, str]) -> str | None:
@@ -77,7 +80,7 @@ def _by_node_group(account: Account, name: str, cluster: str | None) -> Mapping[
     )
 
 
-def user_data(account: Account, group: GroupRecord) -> Iterator[tuple[str, bytes]]:
+def user_data(account: Account, group: GroupDetails) -> Iterator[tuple[str, bytes]]:
     """Yield the location and the content of each piece of user data that the group launches with."""
     for version in _launch_templates(account, group):
         place = f"launch template {version['LaunchTemplateName']}, version {version['VersionNumber']}"
@@ -88,18 +91,18 @@ def user_data(account: Account, group: GroupRecord) -> Iterator[tuple[str, bytes
             yield f"launch configuration {name}", base64.b64decode(each.get("UserData", ""))
 
 
-def launch_tags(account: Account, group: GroupRecord) -> dict[str, str]:
+def launch_tags(account: Account, group: GroupDetails) -> dict[str, str]:
     """Return the tags that the group's main launch template gives to each instance."""
     main = next(_launch_templates(account, group), {})
-    return {
-        tag["Key"]: tag.get("Value", "")
-        for each in main.get("LaunchTemplateData", {}).get("TagSpecifications", [])
-        if each.get("ResourceType") == "instance"
-        for tag in each.get("Tags", [])
-    }
+    tags = {}
+    for specification in main.get("LaunchTemplateData", {}).get("TagSpecifications", []):
+        if specification.get("ResourceType") == "instance":
+            for tag in specification.get("Tags", []):
+                tags[tag["Key"]] = tag.get("Value", "")
+    return tags
 
 
-def _launch_templates(account: Account, group: GroupRecord) -> Iterator[dict[str, Any]]:
+def _launch_templates(account: Account, group: GroupDetails) -> Iterator[dict[str, Any]]:
     mixed = group.raw.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
     specs = [each.get("LaunchTemplateSpecification") for each in (mixed, *mixed.get("Overrides", []))]
     for spec in filter(None, [group.raw.get("LaunchTemplate"), *specs]):

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from node_labeler.settings import stack_name
+from node_labeler_cli.output import note
 from node_labeler_cli.preview.edits import TagEdit, propose
 from node_labeler_cli.preview.overlay import Proposal, Unknown
 from node_labeler_cli.preview.reading import Reading
 from node_labeler_cli.preview.terraform.proposal import propose_plan
 from node_labeler_cli.preview.terraform.resources import ResourceChange
 from node_labeler_cli.preview.terraform.scope import PlanScope
-from node_labeler_cli.render.output import note
 from node_labeler_cli.session.session import Session
 from node_labeler_cli.session.sources import how_to_read
 from node_labeler_cli.session.terraform import launch_function_name, sweep_name

@@ -9,10 +9,10 @@ from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.options import Where
+from node_labeler_cli.output import note, warn
 from node_labeler_cli.preview.model import Alarm
 from node_labeler_cli.preview.reading import Reading
 from node_labeler_cli.preview.selection import Selection
-from node_labeler_cli.render.output import note, warn
 from node_labeler_cli.session.account import Account, Stack
 from node_labeler_cli.session.alarms import firing_alarms
 from node_labeler_cli.session.connect import connect

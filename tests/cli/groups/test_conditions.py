@@ -3,13 +3,13 @@ import pytest
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups.enrolment import plan_enrolment
 from node_labeler_cli.groups.spelling import spell_tags
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 MIXED = "unless:pool=burst team=ml node-role.kubernetes.io/web="
 
 
 def group_with(key, value):
-    return GroupRecord({"AutoScalingGroupName": "web", "Tags": [{"Key": key, "Value": value}]})
+    return GroupDetails({"AutoScalingGroupName": "web", "Tags": [{"Key": key, "Value": value}]})
 
 
 def planned(group, asked):

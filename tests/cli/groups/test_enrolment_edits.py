@@ -19,7 +19,7 @@ from node_labeler_cli.groups.spelling import read_tags
 from node_labeler_cli.groups.unenrolment import plan_unenrolment
 from node_labeler_cli.options import Snippet, Where
 from node_labeler_cli.render.snippets.formats import render, render_all
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 from spellings import CA
 
 WHERE = Where("prod", None, None, None)
@@ -28,7 +28,7 @@ WHERE = Where("prod", None, None, None)
 def group(tags, name="web"):
     listed = [{"Key": key, "Value": value} for key, value in tags.items()]
     size = {"MinSize": 0, "MaxSize": 1, "AvailabilityZones": ["us-east-1a"]}
-    return GroupRecord({"AutoScalingGroupName": name, "Tags": listed, **size})
+    return GroupDetails({"AutoScalingGroupName": name, "Tags": listed, **size})
 
 
 def planned(group, asked):

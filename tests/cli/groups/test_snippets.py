@@ -10,7 +10,7 @@ from node_labeler.model import Hook
 from node_labeler_cli.groups.enrolment import plan_enrolment
 from node_labeler_cli.options import Snippet, Where
 from node_labeler_cli.render.snippets.formats import render
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 MANAGED = [{"Key": "eks:nodegroup-name", "Value": "web"}]
 MIRROR = "k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/web"
@@ -18,7 +18,7 @@ MIRROR = "k8s.io/cluster-autoscaler/node-template/label/node-role.kubernetes.io/
 
 def printed(kind, tags=(), default="CONTINUE"):
     size = {"MinSize": 0, "MaxSize": 1, "AvailabilityZones": ["us-east-1a"]}
-    group = GroupRecord({"AutoScalingGroupName": "web", "Tags": list(tags), **size})
+    group = GroupDetails({"AutoScalingGroupName": "web", "Tags": list(tags), **size})
     edit = plan_enrolment(group, {"roles": ["web"]}, set(), autoscaler_tags=True, inherited=[])
     edit = replace(edit, hook=Hook("ours", LAUNCHING, 900, default))
     return render(edit, kind, Where("prod", None, None, None), "prod", "us-east-1")

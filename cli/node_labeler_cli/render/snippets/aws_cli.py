@@ -9,7 +9,7 @@ from node_labeler_cli.groups.calls import GroupCall
 from node_labeler_cli.groups.hooks import disarm
 from node_labeler_cli.options import Where
 from node_labeler_cli.render.quoting import commented
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 _WAITING_IDS = "Instances[?ends_with(LifecycleState, 'Pending:Wait')].InstanceId"
 
@@ -19,7 +19,7 @@ def by_hand(why: str, to_do: Sequence[GroupCall], where: Where) -> str:
     return commented(why, *calls.script(to_do, where).splitlines())
 
 
-def hook_removal(group: GroupRecord, hook: Hook, where: Where) -> str:
+def hook_removal(group: GroupDetails, hook: Hook, where: Where) -> str:
     """Return a shell script that does the same as `GroupHooks.remove`.
 
     The script finds the waiting instances when it is run, which may be much later.
@@ -45,7 +45,7 @@ done
 """
 
 
-def _list_waiting(group: GroupRecord) -> list[GroupCall]:
+def _list_waiting(group: GroupDetails) -> list[GroupCall]:
     in_group = GroupCall(
         "DescribeAutoScalingGroups",
         {

@@ -5,7 +5,7 @@ from node_labeler_cli.groups.edit import GroupEdit
 from node_labeler_cli.options import Where
 from node_labeler_cli.render.quoting import commented, to_yaml
 from node_labeler_cli.render.snippets.aws_cli import by_hand
-from node_labeler_cli.session.groups import GroupRecord
+from node_labeler_cli.session.groups import GroupDetails
 
 
 def snippet(edit: GroupEdit, where: Where) -> str:
@@ -48,7 +48,7 @@ def _self_managed_group(edit: GroupEdit) -> str:
     return commented(advice) + to_yaml(template)
 
 
-def _required_properties(group: GroupRecord) -> dict[str, object]:
+def _required_properties(group: GroupDetails) -> dict[str, object]:
     """Return what else the resource needs, so that the snippet is a valid template."""
     properties: dict[str, object] = {
         "MinSize": str(group.raw["MinSize"]),
