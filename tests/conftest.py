@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 from botocore.loaders import Loader
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from node_labeler_cli.sandbox import Sandbox, binaries
 from simulation import Simulation
@@ -15,6 +16,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants of whichever modules happen to be loaded. The examples would then
+# depend on the order of the tests, and it has no setting to turn that off.
+mock.patch.object(providers, "_get_local_constants", providers.Constants).start()
 
 
 def pytest_collection_finish():

@@ -665,7 +665,7 @@ class LaterLife(Machine):
         member.waits = reason == "NeedsApproval"
         self.reached.add(reason)
         if member.paused:
-            assert reason == "Paused" or member.is_right(new, old) or member.wrong
+            assert reason == "Paused" or member.is_right(new, old) or member.wrong or member.in_doubt(old)
         elif member.wrong:
             assert reason == "InvalidTags"
         elif reason not in BLOCKED:

@@ -75,6 +75,7 @@ def test_the_sandbox_takes_a_token_for_fifteen_minutes(sandbox):
 def test_a_warm_function_keeps_its_token_and_cluster_until_they_age(sandbox, instance):
     proxy = sandbox.proxy()
     function = sandbox.function("launch")
+    time.sleep(1)  # A read in the event's own second may predate the instance, so it would not be kept.
     function(instance.event)
     next_second()
     function(instance.event)
