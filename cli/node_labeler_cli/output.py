@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import textwrap
+from itertools import islice
 
 from rich.console import Console
 from rich.text import Text
@@ -14,6 +15,7 @@ PROSE_WIDTH = 110
 LONGEST_WORD = 1024
 """No real name is longer than this."""
 
+_PIECES_AT_ONCE = 10_000
 _OURS = "apply|check|doctor|enroll|manifests|package|plan|unenroll"
 _PROGRAM = rf"\b(node-labeler ({_OURS})|aws|kubectl|sam|terraform)"
 _COMMAND = re.compile(rf"""{_PROGRAM} ('[^']*'|"[^"]*"|.)*?(?=[.,;] |$)""")
@@ -59,7 +61,11 @@ def warn(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    """Print it in parts, since the whole text of a large cluster's plan would be the peak of our memory."""
+    pieces = json.JSONEncoder(indent=2).iterencode(value)
+    while part := "".join(islice(pieces, _PIECES_AT_ONCE)):
+        print(part, end="")
+    print()
 
 
 def count(number: int, noun: str) -> str:

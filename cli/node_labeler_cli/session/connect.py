@@ -123,7 +123,10 @@ def _locate(account: Account, settings: Settings, local: LocalAccess | None) -> 
 
 def _only_vpc(account: Account, access: LocalAccess) -> str:
     nodes = Nodes(Api(access)).all(NO_DEADLINE).nodes
-    addresses = sorted({address for node in nodes for address in addresses_to_try(node)})[:FILTER_VALUES]
+    all_addresses: set[str] = set()
+    for node in nodes:
+        all_addresses.update(addresses_to_try(node))
+    addresses = sorted(all_addresses)[:FILTER_VALUES]
     filters = [{"Name": "private-ip-address", "Values": addresses}]
     query = "Reservations[].Instances[].VpcId"
     vpcs = set(account.collect("ec2:DescribeInstances", query, Filters=filters)) if addresses else set()

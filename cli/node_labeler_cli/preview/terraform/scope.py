@@ -86,8 +86,12 @@ class Relevance:
     """Tells the tags that can reach a Node from the rest, which may be secret and are never shown."""
 
     def __init__(self, everywhere: Iterable[Mapping[str, str | None]]) -> None:
-        values = {value for tags in everywhere for key, value in tags.items() if value and is_ours(key)}
-        self._ours = "\n".join(value for value in values if TAG_FACT in value.lower())
+        referring = set()
+        for tags in everywhere:
+            for key, value in tags.items():
+                if value and is_ours(key) and TAG_FACT in value.lower():
+                    referring.add(value)
+        self._ours = "\n".join(referring)
 
     def __call__(self, key: str) -> bool:
         names_pool = pool_facts("", {key: "any"})["pool"]

@@ -67,7 +67,10 @@ class Needs:
 
     @property
     def requirements(self) -> list[Requirement]:
-        return [*self.selector, *(each for term in self.terms or () for each in term)]
+        requirements = list(self.selector)
+        for term in self.terms or ():
+            requirements += term
+        return requirements
 
     def fits(self, node: Node) -> bool:
         """Say whether the scheduler could put the pod on this Node, given room."""
@@ -114,11 +117,12 @@ def ends_daemon(broken: set[Slot]) -> bool:
 
 
 def _term(term: Json) -> tuple[Requirement, ...]:
-    return tuple(
-        Requirement(each["key"], each["operator"], tuple(each.get("values", ())), kind == "matchFields")
-        for kind in ("matchExpressions", "matchFields")
-        for each in term.get(kind, [])
-    )
+    requirements = []
+    for kind in ("matchExpressions", "matchFields"):
+        for each in term.get(kind, []):
+            values = tuple(each.get("values", ()))
+            requirements.append(Requirement(each["key"], each["operator"], values, kind == "matchFields"))
+    return tuple(requirements)
 
 
 def _toleration(raw: Json) -> Toleration:
