@@ -64,7 +64,7 @@ EITHER = requiring(term("a", "In", "1"), term("b", "In", "1"))
     ],
 )
 def test_only_an_added_reason_counts(pod, before, after, keys):
-    assert {key for key, _ in Needs.of(pod).broken_by(before, after)} == set(keys)
+    assert {slot.key for slot in Needs.of(pod).broken_by(before, after)} == set(keys)
 
 
 @pytest.mark.parametrize(
