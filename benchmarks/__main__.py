@@ -15,9 +15,9 @@ from benchmarks.rig import BenchmarkRow, Rig
 from benchmarks.speed import cold_start, late, latency
 from benchmarks.watching import on_time, watch_cost
 from benchmarks.workloads import workloads
-from node_labeler_cli.output import count
 from node_labeler_cli.sandbox import Sandbox
 from node_labeler_cli.sandbox.manners import behave_like_aws
+from node_labeler_cli.terminal import count
 
 
 def gate(rig: Rig) -> list[BenchmarkRow]:

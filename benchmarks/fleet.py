@@ -10,10 +10,10 @@ from statistics import mean, median
 
 from benchmarks.canned import Canned, CannedFleet
 from benchmarks.rig import BenchmarkRow, Rig, approval
-from node_labeler_cli.output import count
 from node_labeler_cli.sandbox import SandboxError
 from node_labeler_cli.sandbox.cluster import NODES, SandboxCluster
 from node_labeler_cli.sandbox.functions import TIMEOUTS
+from node_labeler_cli.terminal import count
 
 SMALL, LARGE = 500, 5000
 MOST_SWEEPS = 15

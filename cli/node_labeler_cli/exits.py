@@ -18,7 +18,7 @@ def plain_errors() -> Iterator[None]:
         raise  # Typer knows how to end for these.
     except Exception as error:  # noqa: BLE001 - whatever we did not foresee is reported as a bug.
         from node_labeler_cli.errors import explain
-        from node_labeler_cli.output import note
+        from node_labeler_cli.terminal import note
 
         message = explain(error)
         note(f"Error: {message or BUG}", "red")

@@ -42,7 +42,6 @@ def apply(
     """
     # These are imported only now, so that --help loads neither boto3 nor kubernetes.
     from node_labeler_cli.errors import CannotRun
-    from node_labeler_cli.output import console, note, print_json
     from node_labeler_cli.preview.build import build_preview
     from node_labeler_cli.preview.recheck import leave_out, rows_beyond
     from node_labeler_cli.preview.selection import Selection
@@ -50,6 +49,7 @@ def apply(
     from node_labeler_cli.render.text import show_applied, show_pending
     from node_labeler_cli.render.text_rows import count_rows, show_problems
     from node_labeler_cli.session.writing import WritingSession
+    from node_labeler_cli.terminal import console, note, print_json
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     selection = Selection(

@@ -28,7 +28,7 @@ def demo(
     """
     # The sandbox is imported only now, since it is an optional extra and slow to load.
     from node_labeler_cli.errors import CannotRun
-    from node_labeler_cli.output import console, note
+    from node_labeler_cli.terminal import console, note
 
     with plain_errors():
         note("Starting etcd, kube-apiserver and an offline AWS...")

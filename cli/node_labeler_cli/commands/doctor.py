@@ -32,9 +32,9 @@ def doctor(
     """
     # These are imported only now, so that --help loads neither boto3 nor kubernetes.
     from node_labeler_cli.doctor.examine import examine, refuse_unknown_cluster
-    from node_labeler_cli.output import console, note, print_json
     from node_labeler_cli.render.diagnosis import diagnosis_json, note_unknown_checks, show_diagnosis
     from node_labeler_cli.session.session import Session
+    from node_labeler_cli.terminal import console, note, print_json
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     with plain_errors():

@@ -90,11 +90,11 @@ def enroll(
     from node_labeler_cli.groups.signs import owning_tool
     from node_labeler_cli.groups.target import find_targets
     from node_labeler_cli.groups.write import check_tag_limit, write_enrolments
-    from node_labeler_cli.output import console, note
     from node_labeler_cli.render.enrolment import show_cautions, show_enrolled, show_how_to_approve
     from node_labeler_cli.render.snippets.formats import render, render_all
     from node_labeler_cli.render.text_losses import show_losses
     from node_labeler_cli.session.session import Session
+    from node_labeler_cli.terminal import console, note
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     several = len(group) > 1

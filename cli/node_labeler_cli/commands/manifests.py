@@ -46,9 +46,9 @@ def manifests(
       node-labeler manifests --gate 'eks.amazonaws.com/nodegroup in (gpu,batch)'
     """
     # These are imported only now, so that --help stays quick.
-    from node_labeler_cli.output import print_json
     from node_labeler_cli.package.manifests import functions_rbac, gate_policy, reader_rbac
     from node_labeler_cli.render.quoting import to_yaml
+    from node_labeler_cli.terminal import print_json
 
     with plain_errors():
         documents = reader_rbac() if reader else functions_rbac()

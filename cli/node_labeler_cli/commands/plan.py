@@ -77,7 +77,6 @@ def plan(
     """
     # These are imported only now, so that --help loads neither boto3 nor kubernetes.
     from node_labeler_cli.errors import CannotRun
-    from node_labeler_cli.output import console, print_json
     from node_labeler_cli.preview.build import build_preview
     from node_labeler_cli.preview.edits import parse_edit
     from node_labeler_cli.preview.selection import Selection
@@ -87,6 +86,7 @@ def plan(
     from node_labeler_cli.session.plan_file import read_plan
     from node_labeler_cli.session.proposals import proposal_of_edit, proposal_of_plan
     from node_labeler_cli.session.session import Session
+    from node_labeler_cli.terminal import console, print_json
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     selection = Selection(

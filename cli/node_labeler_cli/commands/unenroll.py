@@ -41,7 +41,6 @@ def unenroll(
     from node_labeler_cli.groups.removal import foresee_unenrolment, unenrol
     from node_labeler_cli.groups.target import find_targets
     from node_labeler_cli.groups.unenrolment import keep_every_tag, plan_unenrolment
-    from node_labeler_cli.output import print_json
     from node_labeler_cli.render.unenrolment import (
         show_cautions,
         show_refusal,
@@ -49,6 +48,7 @@ def unenroll(
         unenrolment_json,
     )
     from node_labeler_cli.session.session import Session
+    from node_labeler_cli.terminal import print_json
 
     where = Where(cluster, stack, profile, region)
     with plain_errors():

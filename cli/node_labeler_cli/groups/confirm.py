@@ -7,7 +7,6 @@ from node_labeler.reasons import Failure
 from node_labeler.tags.keys import is_ours
 from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.groups.edit import GroupEdit
-from node_labeler_cli.output import warn
 from node_labeler_cli.preview.build import build_preview
 from node_labeler_cli.preview.edits import TagEdit, propose_for_groups
 from node_labeler_cli.preview.losses import Losses
@@ -15,6 +14,7 @@ from node_labeler_cli.preview.selection import Selection
 from node_labeler_cli.session.account import Account
 from node_labeler_cli.session.groups import find_group
 from node_labeler_cli.session.session import Session
+from node_labeler_cli.terminal import warn
 
 
 def count_losses(session: Session, edits: Sequence[GroupEdit]) -> Losses:

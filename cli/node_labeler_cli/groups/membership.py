@@ -7,9 +7,9 @@ from node_labeler.decide.subject import Subject
 from node_labeler.reasons import Failure
 from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.groups.signs import names_cluster
-from node_labeler_cli.output import warn
 from node_labeler_cli.session.groups import GroupDetails
 from node_labeler_cli.session.session import Session
+from node_labeler_cli.terminal import warn
 
 
 def groups_in_cluster(session: Session, groups: Sequence[GroupDetails]) -> set[str]:

@@ -5,9 +5,9 @@ from difflib import get_close_matches
 
 from node_labeler.tags.clusters import clusters_named_by
 from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.output import warn
 from node_labeler_cli.session.groups import GroupDetails, find_group
 from node_labeler_cli.session.session import Session
+from node_labeler_cli.terminal import warn
 
 _LIKELY_TYPO = 0.75
 """A name that is at least this similar to an EKS cluster's is taken for a typo."""

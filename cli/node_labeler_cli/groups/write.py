@@ -6,9 +6,9 @@ from node_labeler.reasons import Failure
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.groups import calls
 from node_labeler_cli.groups.edit import GroupEdit
-from node_labeler_cli.output import count
 from node_labeler_cli.preview.tag_limits import MAX_TAGS
 from node_labeler_cli.session.account import Account
+from node_labeler_cli.terminal import count
 
 
 def check_tag_limit(edits: Sequence[GroupEdit]) -> None:

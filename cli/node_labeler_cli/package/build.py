@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from node_labeler_cli.output import note
 from node_labeler_cli.package import contents
 from node_labeler_cli.package.layer import build_layer
+from node_labeler_cli.terminal import note
 
 
 def build_package() -> dict[str, bytes]:

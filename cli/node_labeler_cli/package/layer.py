@@ -8,8 +8,8 @@ from pathlib import Path
 import node_labeler
 from node_labeler_cli.assets import LAYER_BUILD
 from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.output import warn
 from node_labeler_cli.package.index import pip_environment
+from node_labeler_cli.terminal import warn
 
 _IDENTIFY = "import sys; print(sys.implementation.cache_tag, sys.version_info.releaselevel)"
 

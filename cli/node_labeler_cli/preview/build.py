@@ -16,7 +16,7 @@ from node_labeler_cli.preview.objections import Consequences
 from node_labeler_cli.preview.origins import find_origins
 from node_labeler_cli.preview.overlay import Proposal, lay_over, refused, sources_of, without
 from node_labeler_cli.preview.reading import DetailReader, Reading
-from node_labeler_cli.preview.refusals import with_refusal
+from node_labeler_cli.preview.refused_writes import with_refusal
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.steps import Outlook, find_outlook
 from node_labeler_cli.preview.stranded import stranded_nodes

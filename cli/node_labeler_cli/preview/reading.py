@@ -8,7 +8,7 @@ from typing import Protocol
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.kube.api import Json
 from node_labeler.settings import Settings
-from node_labeler_cli.preview.refusals import RefusedWrite
+from node_labeler_cli.preview.refused_writes import RefusedWrite
 from node_labeler_cli.preview.selection import Selection
 from node_labeler_cli.preview.workloads.fit import Needs
 from node_labeler_cli.preview.workloads.owners import Name

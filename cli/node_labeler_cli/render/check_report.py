@@ -3,7 +3,7 @@
 from node_labeler.reasons import printable
 from node_labeler_cli.check.report import FileReport
 from node_labeler_cli.options import CheckFormat
-from node_labeler_cli.output import console, count, line, note, print_json, prose
+from node_labeler_cli.terminal import console, count, line, note, print_json, prose
 
 LONGEST_LINE = 160
 BEFORE_THE_LABEL = 60

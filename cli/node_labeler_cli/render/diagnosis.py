@@ -5,7 +5,7 @@ from dataclasses import asdict
 from rich.console import Console
 
 from node_labeler_cli.doctor.diagnosis import CheckResult, CheckStatus, Diagnosis
-from node_labeler_cli.output import line, note, prose
+from node_labeler_cli.terminal import line, note, prose
 
 MOST_SHOWN = 10
 

@@ -10,7 +10,7 @@ from node_labeler_cli.groups.edit import GroupEdit
 from node_labeler_cli.groups.shell import apply_command
 from node_labeler_cli.groups.signs import owning_tool
 from node_labeler_cli.options import Snippet, Where
-from node_labeler_cli.output import console, count, line, note, prose, warn
+from node_labeler_cli.terminal import console, count, line, note, prose, warn
 
 
 def show_cautions(

@@ -12,11 +12,11 @@ from node_labeler.decide.plan import Change
 from node_labeler.model import Slot
 from node_labeler.reasons import printable
 from node_labeler.tags.facts import pool_facts
-from node_labeler_cli.output import count
 from node_labeler_cli.preview.model import Preview
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.steps import Harm, Step
 from node_labeler_cli.render import sentences
+from node_labeler_cli.terminal import count
 
 SECTION = 5_500
 """No section is longer than this, which keeps the comment under the 65,536 characters that GitHub takes."""

@@ -5,10 +5,10 @@ from itertools import groupby
 
 from node_labeler.decide.plan import Change
 from node_labeler.model import Entry
-from node_labeler_cli.output import count
 from node_labeler_cli.preview.model import Preview
 from node_labeler_cli.preview.objections import Objection
 from node_labeler_cli.preview.workloads.find import Workload
+from node_labeler_cli.terminal import count
 
 
 def headline(preview: Preview) -> str:

@@ -6,7 +6,6 @@ from rich.console import Console
 
 from node_labeler.decide.plan import LONGEST
 from node_labeler.reasons import HookState, printable
-from node_labeler_cli.output import count, line, prose
 from node_labeler_cli.preview.model import Faults, Preview
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.stranded import way_out
@@ -14,6 +13,7 @@ from node_labeler_cli.preview.workloads.evictions import Eviction
 from node_labeler_cli.render import sentences
 from node_labeler_cli.render.text_losses import show_losses
 from node_labeler_cli.render.text_rows import show_problems, show_rows, summarise_rows
+from node_labeler_cli.terminal import count, line, prose
 
 MOST_LINES = 40
 MOST_STRANDED = 10

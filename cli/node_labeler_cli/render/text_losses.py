@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from node_labeler.model import kubelet_may_set
-from node_labeler_cli.output import count, line, prose
 from node_labeler_cli.preview.losses import Losses, LostKey
 from node_labeler_cli.preview.workloads.find import Workload
 from node_labeler_cli.render.sentences import describe
+from node_labeler_cli.terminal import count, line, prose
 
 MOST_ORDINARY = 50
 """A kubelet can claim thousands of ordinary keys for us, so a list shows no more of those than this."""

@@ -10,11 +10,11 @@ from node_labeler.decide.identity import without_names
 from node_labeler.decide.plan import LONGEST, Change
 from node_labeler.own_keys import belongs_in_ledger
 from node_labeler.reasons import Reason, printable
-from node_labeler_cli.output import count, line, prose
 from node_labeler_cli.preview.alike import alike, alike_messages, subject_of, where_they_are
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.render.sentences import sides_of
 from node_labeler_cli.render.text_losses import MOST_ORDINARY
+from node_labeler_cli.terminal import count, line, prose
 
 FOLD_OVER = 5
 FOLD_TO = 2

@@ -7,8 +7,8 @@ from node_labeler_cli.groups import calls
 from node_labeler_cli.groups.edit import Unenrolment
 from node_labeler_cli.groups.shell import apply_command
 from node_labeler_cli.options import Where
-from node_labeler_cli.output import console, count, line, note, prose, warn
 from node_labeler_cli.render.snippets.aws_cli import hook_removal
+from node_labeler_cli.terminal import console, count, line, note, prose, warn
 
 
 def show_refusal(places_with_gate: Sequence[str]) -> None:

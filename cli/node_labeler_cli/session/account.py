@@ -15,8 +15,8 @@ from node_labeler.tags.clusters import stack_spelling
 from node_labeler.timing import Deadline
 from node_labeler_cli.errors import CannotRun, suggest
 from node_labeler_cli.options import Where
-from node_labeler_cli.output import warn
 from node_labeler_cli.session import terraform
+from node_labeler_cli.terminal import warn
 
 NO_DEADLINE = Deadline()
 """Commands have no deadline, since the operator can press Ctrl-C and each call has its own timeout."""

@@ -20,8 +20,8 @@ from node_labeler.model import Access
 from node_labeler.settings import Settings
 from node_labeler.timing import Deadline, system_clock
 from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.output import note
 from node_labeler_cli.session.account import NO_DEADLINE, Account, is_denial
+from node_labeler_cli.terminal import note
 
 
 class LocalAccess:

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator
 from node_labeler.kube.api import Api, Json
 from node_labeler.reasons import Failure, Reason
 from node_labeler_cli.errors import for_operator
-from node_labeler_cli.output import count, note, warn
-from node_labeler_cli.preview.refusals import RefusedWrite
+from node_labeler_cli.preview.refused_writes import RefusedWrite
 from node_labeler_cli.preview.workloads.fit import Needs
 from node_labeler_cli.preview.workloads.owners import Name
 from node_labeler_cli.session.account import NO_DEADLINE
+from node_labeler_cli.terminal import count, note, warn
 
 FEW_NODES = 50
 """Up to this many Nodes have their pods listed one by one. For more, one list of all pods is cheaper."""

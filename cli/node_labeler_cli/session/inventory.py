@@ -12,8 +12,8 @@ from node_labeler.settings import default_name
 from node_labeler.tags.clusters import clusters_named_by
 from node_labeler.tags.keys import is_ours
 from node_labeler_cli.errors import CannotRun, for_operator
-from node_labeler_cli.output import note
 from node_labeler_cli.session.account import NO_DEADLINE
+from node_labeler_cli.terminal import note
 
 
 class Inventory:

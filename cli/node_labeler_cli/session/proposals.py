@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from node_labeler.settings import stack_name
-from node_labeler_cli.output import note
 from node_labeler_cli.preview.edits import TagEdit, propose
 from node_labeler_cli.preview.overlay import Proposal, Unknown
 from node_labeler_cli.preview.reading import Reading
@@ -14,6 +13,7 @@ from node_labeler_cli.preview.terraform.scope import PlanScope
 from node_labeler_cli.session.session import Session
 from node_labeler_cli.session.sources import how_to_read
 from node_labeler_cli.session.terraform import launch_function_name, sweep_name
+from node_labeler_cli.terminal import note
 
 UNSEEN_SETTINGS = Unknown(
     "the labeler's settings", "They could not be read, so the defaults were used. Allow lambda:GetFunction."

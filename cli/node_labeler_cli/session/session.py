@@ -9,7 +9,6 @@ from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.options import Where
-from node_labeler_cli.output import note, warn
 from node_labeler_cli.preview.model import Alarm
 from node_labeler_cli.preview.reading import Reading
 from node_labeler_cli.preview.selection import Selection
@@ -20,6 +19,7 @@ from node_labeler_cli.session.details import ClusterDetails
 from node_labeler_cli.session.groups import find_group
 from node_labeler_cli.session.inventory import Inventory
 from node_labeler_cli.session.sources import look_at_sources
+from node_labeler_cli.terminal import note, warn
 
 
 class Session:
