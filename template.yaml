@@ -101,7 +101,7 @@ Parameters:
     Default: ""
     AllowedPattern: "(arn:[a-z-]+:sns:.+)?"
     ConstraintDescription: must be an SNS topic's ARN
-    Description: The SNS topic that the alarms notify.
+    Description: The SNS topic that the alarms notify. Empty means a topic of the stack's own.
   Architecture:
     Type: String
     Default: x86_64
@@ -149,7 +149,7 @@ Conditions:
   InvokesDirectly: !Not [!Condition Batches]
   InvokesForInstances: !And [!Condition WatchesInstances, !Condition InvokesDirectly]
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundary, ""]]
-  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  MakesAlarmTopic: !Equals [!Ref AlarmTopicArn, ""]
 
 Globals:
   Function:
@@ -432,6 +432,27 @@ Resources:
                   - !GetAtt LaunchRule.Arn
                   - !If [WatchesInstances, !GetAtt InstanceRule.Arn, !Ref AWS::NoValue]
 
+  # It is not encrypted, because CloudWatch cannot publish to a topic under the key that AWS manages.
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+    Condition: MakesAlarmTopic
+
+  AlarmTopicPolicy:
+    Type: AWS::SNS::TopicPolicy
+    Condition: MakesAlarmTopic
+    Properties:
+      Topics: [!Ref AlarmTopic]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Alarms
+            Effect: Allow
+            Principal: {Service: cloudwatch.amazonaws.com}
+            Action: sns:Publish
+            Resource: !Ref AlarmTopic
+            Condition:
+              StringEquals: {aws:SourceAccount: !Ref AWS::AccountId}
+
   HeldAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -449,8 +470,8 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
       TreatMissingData: ignore
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
+      OKActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
 
   GatedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -467,8 +488,8 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
       TreatMissingData: ignore
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
+      OKActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
 
   BlockedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -486,8 +507,8 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
       TreatMissingData: ignore
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
+      OKActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
 
   SweepAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -506,8 +527,8 @@ Resources:
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
+      OKActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
 
   ErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -541,8 +562,8 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
       TreatMissingData: notBreaching
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
+      OKActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
 
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -560,8 +581,8 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
       TreatMissingData: notBreaching
-      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
-      OKActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+      AlarmActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
+      OKActions: [!If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
 
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
@@ -605,3 +626,6 @@ Outputs:
   DeadLetterQueueUrl:
     Description: Events that could not be delivered or handled.
     Value: !Ref DeadLetters
+  AlarmTopic:
+    Description: The SNS topic that the alarms notify. They reach nobody until it has a subscriber.
+    Value: !If [MakesAlarmTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]

@@ -1,7 +1,8 @@
-# The alarms and the dashboard. node-labeler doctor finds the alarms by their names.
+# The alarms, their topic and the dashboard. node-labeler doctor finds the alarms by their names.
 
 locals {
-  alarm_actions = var.alarm_topic_arn == "" ? null : [var.alarm_topic_arn]
+  alarm_topic   = var.alarm_topic_arn == "" ? aws_sns_topic.alarms.arn : var.alarm_topic_arn
+  alarm_actions = [local.alarm_topic]
   tail_logs     = "aws logs tail ${aws_cloudwatch_log_group.this.name}"
 
   usual_alarm = {
@@ -69,6 +70,30 @@ locals {
       ]
     })
   }
+}
+
+# It is made even if alarm_topic_arn is given. The ARN of a topic from the same apply is not known when
+# Terraform plans, and a count that depended on it would fail the plan.
+# It is not encrypted, because CloudWatch cannot publish to a topic under the key that AWS manages.
+resource "aws_sns_topic" "alarms" {
+  name = "${local.name}-alarms-terraform"
+  tags = var.tags
+}
+
+resource "aws_sns_topic_policy" "alarms" {
+  arn = aws_sns_topic.alarms.arn
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Sid       = "Alarms"
+      Effect    = "Allow"
+      Principal = { Service = "cloudwatch.amazonaws.com" }
+      Action    = "sns:Publish"
+      Resource  = aws_sns_topic.alarms.arn
+      Condition = { StringEquals = { "aws:SourceAccount" = local.account } }
+    }]
+  })
 }
 
 resource "aws_cloudwatch_metric_alarm" "this" {

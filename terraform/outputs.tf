@@ -34,3 +34,8 @@ output "dead_letter_queue_url" {
   description = "Events that could not be delivered or handled."
   value       = aws_sqs_queue.dead_letters.url
 }
+
+output "alarm_topic" {
+  description = "The SNS topic that the alarms notify. They reach nobody until it has a subscriber."
+  value       = local.alarm_topic
+}

@@ -224,7 +224,7 @@ variable "create_access_entry" {
 }
 
 variable "alarm_topic_arn" {
-  description = "The SNS topic that the alarms notify."
+  description = "The SNS topic that the alarms notify. Empty means a topic of the module's own."
   type        = string
   default     = ""
   nullable    = false

@@ -3,6 +3,7 @@ import re
 
 from node_labeler.flow.report import NAMESPACE
 from node_labeler_cli.sandbox import faults
+from node_labeler_cli.sandbox.account import ACCOUNT
 from node_labeler_cli.sandbox.cluster import GATE_TAINT
 from stack_template import Stack
 
@@ -41,13 +42,28 @@ def test_every_metric_on_an_alarm_or_the_dashboard_is_one_that_the_functions_emi
     assert {document["Cluster"] for document in function.metrics} == {stack.parameters["ClusterName"]}
 
 
-def test_the_six_alarms_notify_the_topic_if_there_is_one():
+def test_the_six_alarms_notify_the_given_topic_and_the_stack_makes_none():
     topic = "arn:aws:sns:us-east-1:123456789012:oncall"
-    alarms = Stack(AlarmTopicArn=topic).of_type("AWS::CloudWatch::Alarm").values()
+    stack = Stack(AlarmTopicArn=topic)
+    alarms = stack.of_type("AWS::CloudWatch::Alarm").values()
     assert [alarm["AlarmActions"] for alarm in alarms] == [[topic]] * 6
     assert all(0 < len(alarm["AlarmDescription"]) < 800 for alarm in alarms)
-    with_no_topic = Stack().of_type("AWS::CloudWatch::Alarm").values()
-    assert ["AlarmActions" in alarm for alarm in with_no_topic] == [False] * 6
+    assert stack.outputs["AlarmTopic"] == topic
+    assert stack.of_type("AWS::SNS::Topic") == stack.of_type("AWS::SNS::TopicPolicy") == {}
+
+
+def test_by_default_the_six_alarms_notify_a_topic_that_this_accounts_cloudwatch_may_publish_to():
+    stack = Stack()
+    topic = stack.outputs["AlarmTopic"]
+    alarms = stack.of_type("AWS::CloudWatch::Alarm").values()
+    assert [(alarm["AlarmActions"], alarm["OKActions"]) for alarm in alarms] == [([topic], [topic])] * 6
+    assert "KmsMasterKeyId" not in stack.of_type("AWS::SNS::Topic")[topic.strip("<>")]
+
+    (policy,) = stack.of_type("AWS::SNS::TopicPolicy").values()
+    (statement,) = policy["PolicyDocument"]["Statement"]
+    assert (policy["Topics"], statement["Resource"], statement["Action"]) == ([topic], topic, "sns:Publish")
+    assert statement["Principal"] == {"Service": "cloudwatch.amazonaws.com"}
+    assert statement["Condition"] == {"StringEquals": {"aws:SourceAccount": ACCOUNT}}
 
 
 def test_the_gauges_count_held_hooks_and_nodes_that_stay_gated(sandbox, cluster, gpu, capsys):

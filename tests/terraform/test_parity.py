@@ -35,6 +35,8 @@ LOGICAL_IDS = {
     "aws_lambda_permission.launch[launch]": "LaunchRulePermission",
     "aws_lambda_permission.launch[watch]": "InstanceRulePermission",
     "aws_lambda_permission.sweep": "SweepFunctionEachMinutePermission",
+    "aws_sns_topic.alarms": "AlarmTopic",
+    "aws_sns_topic_policy.alarms": "AlarmTopicPolicy",
     "aws_sqs_queue.dead_letters": "DeadLetters",
     "aws_sqs_queue.launches[0]": "LaunchQueue",
     "aws_sqs_queue_policy.dead_letters": "QueuePolicy",
@@ -111,7 +113,7 @@ def logical_id(address):
 
 def refer(address, attribute):
     name = logical_id(address)
-    if attribute == "arn" and name != "LabelerLayer":
+    if attribute == "arn" and name not in {"LabelerLayer", "AlarmTopic"}:
         return "<Logs.Arn without :*>" if name == "Logs" else f"<{name}.Arn>"
     queue = address.startswith("aws_sqs_queue.")
     return f"<{name}.QueueName>" if queue and attribute == "name" else f"<{name}>"
@@ -149,6 +151,8 @@ def of_module(resources):
             name = logical_id(address)
         if address.startswith("aws_lambda_function."):
             del block["function_name"]
+        if address.startswith("aws_sns_topic_policy."):
+            block["topics"] = block.pop("arn")
         for query in block.get("metric_query", []):
             for metric in query.pop("metric", []):
                 query["metric_stat"] = Block(
@@ -185,6 +189,9 @@ def of_stack(resources):
 def test_the_module_makes_the_templates_resources_and_outputs(scene):
     ours, stack = module(**SCENES[scene]), Stack(**SCENES[scene])
     made, wanted = of_module(ours.resources), of_stack(stack.resources)
+    if "AlarmTopicArn" in SCENES[scene]:
+        # The module's own topic is always made, so that the given one need not be known at the plan.
+        del made["AlarmTopic"], made["AlarmTopicPolicy"]
     assert made.keys() == wanted.keys()
     for name in wanted:
         assert made[name] == wanted[name], name
