@@ -16,7 +16,7 @@ LONGEST_WORD = 1024
 """No real name is longer than this."""
 
 _PIECES_AT_ONCE = 10_000
-_OURS = "apply|check|doctor|enroll|manifests|package|plan|unenroll"
+_OURS = "apply|check|doctor|enroll|install|manifests|package|plan|unenroll|uninstall"
 _PROGRAM = rf"\b(node-labeler ({_OURS})|aws|kubectl|sam|terraform)"
 _COMMAND = re.compile(rf"""{_PROGRAM} ('[^']*'|"[^"]*"|.)*?(?=[.,;] |$)""")
 """A command inside a message runs to the end of its clause."""

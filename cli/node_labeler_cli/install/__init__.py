@@ -1,0 +1,1 @@
+"""Put the labeler into an account and a cluster, and take it out again."""
