@@ -15,6 +15,7 @@ from node_labeler_cli.commands.manifests import manifests
 from node_labeler_cli.commands.package import package
 from node_labeler_cli.commands.plan import plan
 from node_labeler_cli.commands.unenroll import unenroll
+from node_labeler_cli.commands.uninstall import uninstall
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -52,3 +53,4 @@ app.command()(manifests)
 app.command()(package)
 app.command()(doctor)
 app.command()(check)
+app.command()(uninstall)

@@ -45,6 +45,7 @@ class Stacks:
         """With no stack, this answers invocations and has the access entry. GetFunction is left to moto."""
         self.concurrency_quota = 1000
         cloud.stand_ins |= {
+            "cloudformation:DeleteStack": self._delete_stack,
             "cloudformation:DescribeStacks": self._describe_stacks,
             "cloudformation:DescribeStackResource": self._describe_resource,
             "events:DescribeRule": self._describe_rule,
@@ -69,6 +70,14 @@ class Stacks:
             ComparisonOperator="GreaterThanOrEqualToThreshold",
         )
         cloudwatch.set_alarm_state(AlarmName=name, StateValue=state, StateReason="Set in the sandbox")
+
+    def _delete_stack(self, call: BoundaryCall) -> HttpReply:
+        """The stack goes at once. As in CloudFormation, one that does not exist is no error."""
+        name = call.params["StackName"]
+        if self.deployed and self.deployed.name == name:
+            self.deployed = None
+        self.others = [each for each in self.others if each.name != name]
+        return query_reply(call, "")
 
     def _describe_stacks(self, call: BoundaryCall) -> HttpReply:
         name = call.params.get("StackName")
