@@ -59,7 +59,7 @@ class Where:
     """None leaves it to the installation, or with none, to whether the cluster is on EKS."""
 
 
-GROUP_HELP = "The name of an Auto Scaling group or of a managed node group."
+GROUP_HELP = "The name of an Auto Scaling group, or of its pool."
 
 Cluster = Annotated[
     str | None, Option(metavar="NAME", envvar="NODE_LABELER_CLUSTER", help="The name of the cluster.")
@@ -90,9 +90,7 @@ ReadClusterTags = Annotated[
 Output = Annotated[Format, Option("--format", help="How to print the result.")]
 Groups = Annotated[
     list[str] | None,
-    Option(
-        metavar="NAME", help="Include only this Auto Scaling group or node group. You can repeat this option."
-    ),
+    Option(metavar="NAME", help="Include only this group, pool or NodePool. You can repeat this option."),
 ]
 Instances = Annotated[
     list[str] | None,

@@ -17,7 +17,15 @@ class DefaultResult(StrEnum):
 
 
 def enroll(
-    group: Annotated[list[str], Argument(metavar="GROUP", help=opt.GROUP_HELP)],
+    group: Annotated[list[str] | None, Argument(metavar="GROUP", help=opt.GROUP_HELP)] = None,
+    every_group: Annotated[
+        bool,
+        Option(
+            "--all",
+            help="Take every group of the cluster. This skips, and names, a control plane's groups, those "
+            "whose owner would delete the hook, and those that no tag gives anything.",
+        ),
+    ] = False,
     role: Annotated[
         list[str] | None, Option(metavar="NAME", help="Give the Nodes this role. You can repeat this option.")
     ] = None,
@@ -81,25 +89,34 @@ def enroll(
       node-labeler enroll gpu --cluster prod --role gpu --format terraform
       node-labeler enroll gpu --cluster prod --role gpu --apply
       node-labeler enroll web api --cluster prod --role app --no-hook --apply
-      node-labeler enroll web api --cluster prod --role @pool-name
+      node-labeler enroll --all --cluster prod --role @pool-name
       node-labeler enroll web --taint 'if:capacity-type=spot cheap:NoSchedule'
     """
     # These are imported only now, so that --help loads neither boto3 nor kubernetes.
+    from node_labeler_cli.errors import CannotRun
     from node_labeler_cli.groups.confirm import confirm, count_losses
-    from node_labeler_cli.groups.prepare import EnrolmentRequest, prepare_enrolments
+    from node_labeler_cli.groups.every_group import check_choice
+    from node_labeler_cli.groups.prepare import EnrolmentRequest, prepare_enrolments, prepare_every_group
     from node_labeler_cli.groups.signs import owning_tool
     from node_labeler_cli.groups.target import find_targets
     from node_labeler_cli.groups.write import check_tag_limit, write_enrolments
-    from node_labeler_cli.render.enrolment import show_cautions, show_enrolled, show_how_to_approve
-    from node_labeler_cli.render.snippets.formats import render, render_all
+    from node_labeler_cli.render.enrolment import (
+        show_cautions,
+        show_enrolled,
+        show_how_to_approve,
+        show_skipped,
+    )
+    from node_labeler_cli.render.snippets.formats import all_as_json, render, render_all
     from node_labeler_cli.render.text_losses import show_losses
     from node_labeler_cli.session.session import Session
-    from node_labeler_cli.terminal import console, note
+    from node_labeler_cli.terminal import console, note, print_json
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
-    several = len(group) > 1
+    names = group or []
+    several = every_group or len(names) > 1
     as_json = output is Snippet.JSON
     with plain_errors():
+        check_choice(names, every_group=every_group)
         request = EnrolmentRequest(
             roles=role or [],
             labels=label or [],
@@ -108,10 +125,21 @@ def enroll(
             hook=not no_hook,
             default_result=default_result.value if default_result else None,
         )
-        session, groups = find_targets(Session(where), group)
+        session = Session(where)
+        skipped: dict[str, str] = {}
+        if every_group:
+            edits, skipped = prepare_every_group(session, request)
+        else:
+            session, groups = find_targets(session, names)
+            edits = prepare_enrolments(session, groups, request)
         account = session.account
         settings = session.settings
-        edits = prepare_enrolments(session, groups, request)
+        show_skipped(skipped)
+        if not edits:
+            raise CannotRun(
+                f"{settings.cluster_name} has no group to enrol. --all finds a group by a tag that names the "
+                "cluster, by its hook or by its Nodes. To enrol any other, name it."
+            )
         for edit in edits:
             show_cautions(edit, settings, writing=write, format_given=bool(output), name_the_group=several)
 
@@ -126,7 +154,9 @@ def enroll(
             if any(key.waiting for key in losses.keys):
                 show_how_to_approve(console(stderr=as_json), edits, where, settings.cluster_name)
 
-        if as_json or not write:
+        if as_json and several:
+            print_json(all_as_json(edits, skipped))
+        elif as_json or not write:
             kinds = [output or owning_tool(edit.group) for edit in edits]
             if several:
                 print(render_all(edits, kinds, where, settings.cluster_name, account.region), end="")

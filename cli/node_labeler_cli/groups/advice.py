@@ -47,13 +47,9 @@ def node_group_advice(edit: GroupEdit, settings: Settings) -> str | None:
     return advice
 
 
-def unenrolment_warnings(edit: GroupEdit, settings: Settings, *, installed: bool) -> list[str]:
+def unenrolment_warnings(edit: GroupEdit, settings: Settings) -> list[str]:
     hook_name = settings.hook_name
     warnings = []
-    if not installed:
-        warnings.append(
-            f"No stack was found, so the hook is taken to be {hook_name}. If there is one, pass --stack."
-        )
     if edit.removed:
         if settings.approves_every_loss:
             fate = "lose the labeler's labels and taints at the next sweep, since MaxRemovals is unlimited"

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from botocore import xform_name
 
-from node_labeler.aws.fleet import chunks
 from node_labeler.model import Hook
 from node_labeler_cli.groups.edit import GroupEdit
+from node_labeler_cli.groups.kept import record_keys
 from node_labeler_cli.groups.shell import aws_flags, scope_flags
 from node_labeler_cli.options import Where
 from node_labeler_cli.session.account import Account
@@ -40,16 +40,29 @@ def script(calls: Iterable[GroupCall], where: Where) -> str:
 
 def whole_edit(edit: GroupEdit) -> list[GroupCall]:
     """Return every call of an enrolment. Tags come first, so that no launch is answered without them."""
-    name = edit.group.name
-    calls = write_tags(edit)
+    calls = change_tags(edit)
     if edit.hook_to_write:
-        calls.append(put_hook(name, edit.hook_to_write))
-    return calls + delete_tags(name, edit.removed)
+        calls.append(put_hook(edit.group.name, edit.hook_to_write))
+    return calls
 
 
 def change_tags(edit: GroupEdit) -> list[GroupCall]:
-    """Return the calls that set and then delete the edit's tags."""
-    return write_tags(edit) + delete_tags(edit.group.name, edit.removed)
+    """Return the calls that set and then delete the edit's tags.
+
+    They may stop after any call. So the interim record is written first, and the final one last, and the
+    next run can always tell our copies from the group's own tags.
+    """
+    name = edit.group.name
+    final_record = {key: edit.tags[key] for key in record_keys(edit.tags)}
+    other_tags = {key: value for key, value in edit.tags.items() if key not in final_record}
+    record_parts = record_keys([*edit.removed, *edit.interim_record])
+
+    calls = write_tags(replace(edit, tags={**edit.interim_record, **other_tags}))
+    calls += delete_tags(name, [key for key in edit.removed if key not in record_parts])
+    if final_record != edit.interim_record:
+        calls += set_tags(name, final_record, propagate=False)
+    calls += delete_tags(name, [key for key in record_parts if key not in final_record])
+    return calls
 
 
 def write_tags(edit: GroupEdit) -> list[GroupCall]:
@@ -67,7 +80,7 @@ def write_tags(edit: GroupEdit) -> list[GroupCall]:
 
 def set_tags(group: str, tags: Mapping[str, str], *, propagate: bool) -> list[GroupCall]:
     calls = []
-    for keys in chunks(tags, TAGS_PER_CALL):
+    for keys in _batches(list(tags)):
         listed = []
         for key in keys:
             listed.append({**_name_tag(group, key), "Value": tags[key], "PropagateAtLaunch": propagate})
@@ -77,10 +90,15 @@ def set_tags(group: str, tags: Mapping[str, str], *, propagate: bool) -> list[Gr
 
 def delete_tags(group: str, keys: Sequence[str]) -> list[GroupCall]:
     calls = []
-    for some_keys in chunks(keys, TAGS_PER_CALL):
+    for some_keys in _batches(keys):
         listed = [_name_tag(group, key) for key in some_keys]
         calls.append(GroupCall("DeleteTags", {"Tags": listed}))
     return calls
+
+
+def _batches(keys: Sequence[str]) -> list[Sequence[str]]:
+    """Split the keys among calls, in their order."""
+    return [keys[start : start + TAGS_PER_CALL] for start in range(0, len(keys), TAGS_PER_CALL)]
 
 
 def hook_fields(hook: Hook) -> dict[str, object]:

@@ -12,7 +12,7 @@ from node_labeler_cli.preview.edits import TagEdit, propose_for_groups
 from node_labeler_cli.preview.losses import Losses
 from node_labeler_cli.preview.selection import Selection
 from node_labeler_cli.session.account import Account
-from node_labeler_cli.session.groups import find_group
+from node_labeler_cli.session.groups import read_again
 from node_labeler_cli.session.session import Session
 from node_labeler_cli.terminal import warn
 
@@ -60,7 +60,7 @@ def _refuse_if_tags_changed(account: Account, edits: Sequence[GroupEdit]) -> Non
     """The question may have stood for hours, and each edit was made from the tags as they were then."""
     for edit in edits:
         group = edit.group
-        if find_group(account, group.name, None).tags != group.tags:
+        if read_again(account, group.name).tags != group.tags:
             raise CannotRun(
                 f"The tags of {group.name} changed while you were deciding, so nothing was written. "
                 "Run this again."

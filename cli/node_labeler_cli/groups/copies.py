@@ -98,13 +98,9 @@ def _plan_copy(
 
 def template_tags(group: GroupDetails, allowed: Set[str]) -> TemplateTags:
     tags = group.tags
-    return read_record(tags, exact_copies(tags, tags, allowed))
-
-
-def exact_copies(tags: Mapping[str, str], candidates: Mapping[str, str], allowed: Set[str]) -> set[str]:
-    """Return the keys of the candidates that plainly repeat an item in these tags of a group."""
     evident = _evident_copies(tags, allowed)
-    return {key for key, value in evident.items() if candidates.get(key) == value}
+    exact_copies = {key for key, value in evident.items() if tags.get(key) == value}
+    return read_record(tags, exact_copies)
 
 
 def _evident_copies(tags: Mapping[str, str], allowed: Set[str]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """What enrolling or unenrolling changes on one Auto Scaling group, as plain data."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from node_labeler.model import Hook
 from node_labeler_cli.session.groups import GroupDetails
@@ -17,6 +17,8 @@ class GroupEdit:
     """The keys of the tags to delete, in the order in which they must go."""
     propagated: Set[str]
     """The keys of the group's own tags that propagate at launch, and must go on doing so."""
+    interim_record: Mapping[str, str] = field(default_factory=dict)
+    """The record that stands while the edit is made. It owns both the old copies and the new."""
     hook: Hook | None = None
     """The hook that the edit gives the group. With None, the edit does not touch any hook."""
     old_hook: Hook | None = None
@@ -39,7 +41,7 @@ class GroupEdit:
     @property
     def tag_count(self) -> int:
         """Say how many tags count towards the limit while the edit is made."""
-        keys = self.group.tags.keys() | self.tags.keys()
+        keys = self.group.tags.keys() | self.tags.keys() | self.interim_record.keys()
         counted = [key for key in keys if not key.startswith("aws:")]
         return len(counted)
 

@@ -5,16 +5,20 @@ from dataclasses import replace
 
 from node_labeler.tags.keys import canonical, is_ours
 from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.groups.copies import exact_copies, plan_copies, template_tags
+from node_labeler_cli.groups.copies import plan_copies, template_tags
 from node_labeler_cli.groups.edit import GroupEdit
 from node_labeler_cli.groups.foresight import SourceTags
 from node_labeler_cli.groups.kept import record_keys, spell_record
-from node_labeler_cli.groups.signs import is_control_plane
+from node_labeler_cli.groups.signs import is_control_plane, is_made_by_kops
 from node_labeler_cli.groups.spelling import read_tags, spell_tags, still_said
 from node_labeler_cli.preview.tag_limits import MAX_TAGS
 from node_labeler_cli.session.groups import GroupDetails
 
 NEARLY_FULL = MAX_TAGS - 5
+
+
+class NothingToGive(CannotRun):
+    """Neither the command's options nor any tag gives the group's Nodes a label or a taint."""
 
 
 def plan_enrolment(
@@ -36,15 +40,23 @@ def plan_enrolment(
     gets_something = ours or before.written or copies.seen.wishes or copies.seen.varying
     if not gets_something:
         nothing = f"No tag gives {group.name} anything yet. Give at least one --role, --label or --taint."
-        raise CannotRun(" ".join([nothing, *copies.warnings]))
+        raise NothingToGive(" ".join([nothing, *copies.warnings]))
 
-    record = spell_record(before.theirs, copies.written, exact_copies(ours, copies.written, allowed))
+    record = spell_record(before.theirs, copies.written.items())
+    old_copies = [(key, group.tags[key]) for key in before.written]
+    interim_record = spell_record(before.theirs, [*old_copies, *copies.written.items()])
     restored = {key: value for key, value in before.overwritten.items() if key not in copies.written}
     # The record is written first, so that no value is overwritten before it has been saved.
     tags = record | ours | copies.written | restored
     from_earlier_runs = {*replaced, *before.written, *record_keys(group.tags)}
     removed = sorted(from_earlier_runs - tags.keys())
-    edit = GroupEdit(group=group, tags=tags, removed=removed, propagated=before.propagated_by(group))
+    edit = GroupEdit(
+        group=group,
+        tags=tags,
+        removed=removed,
+        propagated=before.propagated_by(group),
+        interim_record=interim_record,
+    )
 
     warnings = [*copies.warnings, *requests.warnings]
     for key, value in group.tags.items():
@@ -89,6 +101,11 @@ def _group_warnings(edit: GroupEdit) -> list[str]:
             f"{group.name} looks like a control-plane group, so it gets only its tags. Never hook one: its "
             "load balancer would wait for the hook, and the hook would wait for the API server behind "
             "that load balancer."
+        )
+    if edit.tags and is_made_by_kops(group.tags):
+        warnings.append(
+            "kOps manages this group, and will delete these tags at its next update of the cluster. "
+            "To keep them, add them to the cloudLabels of its InstanceGroup."
         )
     if edit.tag_count > NEARLY_FULL:
         warnings.append(f"The group would have {edit.tag_count} tags, and AWS allows {MAX_TAGS}.")

@@ -15,7 +15,7 @@ from node_labeler.timing import system_clock
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups import calls
 from node_labeler_cli.session.account import NO_DEADLINE, Account
-from node_labeler_cli.session.groups import find_group
+from node_labeler_cli.session.groups import read_again
 
 LOOKS = 30
 SECONDS_BETWEEN_LOOKS = 2
@@ -72,7 +72,7 @@ class GroupHooks:
 
     def _states(self, group: str) -> dict[str, str]:
         """Read the lifecycle state of each instance in the group and in its warm pool."""
-        raw = find_group(self._account, group, None).raw
+        raw = read_again(self._account, group).raw
         states = {member["InstanceId"]: member["LifecycleState"] for member in raw.get("Instances", [])}
         if "WarmPoolConfiguration" in raw:
             states.update(self._fleet.warm_pool(Group(group, has_warm_pool=True), NO_DEADLINE))

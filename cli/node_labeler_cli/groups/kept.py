@@ -13,7 +13,7 @@ a dot, not a colon, because the functions refuse an unknown `node-labeler:` tag.
 import hashlib
 import re
 import textwrap
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
@@ -50,9 +50,9 @@ class TemplateTags:
         return keys
 
 
-def record_keys(tags: Mapping[str, str]) -> list[str]:
+def record_keys(keys: Iterable[str]) -> list[str]:
     """Return the keys of the tags that hold the record. A long one is spread over several."""
-    return sorted(key for key in tags if _RECORD_KEY.fullmatch(key))
+    return sorted({key for key in keys if _RECORD_KEY.fullmatch(key)})
 
 
 def read_record(tags: Mapping[str, str], exact_copies: Set[str]) -> TemplateTags:
@@ -78,20 +78,16 @@ def read_record(tags: Mapping[str, str], exact_copies: Set[str]) -> TemplateTags
     return TemplateTags(theirs, written)
 
 
-def spell_record(theirs: Mapping[str, str], written: Mapping[str, str], evident: Set[str]) -> dict[str, str]:
-    """Return the record as tags.
-
-    None is needed if every node-template tag is `evident`, as an exact copy of the group's own tags.
-    """
-    if not theirs and written.keys() <= evident:
-        return {}
+def spell_record(theirs: Mapping[str, str], written: Collection[tuple[str, str]]) -> dict[str, str]:
+    """Return the record as tags. `written` has the key and value of each copy, and may repeat a key."""
+    written_keys = {key for key, _ in written}
     items = []
     for key in sorted(theirs):
-        if key in written:
+        if key in written_keys:
             items.append(_item_with_value(key, theirs[key]))
         else:
             items.append(key.removeprefix(PREFIX))
-    items += sorted(_digest(key, value) for key, value in written.items())
+    items += sorted({_digest(key, value) for key, value in written})
 
     record = {}
     values = textwrap.wrap(" ".join(items), MAX_VALUE, break_on_hyphens=False)

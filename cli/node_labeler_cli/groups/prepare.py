@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups.edit import GroupEdit
-from node_labeler_cli.groups.enrolment import plan_enrolment
+from node_labeler_cli.groups.enrolment import NothingToGive, plan_enrolment
+from node_labeler_cli.groups.every_group import groups_of_cluster, reasons_to_skip
 from node_labeler_cli.groups.hook_choice import choose_hook
 from node_labeler_cli.groups.hooks import GroupHooks
 from node_labeler_cli.groups.inherited import Inheritance, read_cluster_tags
@@ -45,21 +46,50 @@ class EnrolmentRequest:
 def prepare_enrolments(
     session: Session, groups: Sequence[GroupDetails], request: EnrolmentRequest
 ) -> list[GroupEdit]:
-    """Raises `CannotRun` if any group's tags would be wrong."""
-    account = session.account
-    settings = session.settings
-    inheritance = Inheritance(account, settings, read_cluster_tags(account, settings))
-    hooks = GroupHooks(account, settings.hook_name)
+    """Raises `CannotRun` if any group's tags would be wrong, or would give it nothing."""
+    inheritance = _inheritance(session)
+    edits = [_plan_tags(session, group, request, inheritance) for group in groups]
+    return _plan_hooks(session, edits, request)
+
+
+def prepare_every_group(
+    session: Session, request: EnrolmentRequest
+) -> tuple[list[GroupEdit], dict[str, str]]:
+    """Return the edits for the cluster's groups, and by each one's name, why the others are skipped."""
+    groups = groups_of_cluster(session)
+    skipped = reasons_to_skip(session, groups)
+    inheritance = _inheritance(session)
     edits = []
     for group in groups:
-        edit = plan_enrolment(
-            group,
-            request.items_by_kind,
-            settings.allow_protected,
-            autoscaler_tags=request.autoscaler_tags,
-            inherited=inheritance.of(group),
-        )
-        edits.append(replace(edit, old_hook=hooks.find(group.name)))
+        if group.name in skipped:
+            continue
+        try:
+            edits.append(_plan_tags(session, group, request, inheritance))
+        except NothingToGive as reason:
+            skipped[group.name] = str(reason)
+    return _plan_hooks(session, edits, request), skipped
+
+
+def _inheritance(session: Session) -> Inheritance:
+    cluster_tags = read_cluster_tags(session.account, session.settings)
+    return Inheritance(session.account, session.settings, cluster_tags)
+
+
+def _plan_tags(
+    session: Session, group: GroupDetails, request: EnrolmentRequest, inheritance: Inheritance
+) -> GroupEdit:
+    return plan_enrolment(
+        group,
+        request.items_by_kind,
+        session.settings.allow_protected,
+        autoscaler_tags=request.autoscaler_tags,
+        inherited=inheritance.of(group),
+    )
+
+
+def _plan_hooks(session: Session, edits: Sequence[GroupEdit], request: EnrolmentRequest) -> list[GroupEdit]:
+    hooks = GroupHooks(session.account, session.settings.hook_name)
+    edits = [replace(edit, old_hook=hooks.find(edit.group.name)) for edit in edits]
     if request.hook:
         return _with_hooks(session, edits, request.default_result)
     return [_without_hook(edit) for edit in edits]

@@ -37,9 +37,10 @@ def scope_flags(where: Where) -> list[str]:
     return aws_flags(scope)
 
 
-def apply_command(where: Where, cluster: str, group: str) -> str:
-    """Return the command that approves a group's losses, connecting as this one did."""
-    selection = [f"--cluster {shell_word(cluster)}", f"--group {shell_word(group)}"]
+def apply_command(where: Where, cluster: str, *groups: str) -> str:
+    """Return the command that approves these groups' losses, connecting as this one did."""
+    selection = [f"--cluster {shell_word(cluster)}"]
+    selection += [f"--group {shell_word(group)}" for group in groups]
     return " ".join(["node-labeler apply", *selection, *_connection_flags(where)])
 
 

@@ -27,6 +27,15 @@ def owning_tool(group: GroupDetails) -> Snippet:
     return Snippet.AWS_CLI
 
 
+def is_made_by_kops(tags: Mapping[str, str]) -> bool:
+    return "kops.k8s.io/instancegroup" in tags
+
+
+def owner_deletes_hooks(group: GroupDetails) -> bool:
+    """Cluster API deletes every hook that an AWSMachinePool does not list. It leaves a managed pool's."""
+    return owning_tool(group) is Snippet.CAPA and not group.node_group
+
+
 def is_control_plane(name: str, tags: Mapping[str, str]) -> bool:
     texts = [name]
     for key, value in tags.items():

@@ -14,7 +14,6 @@ def plan_unenrolment(group: GroupDetails, allowed: Set[str]) -> GroupEdit:
     found = template_tags(group, allowed)
     ours = {key for key in group.tags if is_ours(key)}
     added_copies = {key for key in found.written if key not in found.theirs}
-    # The record goes last. Without it, a second attempt would take the group's own tags for ours.
     removed = [*sorted(ours | added_copies), *record_keys(group.tags)]
     return GroupEdit(
         group=group, tags=found.overwritten, removed=removed, propagated=found.propagated_by(group)

@@ -60,28 +60,23 @@ def _write(account: Account, edit: GroupEdit) -> None:
 def _restore(account: Account, edit: GroupEdit) -> str:
     """Try to put the group's tags back, and say how that went."""
     try:
-        for call in _undo_tags(edit):
+        for call in calls.change_tags(_reversed(edit)):
             call.run(account)
     except Failure:
         return "The new tags could not be taken back, and the hook is as it was. Run this again to finish."
     return "The group's tags have been put back as they were."
 
 
-def _undo_tags(edit: GroupEdit) -> list[calls.GroupCall]:
+def _reversed(edit: GroupEdit) -> GroupEdit:
+    """Return the edit that puts the group's tags back as they were."""
     group = edit.group
-    touched = {*edit.tags, *edit.removed}
-    plain = {}
-    propagated = {}
-    for tag in group.raw.get("Tags", []):
-        if tag["Key"] not in touched:
-            continue
-        if tag["PropagateAtLaunch"]:
-            propagated[tag["Key"]] = tag.get("Value", "")
-        else:
-            plain[tag["Key"]] = tag.get("Value", "")
-    added = sorted(edit.tags.keys() - group.tags.keys())
-    return [
-        *calls.set_tags(group.name, plain, propagate=False),
-        *calls.set_tags(group.name, propagated, propagate=True),
-        *calls.delete_tags(group.name, added),
-    ]
+    touched = {*edit.tags, *edit.removed, *edit.interim_record}
+    earlier = {key: value for key, value in group.tags.items() if key in touched}
+    propagated = {tag["Key"] for tag in group.raw.get("Tags", []) if tag["PropagateAtLaunch"]}
+    return GroupEdit(
+        group=group,
+        tags=earlier,
+        removed=sorted(touched - earlier.keys()),
+        propagated=propagated,
+        interim_record=edit.interim_record,
+    )

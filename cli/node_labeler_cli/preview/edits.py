@@ -46,6 +46,12 @@ def propose(edit: TagEdit, reading: Reading, *, how_to_read: str) -> Proposal:
     `how_to_read` tells the operator how to have the cluster's tags read.
     """
     snapshot, groups = reading.snapshot, reading.selection.groups
+    if reading.selection.node_pools:
+        name = reading.selection.node_pools[0]
+        raise CannotRun(
+            f"{name} is a NodePool, which has no group to tag. Leave out --group to preview a tag on the "
+            f"cluster, and put if:pool={name} in its value."
+        )
     # Each target is a list of the sources that may hold its tags. A new tag goes on the first.
     if groups:
         targets = [[Holder(Owner.GROUP, name), Holder(Owner.NODEGROUP, name)] for name in groups]

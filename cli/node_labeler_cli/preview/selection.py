@@ -13,6 +13,8 @@ class Selection:
     """By default it is the whole cluster, and allows no more than a sweep may do."""
 
     groups: Sequence[str] = ()
+    node_pools: Sequence[str] = ()
+    """The session moves a name here from `groups` once it knows that the name is a NodePool's."""
     instances: Sequence[str] = ()
     evict: bool = False
     trust_instance_tags: bool = False
@@ -21,7 +23,7 @@ class Selection:
 
     @property
     def is_narrow(self) -> bool:
-        return bool(self.groups or self.instances)
+        return bool(self.groups or self.node_pools or self.instances)
 
     @property
     def consent(self) -> Consent:
@@ -32,7 +34,7 @@ class Selection:
         )
 
     def includes(self, row: Row) -> bool:
-        if self.groups and row.outcome.group not in self.groups:
+        if (self.groups or self.node_pools) and not self._is_in_a_chosen_pool(row):
             return False
         if self.instances:
             return row.instance in self.instances or row.outcome.node in self.instances
@@ -48,3 +50,8 @@ class Selection:
         for name in self.instances:
             if name not in names:
                 raise CannotRun(f"No instance or matched Node is called {name}.{suggest(name, names)}")
+
+    def _is_in_a_chosen_pool(self, row: Row) -> bool:
+        if row.outcome.group:
+            return row.outcome.group in self.groups
+        return row.subject is not None and row.subject.pool in self.node_pools

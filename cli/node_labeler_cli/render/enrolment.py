@@ -1,6 +1,6 @@
 """What `enroll` tells the operator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
@@ -38,15 +38,25 @@ def show_cautions(
         note(advice)
 
 
+def show_skipped(reasons: Mapping[str, str]) -> None:
+    for name, reason in reasons.items():
+        note(f"Skipped {name}. {reason}", "yellow")
+
+
 def show_enrolled(edit: GroupEdit) -> None:
+    out = console()
     tags = count(len(edit.tags), "tag")
-    prose(console(), f"Enrolled {edit.group.name}: {tags} and {_hook_after(edit)}.", "green")
+    prose(out, f"Enrolled {edit.group.name}: {tags} and {_hook_after(edit)}.", "green")
+    for key, value in edit.tags.items():
+        out.print(line(f"  set {key}={value}"))
+    for key in edit.removed:
+        out.print(line(f"  removed {key}"))
 
 
 def show_how_to_approve(out: Console, edits: Sequence[GroupEdit], where: Where, cluster: str) -> None:
     prose(out, "The loss waits for approval. To finish, run this. It shows each loss, and asks:")
-    for edit in edits:
-        out.print(line(f"  {apply_command(where, cluster, edit.group.name)}"))
+    names = [edit.group.name for edit in edits]
+    out.print(line(f"  {apply_command(where, cluster, *names)}"))
 
 
 def _hook_after(edit: GroupEdit) -> str:

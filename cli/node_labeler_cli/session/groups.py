@@ -1,4 +1,4 @@
-"""Find a group by either of its names, and read the details that only the commands need."""
+"""Find a group by its own name or its pool's, and read the details that only the commands need."""
 
 import base64
 import re
@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from node_labeler.tags.clusters import clusters_named_by
-from node_labeler.tags.facts import NODE_GROUP_TAG
+from node_labeler.tags.clusters import EKS_CLUSTER_TAG, clusters_named_by
+from node_labeler.tags.facts import NODE_GROUP_TAG, POOL_FACTS, pool_facts
 from node_labeler_cli.errors import CannotRun, suggest
 from node_labeler_cli.session.account import Account
 
@@ -37,19 +37,37 @@ class GroupDetails:
 
 
 def find_group(account: Account, name: str, cluster: str | None) -> GroupDetails:
-    found = account.collect(_DESCRIBE, "AutoScalingGroups", AutoScalingGroupNames=[name]) if name else []
-    if not found:
-        found = [_by_node_group(account, name, cluster)]
-    record = GroupDetails(found[0])
-    if record.node_group and (owner := record.tags.get("eks:cluster-name")):
-        reply = account.find("eks:DescribeNodegroup", clusterName=owner, nodegroupName=record.node_group)
-        return GroupDetails(found[0], reply["nodegroup"].get("tags", {}) if reply else {})
-    return record
+    """Find a group by its own name, or else by its pool's."""
+    group = _describe(account, name)
+    if group is None or _is_elsewhere(group.tags, cluster):
+        group = _by_pool(account, name, cluster) or group
+    if group is None:
+        raise _no_such_group(account, name, cluster)
+    return with_node_group_tags(account, group)
 
 
-def all_groups(account: Account) -> list[GroupDetails]:
-    """List the region's groups, without their instances or their node groups' tags."""
-    return [*map(GroupDetails, account.collect(_DESCRIBE, "AutoScalingGroups", IncludeInstances=False))]
+def read_again(account: Account, name: str) -> GroupDetails:
+    """Read a group that was found before. Its successor may have the same pool name, and will not do."""
+    group = _describe(account, name)
+    if group is None:
+        raise CannotRun(f"The group {name} was deleted while this command ran. Run it again.")
+    return group
+
+
+def all_groups(account: Account, *, with_instances: bool = False) -> list[GroupDetails]:
+    """List the region's groups, without their node groups' tags."""
+    listed = account.collect(_DESCRIBE, "AutoScalingGroups", IncludeInstances=with_instances)
+    return [GroupDetails(raw) for raw in listed]
+
+
+def with_node_group_tags(account: Account, group: GroupDetails) -> GroupDetails:
+    cluster = group.tags.get(EKS_CLUSTER_TAG)
+    if not group.node_group or not cluster:
+        return group
+    reply = account.find("eks:DescribeNodegroup", clusterName=cluster, nodegroupName=group.node_group)
+    if not reply:
+        return group
+    return GroupDetails(group.raw, reply["nodegroup"].get("tags", {}))
 
 
 def short_name(tags: Mapping[str, str]) -> str | None:
@@ -57,26 +75,62 @@ def short_name(tags: Mapping[str, str]) -> str | None:
     return tags.get(NODE_GROUP_TAG) or tags.get("alpha.eksctl.io/nodegroup-name")
 
 
-def _by_node_group(account: Account, name: str, cluster: str | None) -> Mapping[str, Any]:
-    groups = all_groups(account)
-    here = [each for each in groups if not cluster or cluster in clusters_named_by(each.tags)]
-    names = [each.name for each in here if short_name(each.tags) == name]
-    if not names and cluster and re.fullmatch(r"[\w-]+", name):
-        reply = account.find("eks:DescribeNodegroup", clusterName=cluster, nodegroupName=name)
-        found = reply["nodegroup"] if reply else {}
-        names = [each["name"] for each in found.get("resources", {}).get("autoScalingGroups", [])]
-        if found and not names:
-            raise CannotRun(
-                f"The node group {name} is {found.get('status')}, and has no Auto Scaling group yet."
-            )
+def groups_of_pool(name: str, tags_by_group: Mapping[str, Mapping[str, str]]) -> list[str]:
+    """Name the groups whose pool has this full name, or if there is none, this pool-name."""
+    for fact in POOL_FACTS:
+        found = [group for group, tags in tags_by_group.items() if pool_facts(group, tags)[fact] == name]
+        if found:
+            return sorted(found)
+    return []
+
+
+def _describe(account: Account, name: str) -> GroupDetails | None:
+    if not name:
+        return None
+    found = account.collect(_DESCRIBE, "AutoScalingGroups", AutoScalingGroupNames=[name])
+    return GroupDetails(found[0]) if found else None
+
+
+def _is_elsewhere(tags: Mapping[str, str], cluster: str | None) -> bool:
+    named = clusters_named_by(tags)
+    return bool(cluster and named) and cluster not in named
+
+
+def _by_pool(account: Account, name: str, cluster: str | None) -> GroupDetails | None:
+    here = {group.name: group.tags for group in all_groups(account) if not _is_elsewhere(group.tags, cluster)}
+    names = groups_of_pool(name, here)
+    if not names and cluster:
+        names = _groups_of_node_group(account, name, cluster)
     if len(names) > 1:
-        raise CannotRun(f"{name} could be {' or '.join(names)}. Name one of those, or pass --cluster.")
-    if names and (found := account.collect(_DESCRIBE, "AutoScalingGroups", AutoScalingGroupNames=names)):
-        return dict(found[0])
-    known = {each.name for each in groups} | {short for each in here if (short := short_name(each.tags))}
-    raise CannotRun(
-        f"There is no group {name} in {account.region}.{suggest(name, known)} "
-        "The name must be that of an Auto Scaling group or a node group, and not of a Karpenter NodePool."
+        fix = "Name one of those." if cluster else "Name one of those, or pass --cluster."
+        raise CannotRun(f"{name} could be {' or '.join(names)}. {fix}")
+    return _describe(account, names[0]) if names else None
+
+
+def _groups_of_node_group(account: Account, name: str, cluster: str) -> list[str]:
+    """Ask EKS, which knows of a node group before its Auto Scaling group has its tags."""
+    if not re.fullmatch(r"[\w-]+", name):
+        return []
+    reply = account.find("eks:DescribeNodegroup", clusterName=cluster, nodegroupName=name)
+    if not reply:
+        return []
+    node_group = reply["nodegroup"]
+    groups = node_group.get("resources", {}).get("autoScalingGroups", [])
+    if not groups:
+        status = node_group.get("status")
+        raise CannotRun(f"The node group {name} is {status}, and has no Auto Scaling group yet.")
+    return [group["name"] for group in groups]
+
+
+def _no_such_group(account: Account, name: str, cluster: str | None) -> CannotRun:
+    known = set()
+    for group in all_groups(account):
+        known.add(group.name)
+        if not _is_elsewhere(group.tags, cluster):
+            known.update(pool_facts(group.name, group.tags).values())
+    return CannotRun(
+        f"There is no group {name} in {account.region}.{suggest(name, known)} Only plan and apply take a "
+        "Karpenter NodePool's name, and only while it has a Node."
     )
 
 

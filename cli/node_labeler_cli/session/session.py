@@ -7,6 +7,7 @@ from node_labeler.flow.labeler import Labeler
 from node_labeler.model import INSTANCE_ID
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
+from node_labeler.tags.facts import is_in_node_pool, pool_facts
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.options import Where
 from node_labeler_cli.preview.model import Alarm
@@ -16,7 +17,7 @@ from node_labeler_cli.session.account import Account, Stack
 from node_labeler_cli.session.alarms import firing_alarms
 from node_labeler_cli.session.connect import connect
 from node_labeler_cli.session.details import ClusterDetails
-from node_labeler_cli.session.groups import find_group
+from node_labeler_cli.session.groups import find_group, groups_of_pool
 from node_labeler_cli.session.inventory import Inventory
 from node_labeler_cli.session.sources import look_at_sources
 from node_labeler_cli.terminal import note, warn
@@ -119,17 +120,47 @@ class Session:
                 "The installation has TrustInstanceTags=false, so its next sweep would not keep what "
                 "--trust-instance-tags gives. Leave the flag out, and put the tag on a group."
             )
-        groups = sorted({self._auto_scaling_name(name) for name in selection.groups})
+        node_pools = sorted({name for name in selection.groups if self._means_node_pool(name)})
+        group_names = set(selection.groups).difference(node_pools)
+        groups = sorted({self._auto_scaling_name(name) for name in group_names})
         instance_ids = [name for name in selection.instances if INSTANCE_ID.fullmatch(name)]
         for name in groups:
             instance_ids += self.inventory.snapshot.groups[name].members
         self.inventory.add(instance_ids)
-        return replace(selection, groups=groups)
+        return replace(selection, groups=groups, node_pools=node_pools)
+
+    def _means_node_pool(self, name: str) -> bool:
+        """A group's own name wins, since nothing else can name that group."""
+        if name in self.inventory.hooks or name not in self._node_pools():
+            return False
+        groups = self._groups_of_pool(name)
+        if groups:
+            raise CannotRun(
+                f"{name} could be the NodePool {name} or the group {' or '.join(groups)}. "
+                "Name the group in full, or name the NodePool's Nodes with --instance."
+            )
+        return True
+
+    def _node_pools(self) -> set[str]:
+        """Name the NodePools that have a Node."""
+        snapshot = self.inventory.snapshot
+        instances = [snapshot.instances[key] for key in snapshot.joined]
+        return {pool_facts("", each.tags)["pool"] for each in instances if is_in_node_pool(each)}
+
+    def _groups_of_pool(self, name: str) -> list[str]:
+        known = self.inventory.snapshot.groups
+        return groups_of_pool(name, {group: known[group].tags for group in self.inventory.hooks})
 
     def _auto_scaling_name(self, name: str) -> str:
-        known = self.inventory.snapshot.groups
-        if name in known:
+        """Look among the cluster's groups first. Their Nodes may be the only sign that they are its own."""
+        if name in self.inventory.hooks:
             return name
+        groups = self._groups_of_pool(name)
+        if len(groups) > 1:
+            raise CannotRun(f"{name} could be {' or '.join(groups)}. Name one of those.")
+        if groups:
+            return groups[0]
+        known = self.inventory.snapshot.groups
         found = find_group(self.account, name, self.settings.cluster_name).name
         if found not in known:
             raise CannotRun(

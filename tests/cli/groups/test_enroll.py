@@ -25,6 +25,7 @@ TAGS = {
     f"{CA}label/node-role.kubernetes.io/gpu": "",
     f"{CA}label/tier": "1",
     f"{CA}taint/dedicated": "gpu:NoSchedule",
+    "node-labeler.kept": "+76fc7e4c +bcc4c3db +ea1fefd4",
 }
 MANAGED = {"eks:nodegroup-name": "web", "eks:cluster-name": "sandbox"}
 HOSTILE = 'it\'s "$(touch pwned)" `touch pwned` ${var.x} $${y} %{z} \\ # a\nb'
@@ -175,7 +176,8 @@ def test_enrolling_again_replaces_one_kind_and_its_autoscaler_tags_and_mends_a_t
     web.tag({"node-labeler:roles:2": "oops!"})
     assert "replaces the tag node-labeler:roles=gpu" in cli("enroll", "web", "--role", "infer", "--apply").err
     assert web.tags == {key.replace("/gpu", "/infer"): value for key, value in TAGS.items()} | {
-        "node-labeler:roles": "infer"
+        "node-labeler:roles": "infer",
+        "node-labeler.kept": "+bcc4c3db +cc6e1081 +ea1fefd4",
     }
 
 

@@ -100,7 +100,7 @@ def test_a_group_that_the_release_enrolled_loses_its_copies_and_nothing_else():
 def test_no_autoscaler_tags_adds_none_and_drops_only_copies_that_became_false():
     assert enrolled({}, copies=False, roles=["web"]) == {"node-labeler:roles": "web"}
     tags = enrolled(enrolled({}, labels=["a=1", "b=1"]), copies=False, labels=["a=1", "b=2"])
-    assert tags == {"node-labeler:labels": "a=1 b=2", f"{CA}label/a": "1"}
+    assert tags == {"node-labeler:labels": "a=1 b=2", f"{CA}label/a": "1", "node-labeler.kept": ANY}
 
 
 def test_a_role_keeps_its_equals_sign_in_an_order_that_reads_back():

@@ -26,7 +26,10 @@ def printed(kind, tags=(), default="CONTINUE"):
 
 def test_eksctl_gets_no_empty_tag_and_the_command_sets_it_instead():
     text = printed(Snippet.EKSCTL)
-    assert yaml.safe_load(text)["nodeGroups"][0]["tags"] == {"node-labeler:roles": "web"}
+    assert yaml.safe_load(text)["nodeGroups"][0]["tags"] == {
+        "node-labeler:roles": "web",
+        "node-labeler.kept": "+c889fba4",
+    }
     assert f'"Key": "{MIRROR}", "Value": ""' in text
 
 

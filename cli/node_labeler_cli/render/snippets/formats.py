@@ -1,7 +1,7 @@
 """Give each enrolment in the format that was chosen for it. A new format is one file, and one case here."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from node_labeler_cli.groups import calls
@@ -22,9 +22,6 @@ def render_all(
     edits: Sequence[GroupEdit], kinds: Sequence[Snippet], where: Where, cluster: str, region: str
 ) -> str:
     """Give each group's snippet in its own format, as one text."""
-    if Snippet.JSON in kinds:
-        results = [_as_json(edit) for edit in edits]
-        return json.dumps({"results": results}, indent=2) + "\n"
     text = ""
     resource_names: set[str] = set()
     for edit, kind in zip(edits, kinds, strict=True):
@@ -39,6 +36,13 @@ def render_all(
         text += commented(f"The group {edit.group.name}:")
         text += _snippet(edit, kind, where, cluster, region, resource_name)
     return text
+
+
+def all_as_json(edits: Sequence[GroupEdit], skipped: Mapping[str, str]) -> dict[str, object]:
+    return {
+        "results": [_as_json(edit) for edit in edits],
+        "skipped": [{"group": name, "reason": reason} for name, reason in skipped.items()],
+    }
 
 
 def _snippet(
