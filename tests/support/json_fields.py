@@ -94,9 +94,14 @@ def _enrolment(sandbox):
     yield _run("enroll", "web", "api", "--role", "web")
 
     sandbox.group("gpu", roles="gpu")
-    sandbox.group("gated", roles="gated", user_data=f"kubelet --register-with-taints={GATE}")
+    sandbox.group("control-plane")
+    yield _run("enroll", "--all")
     yield _run("unenroll", "gpu")
+    yield _run("unenroll", "--all")
+
+    sandbox.group("gated", roles="gated", user_data=f"kubelet --register-with-taints={GATE}")
     yield _run("unenroll", "gated")
+    yield _run("unenroll", "--all")
 
 
 def _offline_commands(_):

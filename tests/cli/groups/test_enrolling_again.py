@@ -71,7 +71,7 @@ def test_a_value_is_saved_before_it_is_overwritten(cli, web):
     web.tag({f"{CA}label/l0": "theirs"})
     with ctrl_c_after(1):
         cli("enroll", "web", *labels("ours"), "--apply")
-    assert (copies(web)["label/l0"], "label/zz" in copies(web)) == ("ours", False)
+    assert (copies(web)["label/l0"], len(copies(web)) < 27) == ("ours", True)
     cli("unenroll", "web", "--apply")
     assert web.tags == {f"{CA}label/l0": "theirs"}
 
