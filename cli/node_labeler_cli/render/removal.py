@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from node_labeler.reasons import printable
+from node_labeler.settings import stack_name
 from node_labeler_cli.install.objects import title_of
 from node_labeler_cli.install.uninstall.decide import tag_holders
 from node_labeler_cli.install.uninstall.model import Footprint, Removal, RemovalStep
@@ -92,13 +93,12 @@ def show_end(removal: Removal, footprint: Footprint) -> None:
 
 
 def _how_to_go_on(footprint: Footprint) -> str:
+    """Once the stack is gone, a run that does not name it would find another installation, or no name."""
     installations = footprint.installations
-    if footprint.others:
-        # Once this stack is gone, a run that does not name it would find the installation that is to stay.
-        flags = f"--cluster {installations.cluster} --stack {installations.stack_name}"
-    else:
-        flags = f"--cluster {installations.cluster}"
-    return f"To go on from there, run the command again, with {flags}."
+    advice = "To go on from there, run the command again"
+    if footprint.others or installations.stack_name != stack_name(installations.cluster):
+        return f"{advice}, with --cluster {installations.cluster} --stack {installations.stack_name}."
+    return f"{advice}."
 
 
 def _what_stays(removal: Removal) -> str:

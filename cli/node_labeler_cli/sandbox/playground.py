@@ -11,8 +11,9 @@ from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
 from node_labeler_cli.sandbox import binaries
 from node_labeler_cli.sandbox.account import CLUSTER, HOOK
 from node_labeler_cli.sandbox.cluster import NOT_READY, ApiRefusal
+from node_labeler_cli.sandbox.errors import SandboxError
 from node_labeler_cli.sandbox.fleet import SandboxInstance
-from node_labeler_cli.sandbox.functions import Function
+from node_labeler_cli.sandbox.functions import SCHEDULED, Function
 from node_labeler_cli.sandbox.sandbox import Sandbox
 
 SWEEP_SECONDS = 10
@@ -54,16 +55,26 @@ def play(sandbox: Sandbox) -> None:
                     elif member.instance.state == "running" and instance.id not in joined:
                         joined.add(instance.id)
                         instance.register()
-                        launch(instance.running_event)
+                        _invoke(sandbox, launch, instance.running_event)
                         sandbox.cluster.taint(instance.node_name, remove=NOT_READY)
             for event in events:
                 if event["detail"]["LifecycleHookName"] == HOOK:
-                    launch(event)
+                    _invoke(sandbox, launch, event)
             delivered += len(events)
             if time.monotonic() > next_sweep:
-                sweep()
+                _invoke(sandbox, sweep, SCHEDULED)
                 next_sweep = time.monotonic() + SWEEP_SECONDS
             time.sleep(0.2)
+
+
+def _invoke(sandbox: Sandbox, function: Function, event: object) -> None:
+    """A function goes with its stack. As in Lambda, one that fails does not bring the account down."""
+    if sandbox.stacks.deployed is None:
+        return
+    try:
+        function(event)
+    except SandboxError as error:
+        print(error, file=sys.stderr, flush=True)
 
 
 def _undo_the_demos_cluster_tag(sandbox: Sandbox, sweep: Function) -> None:

@@ -50,6 +50,7 @@ def _only_the_stack(footprint: Footprint, *, purge: bool, force: bool) -> Remova
         warnings.append("For the same reason, --purge deletes no tag and no record.")
     stack = footprint.installations.stack
     if stack is None:
+        warnings.insert(0, f"There is no stack {footprint.installations.stack_name}.")
         return Removal(steps=[], warnings=warnings, refusals=[])
 
     refusals = _protection(footprint)
@@ -121,8 +122,8 @@ def _warnings(footprint: Footprint, *, purge: bool) -> list[str]:
         for pool in footprint.in_pools.pools:
             if taints := _taints_from_tags(pool, footprint):
                 warnings.append(
-                    f"The next Nodes of {pool.name} will not get {', '.join(taints)}, so any pod may run "
-                    "there. To keep a taint, have the pool register its Nodes with it."
+                    f"The next Nodes of {pool.name} will not get {', '.join(taints)} from the labeler. "
+                    "Unless the pool registers its Nodes with a taint, any pod may run there."
                 )
     if footprint.kubernetes and footprint.kubernetes.gated_nodes:
         gated = count(len(footprint.kubernetes.gated_nodes), "gated Node")

@@ -121,7 +121,7 @@ def _karpenter_objects(api: Api, api_group: str, resource: str) -> list[Json]:
     """A cluster without Karpenter has no such resource."""
     for version in _KARPENTER_VERSIONS:
         try:
-            items = []
+            items: list[Json] = []
             for page in api.pages(f"/apis/{api_group}/{version}/{resource}", {}, NO_DEADLINE):
                 items += page["items"] or []
             return items
