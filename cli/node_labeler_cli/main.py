@@ -11,6 +11,7 @@ from node_labeler_cli.commands.check import check
 from node_labeler_cli.commands.demo import demo
 from node_labeler_cli.commands.doctor import doctor
 from node_labeler_cli.commands.enroll import enroll
+from node_labeler_cli.commands.install import install
 from node_labeler_cli.commands.manifests import manifests
 from node_labeler_cli.commands.package import package
 from node_labeler_cli.commands.plan import plan
@@ -45,6 +46,7 @@ def main(
 
 
 app.command()(demo)
+app.command()(install)
 app.command()(plan)
 app.command()(apply)
 app.command()(enroll)

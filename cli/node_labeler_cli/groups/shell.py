@@ -44,6 +44,12 @@ def apply_command(where: Where, cluster: str, *groups: str) -> str:
     return " ".join(["node-labeler apply", *selection, *_connection_flags(where)])
 
 
+def command_for(where: Where, name: str, *flags: str) -> str:
+    """Return one of our commands for the same cluster, connecting as this one did."""
+    cluster = f"--cluster {shell_word(where.cluster)}"
+    return " ".join([f"node-labeler {name}", cluster, *_connection_flags(where), *flags])
+
+
 def enroll_command(where: Where, cluster: str, group: str, *flags: str) -> str:
     """Return the command that enrols a group, connecting as this one did."""
     options = [f"--cluster {shell_word(cluster)}", *_connection_flags(where), *flags]

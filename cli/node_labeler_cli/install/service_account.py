@@ -8,6 +8,7 @@ from node_labeler_cli.package.manifests import functions_rbac
 NAME = "node-labeler"
 NAMESPACE = "kube-system"
 BINDING_NAME = "node-labeler-token"
+TITLE = f"{NAMESPACE}/{NAME}"
 
 
 def service_account() -> Json:
