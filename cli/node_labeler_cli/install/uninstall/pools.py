@@ -12,7 +12,7 @@ from node_labeler.tags.clusters import clusters_named_by
 from node_labeler.tags.facts import NODE_POOL_TAG, pool_facts
 from node_labeler.tags.keys import is_ours
 from node_labeler_cli.check.findings import check_content
-from node_labeler_cli.groups.gate import places_with_gate
+from node_labeler_cli.groups.gate import gated_groups
 from node_labeler_cli.groups.hooks import GroupHooks
 from node_labeler_cli.groups.signs import names_cluster
 from node_labeler_cli.groups.unenrolment import plan_unenrolment
@@ -178,9 +178,8 @@ def _template_of(node_pool: Json) -> Json:
 
 def _groups_with_gate(account: Account, groups: Sequence[GroupDetails]) -> list[str]:
     places = []
-    for group in groups:
-        for place in places_with_gate(account, group):
-            places.append(f"the group {group.name} ({place})")
+    for name, templates in gated_groups(account, groups).items():
+        places.append(f"the group {name} ({'; '.join(templates)})")
     return places
 
 

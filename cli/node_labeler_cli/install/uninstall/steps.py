@@ -16,7 +16,7 @@ from node_labeler_cli.install.uninstall.in_cluster import delete_records, lift_g
 from node_labeler_cli.install.uninstall.model import Footprint, InKubernetes, RemovalStep
 from node_labeler_cli.install.uninstall.stack import delete_stack, wait_for_interfaces
 from node_labeler_cli.session.account import Account
-from node_labeler_cli.session.groups import find_group
+from node_labeler_cli.session.groups import read_again
 
 Report = Callable[[str], None]
 """A long step says through this how far it has come."""
@@ -81,7 +81,7 @@ class Remover:
 
     def _delete_tags(self) -> None:
         for name in self.footprint.in_pools.tagged_groups:
-            group = find_group(self.account, name, None)
+            group = read_again(self.account, name)
             remove_tags(self.account, plan_unenrolment(group, self.footprint.settings.allow_protected))
         for holder in tag_holders(self.footprint):
             if holder.is_secret:

@@ -9,6 +9,7 @@ from node_labeler.own_keys import LEDGER, PAUSE
 from node_labeler_cli.install.service_account import service_account
 from node_labeler_cli.sandbox import faults
 from node_labeler_cli.sandbox.account import HOOK
+from node_labeler_cli.sandbox.cluster import NOT_READY
 from node_labeler_cli.sandbox.errors import wait_for
 from node_labeler_cli.sandbox.server import HttpReply
 from node_labeler_cli.sandbox.stack import Deployment
@@ -68,7 +69,7 @@ def test_a_taint_that_moves_during_the_patch_is_not_taken_for_the_gate(sandbox, 
     move = faults.first(lambda: cluster.taint(node.name, remove="first:NoSchedule"))
     sandbox.proxy().intercept("patch nodes", move, times=1)
     assert uninstall("--yes").code == 0
-    assert instance.node.taints == {"last:NoSchedule"}
+    assert instance.node.all_taints == [NOT_READY, "last:NoSchedule"]
 
 
 def test_a_gate_that_keeps_coming_back_stops_it_before_the_stack(sandbox, cluster, scene, uninstall, waiting):
