@@ -10,6 +10,10 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings]
+    resourceNames: [node-labeler]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

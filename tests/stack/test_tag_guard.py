@@ -84,6 +84,12 @@ def test_our_tags_and_the_pool_tags_are_only_for_named_roles_and_aws(action):
         assert [role for role in ["developer", *exempt] if denied(action, key, role=role)] == ["developer"]
 
 
+@pytest.mark.parametrize("kind", ["volume", "snapshot", "network-interface"])
+def test_an_instances_tags_may_be_copied_to_what_the_labeler_never_reads(kind):
+    context = {"aws:PrincipalArn": ROLES + "backup", "aws:TagKeys": [*TAGS, *pool_tags()]}
+    assert GUARD.effects("ec2:CreateTags", ARNS["ec2"].replace("instance", kind), context) == set()
+
+
 def test_deleting_every_tag_of_an_instance_is_reserved_though_it_names_no_key():
     assert [action for action in WRITES if denied(action)] == ["ec2:DeleteTags"]
     assert not denied("ec2:DeleteTags", role="YOUR-OPERATOR-ROLE")

@@ -259,7 +259,11 @@ def test_the_commands_can_find_and_read_an_installation_whatever_its_name(cluste
     reply = {"Configuration": plain(function), "Tags": plain(function["tags"])}
 
     assert function["function_name"] == terraform.launch_function_name(cluster)
-    assert ours.resources["aws_cloudwatch_event_rule.sweep"]["name"] == terraform.sweep_name(cluster)
+    whole = module(ClusterName=cluster, BatchLaunches="true").resources
+    for address, block in whole.items():
+        if re.match(r"aws_cloudwatch_event_rule\.|aws_lambda_function\.|aws_sqs_queue\.launches", address):
+            name = block.get("name") or block["function_name"]
+            assert name == terraform.name_of(logical_id(address), cluster)
     assert terraform.parameters_of(reply).items() >= (given | {"BatchLaunches": "false"}).items()
     assert terraform.outputs_of(reply)["Version"] == ours.outputs["version"]
     rules = [each for address, each in ours.resources.items() if "_event_rule." in address]

@@ -133,11 +133,15 @@ def test_the_options_that_the_example_leaves_off_can_be_planned_with_a_new_secre
         "security_group_ids": ["sg-1"],
         "batch_launches": True,
         "max_removals": "unlimited",
-        "alarm_topic_arn": "arn:aws:sns:us-east-1:123456789012:pages",
+        "alarm_topic_arn": "${aws_sns_topic.new.arn}",
         "permissions_boundary": "arn:aws:iam::123456789012:policy/boundary",
     }
     subnet = {"vpc_id": "vpc-1", "cidr_block": "10.0.0.0/24"}
-    new = {"aws_secretsmanager_secret": {"new": {}}, "aws_subnet": {"new": subnet}}
+    new = {
+        "aws_secretsmanager_secret": {"new": {}},
+        "aws_sns_topic": {"new": {}},
+        "aws_subnet": {"new": subnet},
+    }
 
     told, made = plan({"all": call}, resource=new)
 
@@ -209,6 +213,40 @@ def test_a_group_gets_its_tags_and_copies_of_only_what_every_instance_will_have(
     assert [group.tags for group in groups.values()] == [{}] * len(groups)
 
 
+def test_a_hook_is_replaced_with_its_group_and_not_by_an_upgrade_of_the_module(sandbox, modules, tmp_path):
+    autoscaling, terraform = sandbox.aws.client("autoscaling"), Terraform(sandbox, tmp_path)
+    for name in ("web-1", "web-2"):
+        sandbox.group(name, hooked=False)
+
+    def hooks(name):
+        found = autoscaling.describe_lifecycle_hooks(AutoScalingGroupName=name)["LifecycleHooks"]
+        return [each["LifecycleHookName"] for each in found]
+
+    def use_group(name):
+        # As with a name prefix, the new group's name is not known until the apply.
+        group = {"terraform_data": {"group": {"input": name}}}
+        web = {"name": "${terraform_data.group.output}", "hook": True}
+        call = {"source": "./terraform/modules/group", "hook_name": HOOK, "groups": {"web": web}}
+        (tmp_path / "main.tf.json").write_text(json.dumps({"resource": group, "module": {"groups": call}}))
+
+    use_group("web-1")
+    terraform.run("init")
+    terraform.run("apply", "-auto-approve")
+    use_group("web-2")
+    terraform.run("apply", "-auto-approve")
+
+    # moto describes every hook with a notification target, so each plan has one change in place.
+    assert "0 to add, 1 to change, 0 to destroy" in terraform.run("plan")
+    assert (hooks("web-1"), hooks("web-2")) == ([], [HOOK])
+
+    # An earlier release's state has only the hook. Deleting that would abandon the instances that wait.
+    state_file = tmp_path / "terraform.tfstate"
+    state = json.loads(state_file.read_text())
+    state["resources"] = [each for each in state["resources"] if each["name"] != "hooked_group"]
+    state_file.write_text(json.dumps(state))
+    assert "1 to add, 1 to change, 0 to destroy" in terraform.run("plan")
+
+
 @pytest.fixture
 def no_rbac(sandbox):
     sandbox.cluster.kubectl("delete", "-f", str(MANIFESTS / "rbac.yaml"))
@@ -256,8 +294,19 @@ def test_the_eks_example_labels_nodes_and_is_destroyed_hooks_first(sandbox, modu
     doctor = command("doctor", "--cluster", CLUSTER, "--format", "json")
     checks = {each["check"]: each["status"] for each in json.loads(doctor.stdout)["checks"]}
     assert doctor.exit_code == 0, doctor.output
-    passing = ("stack", "access-entry", "probe", "schedule", "hooks", "brake", "alarms")
+    passing = (
+        "stack",
+        "access-entry",
+        "probe",
+        "schedule",
+        "launch-rule",
+        "instance-rule",
+        "hooks",
+        "brake",
+        "alarms",
+    )
     assert {checks[each] for each in passing} == {"ok"}
+    assert "-alarms-terraform has no subscriber" in doctor.stdout
 
     sandbox.aws.calls.clear()
     terraform.run("destroy", "-auto-approve")

@@ -109,6 +109,7 @@ def plan(
         elif edit:
             proposal = proposal_of_edit(session, reading, edit)
         preview = build_preview(reading, proposal, session.details, alarms=session.read_alarms())
+        preview = session.with_rbac_warning(preview)
 
         match output:
             case PlanFormat.JSON:

@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 from node_labeler.reasons import Reason
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.doctor.problems import Problem, Skip
-from node_labeler_cli.session.account import how_to_set
 
 GROUP = "node-labeler"
 """The Kubernetes group to which the RBAC gives the functions' rights."""
@@ -31,8 +30,8 @@ def access_entry(patient: Patient) -> Iterator[Problem]:
             "The cluster's authentication mode is CONFIG_MAP, which takes no access entry.",
             f"Run aws eks update-cluster-config --name {name} --access-config "
             "authenticationMode=API_AND_CONFIG_MAP "
-            f"(it cannot be undone), or {how_to_set(deployed, 'CreateAccessEntry', 'false')} "
-            "and map the role in aws-auth.",
+            "(it cannot be undone). Or map the role in aws-auth yourself, and "
+            f"{patient.how_to_set('CreateAccessEntry', 'false')}",
         )
         return
 
@@ -54,12 +53,12 @@ def probe(patient: Patient) -> Iterator[Problem]:
     reply = patient.probe_reply
     if reply.crashed:
         if deployed.by_terraform:
-            deploy = "run node-labeler package and terraform apply"
+            deploy = "run node-labeler package and terraform apply again."
         else:
-            deploy = "run sam build and deploy"
+            deploy = f"run {patient.install_command()}"
         yield Problem(
             f"The function crashed: {reply.answer.get('errorMessage')}",
-            f"Read the log group {deployed.outputs['LogGroup']}, then {deploy} again.",
+            f"Read the log group {deployed.outputs['LogGroup']}, then {deploy}",
         )
         return
 

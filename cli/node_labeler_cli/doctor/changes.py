@@ -5,25 +5,29 @@ from collections.abc import Iterator
 from node_labeler import __version__
 from node_labeler.flow.sweep.totals import blocked_nodes
 from node_labeler.own_keys import PAUSE, is_paused
+from node_labeler_cli.doctor.causes import causes
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.doctor.problems import Problem
-from node_labeler_cli.preview.alike import alike_messages, subject_of
+from node_labeler_cli.preview.alike import subject_of
 
 
 def brake(patient: Patient) -> Iterator[Problem]:
     deployed = patient.working_stack
     limit = deployed.parameters.get("MaxRemovals", "")
     if deployed.has_old_defaults and limit != "0":
+        way = deployed.how_to_set("MaxRemovals", "0")
+        if deployed.by_terraform:
+            way = f"move to {__version__}, and {way}"
         yield Problem(
             f"The {deployed.title} is version {deployed.version} and has no MaxRemovals of 0, so a deleted "
             "tag can strip serving Nodes with no approval.",
-            f"To make every loss wait for approval, move it to {__version__} with MaxRemovals=0.",
+            f"To make every loss wait for approval, {way}",
             serious=False,
         )
     elif limit.lower() == "unlimited":
         yield Problem(
             "MaxRemovals is unlimited, so one deleted tag can strip every Node of a group within a minute.",
-            f"To make every loss wait for approval, {deployed.how_to_set('MaxRemovals', '0')}.",
+            f"To make every loss wait for approval, {deployed.how_to_set('MaxRemovals', '0')}",
             serious=False,
         )
 
@@ -32,9 +36,8 @@ def blocked(patient: Patient) -> Iterator[Problem]:
     # An instance that waits on our hook is not serving, and the check of held instances reports it.
     serving = [row for row in patient.rows if not row.action]
     rows = [row for row in serving if blocked_nodes(row.work, row.outcome)]
-    for same in alike_messages(rows):
-        first = same[0]
-        yield Problem(f"{subject_of(same)}: {first.outcome.reason}. {first.explanation}")
+    for same, cause in causes(rows):
+        yield Problem(f"{subject_of(same)}: {cause}")
 
 
 def paused(patient: Patient) -> Iterator[Problem]:

@@ -3,7 +3,18 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from node_labeler_cli.doctor import access, autoscaler, changes, hooks, installation, node_roles, nodes, tags
+from node_labeler_cli.doctor import (
+    access,
+    alarms,
+    autoscaler,
+    changes,
+    hooks,
+    installation,
+    node_roles,
+    nodes,
+    rules,
+    tags,
+)
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.doctor.problems import Problem
 
@@ -13,32 +24,32 @@ class Check:
     name: str
     """What the JSON output calls the check."""
     title: str
-    """What is true if the check passes."""
+    """What is checked. It claims nothing, so that it reads rightly after "ok" and after "FAIL"."""
     find_problems: Callable[[Patient], Iterator[Problem]]
 
 
 CHECKS = [
-    Check("stack", "node-labeler is installed", installation.stack),
-    Check("version", "The command and the installation have the same version", installation.version),
-    Check("one-stack", "No other installation serves the cluster", installation.one_stack),
-    Check("access-entry", "The functions' role has an access entry", access.access_entry),
-    Check("probe", "The function reaches AWS and the cluster, with the rights it needs", access.probe),
-    Check("schedule", "The sweep's schedule is on", installation.schedule),
-    Check("concurrency", "Lambda's concurrency quota allows a large scale-out", installation.concurrency),
-    Check("brake", "Every loss of a label or taint waits for approval", changes.brake),
-    Check("hooks", "Hooks have the right name, timeout and default result", hooks.hooks),
-    Check("unhooked", "Tagged groups are labelled, with or without a hook", hooks.unhooked),
-    Check("tags", "Tags are valid", tags.tags),
-    Check(
-        "autoscaler",
-        "Cluster Autoscaler knows the roles and taints of groups that can be empty",
-        autoscaler.autoscaler,
-    ),
-    Check("node-roles", "Nodes cannot write tags", node_roles.node_roles),
-    Check("gated", "No Node is stuck behind the gate", nodes.gated),
-    Check("held", "No instance is held", nodes.held),
-    Check("unmatched", "Every instance has its Node", nodes.unmatched),
-    Check("blocked", "No serving Node needs a fix or an approval", changes.blocked),
-    Check("paused", "No Node is paused", changes.paused),
-    Check("alarms", "No alarm is firing", installation.alarms),
+    Check("stack", "Installation", installation.stack),
+    Check("version", "Version", installation.version),
+    Check("one-stack", "Number of installations", installation.one_stack),
+    Check("access-entry", "Access entry", access.access_entry),
+    Check("probe", "The function's access to AWS and the cluster", access.probe),
+    Check("schedule", "The sweep's schedule", rules.schedule),
+    Check("launch-rule", "Delivery of hook events", rules.launch_rule),
+    Check("instance-rule", "Delivery of EC2 events", rules.instance_rule),
+    Check("concurrency", "Lambda's concurrency quota", installation.concurrency),
+    Check("brake", "Approval of losses", changes.brake),
+    Check("hooks", "Hook settings", hooks.hooks),
+    Check("unhooked", "Hook coverage", hooks.unhooked),
+    Check("cluster-tags", "Reading of cluster and node group tags", tags.cluster_tags),
+    Check("tags", "Tags", tags.tags),
+    Check("autoscaler", "Cluster Autoscaler's view of empty groups", autoscaler.autoscaler),
+    Check("node-roles", "The nodes' IAM roles", node_roles.node_roles),
+    Check("gated", "Lifting of gates", nodes.gated),
+    Check("held", "Release of new instances", nodes.held),
+    Check("unmatched", "Matching of instances to Nodes", nodes.unmatched),
+    Check("blocked", "Changes to serving Nodes", changes.blocked),
+    Check("paused", "Pauses", changes.paused),
+    Check("alarms", "Alarms", alarms.firing),
+    Check("notifications", "Alarm notifications", alarms.notifications),
 ]

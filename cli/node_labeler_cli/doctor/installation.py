@@ -1,4 +1,4 @@
-"""Checks of the installation in AWS: its stack, its schedule, its quota and its alarms."""
+"""Checks of the installation in AWS: its stack, its version and its quota."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,16 +6,12 @@ from node_labeler import __version__
 from node_labeler.reasons import Failure
 from node_labeler.settings import ENVIRONMENT, stack_name
 from node_labeler_cli.doctor.patient import Patient
-from node_labeler_cli.doctor.problems import Problem, Skip, skip_if_denied
+from node_labeler_cli.doctor.problems import Problem, Skip
 from node_labeler_cli.errors import CannotRun, explain, for_operator
 from node_labeler_cli.groups.shell import scope_flags
-from node_labeler_cli.session import terraform
-from node_labeler_cli.session.account import UNSEEN, Stack, how_to_set
-from node_labeler_cli.session.alarms import firing_alarms
+from node_labeler_cli.session.account import UNSEEN, Stack
 
 LOW_CONCURRENCY = 100
-SCHEDULE = "SweepFunctionEachMinute"
-"""The logical id that SAM gives to the sweep's rule."""
 
 
 def stack(patient: Patient) -> Iterator[Problem]:
@@ -24,39 +20,53 @@ def stack(patient: Patient) -> Iterator[Problem]:
         yield _not_installed(patient)
         return
     if not deployed.works or "FAILED" in deployed.status:
-        yield _failed_deployment(deployed, serious=True)
+        yield _failed_deployment(patient, deployed, serious=True)
     elif "ROLLBACK" in deployed.status:
-        yield _failed_deployment(deployed, serious=False)
+        yield _failed_deployment(patient, deployed, serious=False)
     if patient.settings.dry_run:
         yield Problem(
             f"{deployed.spelling('DryRun')} is on, so no Node is labelled.",
-            f"To label Nodes, {deployed.how_to_set('DryRun', 'false')}.",
+            f"To label Nodes, {deployed.how_to_set('DryRun', 'false')}",
             serious=False,
         )
 
 
 def _not_installed(patient: Patient) -> Problem:
-    cluster = patient.settings.cluster_name
-    name = stack_name(cluster)
+    name = stack_name(patient.settings.cluster_name)
     how_to_install = (
-        f"sam deploy --stack-name {name} --parameter-overrides ClusterName={cluster}, "
-        "or apply the Terraform module, as README.md#install describes. "
-        "If the stack has another name, pass --stack."
+        f"If the stack has another name, pass --stack. To install, run {patient.install_command()}"
     )
     if patient.account.terraform_denied:
-        return Problem(UNSEEN, f"Allow lambda:GetFunction. If nothing is installed, run {how_to_install}")
-    return Problem(
-        f"There is no stack {name}, and no Terraform installation was found.", f"Run {how_to_install}"
-    )
+        return Problem(UNSEEN, f"Allow lambda:GetFunction. {how_to_install}")
+    return Problem(f"There is no stack {name}, and no Terraform installation was found.", how_to_install)
 
 
-def _failed_deployment(deployed: Stack, *, serious: bool) -> Problem:
+def _stack_fault(patient: Patient, deployed: Stack) -> tuple[str, str]:
+    """Return the cause and the fix, which depends on what CloudFormation allows in the stack's state."""
+    status, install = deployed.status, patient.install_command()
+    cause = f"The stack {deployed.name} is {status}."
+    first = "Fix the first failure among its events in CloudFormation."
+    if status == "ROLLBACK_COMPLETE":
+        cause += " Its first deploy failed, and such a stack cannot be updated."
+        return cause, f"{first} Then, to replace it, run {install}"
+    if status.endswith("_IN_PROGRESS") and status != "REVIEW_IN_PROGRESS":
+        return cause, "Wait for CloudFormation to finish, and run this command again."
+    if status == "UPDATE_ROLLBACK_FAILED":
+        resume = ["aws cloudformation continue-update-rollback --stack-name", deployed.name]
+        return cause, f"{first} Then run {' '.join([*resume, *scope_flags(patient.account.where)])}"
+    if status == "DELETE_FAILED":
+        return cause, f"{first} Then delete it again."
+    if "FAILED" in status or "ROLLBACK" in status:
+        return cause, f"{first} Then run {install}"
+    missing = " or ".join(deployed.missing_outputs)
+    cause = f"The stack {deployed.name} has no output {missing}, so its functions cannot be found."
+    return cause, f"If it is another product's stack, name ours with --stack. Otherwise run {install}"
+
+
+def _failed_deployment(patient: Patient, deployed: Stack, *, serious: bool) -> Problem:
     if not deployed.by_terraform:
-        return Problem(
-            f"The stack {deployed.name} is {deployed.status}.",
-            "Read its events in CloudFormation, fix the first failure, and deploy again.",
-            serious=serious,
-        )
+        cause, fix = _stack_fault(patient, deployed)
+        return Problem(cause, fix, serious=serious)
     function = deployed.outputs["LaunchFunction"]
     verb = "update" if deployed.works else "start"
     return Problem(
@@ -72,12 +82,14 @@ def version(patient: Patient) -> Iterator[Problem]:
     if not deployed.version:
         raise Skip("the function's tag node-labeler.version could not be read")
     if deployed.version != __version__:
-        upgrade = "the Terraform module and its package" if deployed.by_terraform else "the stack"
+        if deployed.by_terraform:
+            upgrade = f"move the Terraform module and its package to {__version__}."
+        else:
+            upgrade = f"upgrade an older stack with {patient.install_command()}"
         yield Problem(
             f"The command is version {__version__} and the {deployed.title} is {deployed.version}, "
             "so plan may not show what the functions do.",
-            f"Use version {deployed.version} of the command, or move {upgrade} to {__version__} "
-            "as docs/guides/upgrade.md describes.",
+            f"Use version {deployed.version} of the command, or {upgrade}",
             serious=False,
         )
 
@@ -119,11 +131,11 @@ def _rivals(installations: Sequence[Stack]) -> Problem:
     if any(each.by_terraform for each in installations):
         titles = " and the ".join(each.title for each in installations)
         cause = f"The {titles} serve the same cluster."
-        fix = "Keep one. Remove a stack with sam delete, or take the module out and run terraform apply."
+        fix = "Remove a stack with node-labeler uninstall, or take the module out and run terraform apply."
     else:
         names = " and ".join(sorted(each.name for each in installations))
         cause = f"The stacks {names} serve the same cluster."
-        fix = "Delete all but one of them."
+        fix = "Keep one, and remove each other with node-labeler uninstall --stack NAME"
 
     settings_of_writers = {each.settings for each in installations if not each.settings.dry_run}
     they_disagree = len(settings_of_writers) > 1
@@ -144,36 +156,6 @@ def _differing_parameters(installations: Sequence[Stack]) -> list[str]:
     return differing
 
 
-def alarms(patient: Patient) -> Iterator[Problem]:
-    try:
-        firing = firing_alarms(patient.account, patient.working_stack)
-    except Failure as failure:
-        yield Problem(f"The alarms could not be read. {for_operator(failure)}", serious=False)
-        return
-    for alarm in firing:
-        yield Problem(f"{alarm.name} is firing. {alarm.description}")
-
-
-def schedule(patient: Patient) -> Iterator[Problem]:
-    deployed = patient.working_stack
-    account = patient.account
-    with skip_if_denied():
-        if deployed.by_terraform:
-            name = terraform.sweep_name(patient.settings.cluster_name)
-        else:
-            reply = account.ask(
-                "cloudformation:DescribeStackResource", StackName=deployed.name, LogicalResourceId=SCHEDULE
-            )
-            name = reply["StackResourceDetail"]["PhysicalResourceId"]
-        rule = account.find("events:DescribeRule", Name=name)
-    if rule is None:
-        fix = "Run terraform apply." if deployed.by_terraform else "Create it again, as template.yaml has it."
-        yield Problem(f"The schedule {name} has been deleted, so no sweep runs.", fix)
-    elif rule["State"] == "DISABLED":
-        command = " ".join(["aws events enable-rule --name", name, *scope_flags(account.where)])
-        yield Problem(f"The schedule {name} is disabled, so no sweep runs.", f"Run {command}")
-
-
 def concurrency(patient: Patient) -> Iterator[Problem]:
     quota = patient.account.ask("lambda:GetAccountSettings")["AccountLimit"]["UnreservedConcurrentExecutions"]
     batches = patient.stack is not None and patient.stack.parameters.get("BatchLaunches") == "true"
@@ -182,5 +164,5 @@ def concurrency(patient: Patient) -> Iterator[Problem]:
             f"Lambda runs at most {quota} functions at once here. Each launch takes one while it waits, "
             "so a burst of launches could keep the sweep from running.",
             "Ask Service Quotas for more concurrent executions. "
-            f"If taints may come late, you can instead {how_to_set(patient.stack, 'BatchLaunches', 'true')}.",
+            f"If taints may come late, you can instead {patient.how_to_set('BatchLaunches', 'true')}",
         )

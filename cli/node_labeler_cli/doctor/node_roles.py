@@ -6,7 +6,7 @@ from typing import Any
 from node_labeler.decide.subject import Subject
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.doctor.problems import Problem
-from node_labeler_cli.session.account import Account, how_to_set
+from node_labeler_cli.session.account import Account
 
 _GROUP_TAGGING = ["autoscaling:CreateOrUpdateTags", "autoscaling:DeleteTags"]
 _INSTANCE_TAGGING = ["ec2:CreateTags", "ec2:DeleteTags"]
@@ -39,15 +39,19 @@ def _tagging_rights(patient: Patient, role: Mapping[str, Any], subject: Subject)
     group_arn = f"arn:{partition}:autoscaling:{place}:autoScalingGroup:*:autoScalingGroupName/{group}"
     allowed = _allowed_actions(account, role["Arn"], _GROUP_TAGGING, group_arn)
     if allowed:
-        yield Problem(_cause(role["RoleName"], allowed), f"{remove}.")
+        yield Problem(f"{_may_call(role, allowed)}, so a node can choose its own role.", f"{remove}.")
 
     if not patient.settings.trust_instance_tags:
         return
     instance_arn = f"arn:{partition}:ec2:{place}:instance/{subject.instance.id}"
     allowed = _allowed_actions(account, role["Arn"], _INSTANCE_TAGGING, instance_arn)
     if allowed:
-        distrust = how_to_set(patient.stack, "TrustInstanceTags", "false")
-        yield Problem(_cause(role["RoleName"], allowed), f"{remove}, or {distrust}.")
+        # A serving Node gains no role from its instance's tags without approval, so this only warns.
+        yield Problem(
+            f"{_may_call(role, allowed)}, so a node can choose the role of a new Node, including its own.",
+            f"{remove}, or {patient.how_to_set('TrustInstanceTags', 'false')}",
+            serious=False,
+        )
 
 
 def _allowed_actions(account: Account, role_arn: str, actions: Sequence[str], resource_arn: str) -> list[str]:
@@ -60,5 +64,5 @@ def _allowed_actions(account: Account, role_arn: str, actions: Sequence[str], re
     )
 
 
-def _cause(role: str, allowed: Sequence[str]) -> str:
-    return f"The node role {role} may call {' and '.join(allowed)}, so a node can choose its own role."
+def _may_call(role: Mapping[str, Any], allowed: Sequence[str]) -> str:
+    return f"The node role {role['RoleName']} may call {' and '.join(allowed)}"

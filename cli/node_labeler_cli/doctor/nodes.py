@@ -8,9 +8,10 @@ from node_labeler.own_keys import is_gated
 from node_labeler.reasons import Failure, Reason
 from node_labeler_cli.check.findings import check_content
 from node_labeler_cli.doctor.access import probe
+from node_labeler_cli.doctor.causes import causes
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.doctor.problems import Problem, Remark, Skip, skip_if_denied
-from node_labeler_cli.preview.alike import alike_messages, subject_of
+from node_labeler_cli.preview.alike import subject_of
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.stranded import stranded_nodes, way_out
 from node_labeler_cli.session.groups import user_data
@@ -28,17 +29,30 @@ def gated(patient: Patient) -> Iterator[Problem]:
         for node in each.decision.subject.claims:
             row_of_node[node.name] = each
 
+    unswept, stuck = [], []
     for node in nodes:
         if not is_gated(node) or node.created > cutoff:
             continue
-        cause = f"Node {node.name} is still gated, and takes no pods."
         row = row_of_node.get(node.name)
         if row is None or node.name in stranded:
-            yield Problem(f"{cause} No running instance matches it.", way_out(node))
+            yield Problem(f"{_still_gated(node.name, 1)} No running instance matches it.", way_out(node))
         elif row.to_do and row.outcome.reason.continues:
-            yield Problem(f"{cause} Nothing stands in the way, so the sweep is not running.", _apply(patient))
+            unswept.append(node.name)
         elif row.outcome.reason is not Reason.WARM_POOL:
-            yield Problem(f"{cause} {row.outcome.reason}: {row.explanation}")
+            stuck.append((node.name, row))
+
+    if unswept:
+        subject = _still_gated(unswept[0], len(unswept))
+        yield Problem(f"{subject} Nothing stands in the way, so the sweep is not running.", _apply(patient))
+    name_of_row = {row.key: name for name, row in stuck}
+    for same, cause in causes([row for _, row in stuck]):
+        yield Problem(f"{_still_gated(name_of_row[same[0].key], len(same))} {cause}")
+
+
+def _still_gated(first: str, number: int) -> str:
+    if number == 1:
+        return f"Node {first} is still gated, and takes no pods."
+    return f"Node {first} and {number - 1:,} more are still gated, and take no pods."
 
 
 def held(patient: Patient) -> Iterator[Problem]:
@@ -84,9 +98,8 @@ def unmatched(patient: Patient) -> Iterator[Problem]:
 
 def _told_once(rows: Sequence[Row], *, state: str) -> Iterator[Problem]:
     """Give one problem for all the rows that have the same message."""
-    for same in alike_messages(rows):
-        first = same[0]
-        yield Problem(f"{subject_of(same)}: {state}{first.outcome.reason}. {first.explanation}")
+    for same, cause in causes(rows):
+        yield Problem(f"{subject_of(same)}: {state}{cause}")
 
 
 def _enrolled_groups_without_nodes(patient: Patient) -> set[str]:

@@ -13,7 +13,7 @@ from node_labeler_cli.preview.model import Preview
 from node_labeler_cli.preview.reading import Reading
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.selection import Selection
-from node_labeler_cli.session.account import Stack, is_denial
+from node_labeler_cli.session.account import Stack, install_command, is_denial
 from node_labeler_cli.session.groups import GroupDetails
 from node_labeler_cli.session.inventory import Inventory
 from node_labeler_cli.session.session import Session
@@ -72,3 +72,12 @@ class Patient:
 
     def enroll_command(self, group: str, *flags: str) -> str:
         return enroll_command(self.account.where, self.settings.cluster_name, group, *flags)
+
+    def install_command(self, *flags: str) -> str:
+        return install_command(self.account.where, self.settings.cluster_name, *flags)
+
+    def how_to_set(self, parameter: str, value: str) -> str:
+        """Return a clause that says how to change a setting, or to install with it."""
+        if self.stack:
+            return self.stack.how_to_set(parameter, value)
+        return f"run {self.install_command('--set', f'{parameter}={value}')}"

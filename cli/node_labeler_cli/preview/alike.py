@@ -16,7 +16,8 @@ def alike(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> list[list[Row]
 
 
 def alike_messages(rows: Iterable[Row]) -> list[list[Row]]:
-    return alike(rows, lambda row: (row.outcome.group, without_names(row.explanation)))
+    """Gather across groups, since one wrong tag on the cluster reaches them all."""
+    return alike(rows, lambda row: (row.outcome.reason, without_names(row.explanation)))
 
 
 def subject_of(same: Sequence[Row]) -> str:

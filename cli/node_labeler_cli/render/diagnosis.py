@@ -5,7 +5,7 @@ from dataclasses import asdict
 from rich.console import Console
 
 from node_labeler_cli.doctor.diagnosis import CheckResult, CheckStatus, Diagnosis
-from node_labeler_cli.terminal import line, note, prose
+from node_labeler_cli.terminal import count, line, note, prose
 
 MOST_SHOWN = 10
 
@@ -17,6 +17,7 @@ _MARKS = {
     CheckStatus.SKIP: ("skip", "dim"),
     CheckStatus.UNKNOWN: ("?", "yellow"),
 }
+_ENDINGS = {CheckStatus.FAIL: "failed", CheckStatus.WARN: "warned", CheckStatus.UNKNOWN: "could not be made"}
 
 
 def diagnosis_json(diagnosis: Diagnosis) -> dict[str, object]:
@@ -32,6 +33,20 @@ def diagnosis_json(diagnosis: Diagnosis) -> dict[str, object]:
 def show_diagnosis(out: Console, diagnosis: Diagnosis) -> None:
     for result in diagnosis.results:
         _show_result(out, result)
+    _show_summary(out, diagnosis)
+
+
+def _show_summary(out: Console, diagnosis: Diagnosis) -> None:
+    """End with what needs attention, since the top of a long list scrolls away."""
+    lines = []
+    for status, ending in _ENDINGS.items():
+        titles = [result.title for result in diagnosis.results if result.status is status]
+        if titles:
+            lines.append((f"{count(len(titles), 'check')} {ending}: {'; '.join(titles)}.", _MARKS[status][1]))
+    if lines:
+        out.print()
+    for text, style in lines:
+        prose(out, text, style)
 
 
 def note_unknown_checks(diagnosis: Diagnosis) -> None:

@@ -170,11 +170,24 @@ def _status(row: Row) -> tuple[str, str]:
 
 def _cells(row: Row) -> _Cells:
     instance = "(host)" if row.is_host else row.instance
-    reason = row.outcome.reason.value
-    if row.to_do and not row.is_problem:
-        reason += " (to do)"
-    texts = instance, row.outcome.group, row.outcome.node, row.state, reason
+    texts = instance, row.outcome.group, row.outcome.node, row.state, _reason(row)
     return _Cells(*(printable(text or "-") for text in texts))
+
+
+def _reason(row: Row) -> str:
+    """Word what has not happened yet as pending, though its reason is named for how it will end."""
+    reason = row.outcome.reason
+    if row.is_problem or not row.to_do:
+        return reason.value
+    steps = []
+    if row.outcome.plans:
+        steps.append("change")
+    if row.to_release:
+        steps.append("release")
+    pending = f"{' and '.join(steps)} pending"
+    if reason is Reason.LABELED:
+        return pending.capitalize()
+    return f"{reason.value}, {pending}"
 
 
 def _style(row: Row) -> str:

@@ -47,6 +47,8 @@ _REST_ACTIONS = {
     r"POST /tags/.+": "TagResource",
     r"DELETE /tags/.+": "UntagResource",
     r"GET /[\d-]+/account-settings/?": "GetAccountSettings",
+    r"GET /[\d-]+/event-source-mappings/?": "ListEventSourceMappings",
+    r"GET /[\d-]+/functions/[^/]+/policy": "GetPolicy",
     r"POST /[\d-]+/functions/[^/]+/invocations": "InvokeFunction",
 }
 

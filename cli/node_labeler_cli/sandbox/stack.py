@@ -1,4 +1,4 @@
-"""An installation as the command finds it, through CloudFormation, Lambda, EKS and IAM."""
+"""An installation as the command finds it, through CloudFormation and the services of its resources."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -8,7 +8,7 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 from node_labeler import __version__
-from node_labeler_cli.sandbox.account import FUNCTION_ROLE, HOOK
+from node_labeler_cli.sandbox.account import ACCOUNT, FUNCTION_ROLE, HOOK, REGION
 from node_labeler_cli.sandbox.boundary import BoundaryCall
 from node_labeler_cli.sandbox.cloud import Cloud, query_reply
 from node_labeler_cli.sandbox.errors import SandboxError
@@ -19,6 +19,21 @@ from node_labeler_cli.sandbox.server import HttpReply, json_reply
 OUTPUTS = {"RoleArn": FUNCTION_ROLE, "LogGroup": "node-labeler-logs", "LaunchFunction": "launch"}
 SUFFIX = "1A2b3C4d5E6f"
 """CloudFormation ends the names that it makes with something like this."""
+ALARMS = ("HeldAlarm", "GatedAlarm", "BlockedAlarm", "SweepAlarm", "ErrorsAlarm", "DeadLettersAlarm")
+RULES = {
+    "LaunchRule": "LaunchFunction",
+    "InstanceRule": "LaunchFunction",
+    "SweepFunctionEachMinute": "SweepFunction",
+}
+"""Each rule's logical id, and that of its function."""
+
+
+@dataclass
+class RuleState:
+    exists: bool = True
+    enabled: bool = True
+    has_target: bool = True
+    has_permission: bool = True
 
 
 @dataclass
@@ -30,7 +45,44 @@ class Deployment:
     access_entry_groups: list[str] | None = field(default_factory=lambda: ["node-labeler"])
     version: str | None = __version__
     """None leaves out the Version output, as the first release did."""
-    schedule_state: str = "ENABLED"
+    has_outputs: bool = True
+    rules: dict[str, RuleState] = field(default_factory=lambda: {name: RuleState() for name in RULES})
+    mapping_state: str | None = "Enabled"
+    """The state of the launch queue's event source mapping, or None if it has been deleted."""
+    alarms_have_actions: bool = True
+    """This is read once, when the alarms are first asked for."""
+    subscribers: dict[str, bool] = field(default_factory=lambda: {"oncall@example.com": True})
+    """Each address on the stack's own topic, and whether it is confirmed."""
+
+    def name_of(self, logical_id: str) -> str:
+        return f"{self.name}-{logical_id}-{SUFFIX}"
+
+    def arn_of(self, service: str, logical_id: str) -> str:
+        kind = {"events": "rule/", "lambda": "function:"}.get(service, "")
+        return f"arn:aws:{service}:{REGION}:{ACCOUNT}:{kind}{self.name_of(logical_id)}"
+
+    @property
+    def topic(self) -> str:
+        return self.parameters.get("AlarmTopicArn") or self.arn_of("sns", "AlarmTopic")
+
+    def destination(self, rule: str) -> str:
+        if RULES[rule] == "LaunchFunction" and self.parameters.get("BatchLaunches") == "true":
+            return self.arn_of("sqs", "LaunchQueue")
+        return self.arn_of("lambda", RULES[rule])
+
+    def policy_of(self, destination: str, action: str) -> str:
+        """Return the policy by which a function or the queue admits its rules."""
+        statements = []
+        for name, rule in self.rules.items():
+            if rule.has_permission and self.destination(name) == destination:
+                statement = {
+                    "Effect": "Allow",
+                    "Principal": {"Service": "events.amazonaws.com"},
+                    "Action": action,
+                    "Condition": {"ArnLike": {"AWS:SourceArn": self.arn_of("events", name)}},
+                }
+                statements.append(statement)
+        return json.dumps({"Statement": statements})
 
 
 class Stacks:
@@ -49,16 +101,28 @@ class Stacks:
             "cloudformation:DescribeStacks": self._describe_stacks,
             "cloudformation:DescribeStackResource": self._describe_resource,
             "events:DescribeRule": self._describe_rule,
+            "events:ListTargetsByRule": self._list_targets,
             "eks:DescribeAccessEntry": self._describe_access_entry,
             "iam:SimulatePrincipalPolicy": self._simulate,
             "lambda:GetAccountSettings": self._account_settings,
+            "lambda:GetPolicy": self._function_policy,
             "lambda:InvokeFunction": self._invoke,
+            "lambda:ListEventSourceMappings": self._list_mappings,
+            "monitoring:DescribeAlarms": self._describe_alarms,
+            "sns:ListSubscriptionsByTopic": self._list_subscriptions,
+            "sqs:GetQueueAttributes": self._queue_attributes,
+            "sqs:GetQueueUrl": self._queue_url,
         }
+        self._alarms: set[str] = set()
 
     def set_alarm(self, logical_id: str, state: str, description: str = "", stack: str = HOOK) -> None:
         """Put one of a stack's alarms into this state, under the name that CloudFormation would give it."""
         cloudwatch, name = self._cloud.client("cloudwatch"), f"{stack}-{logical_id}-{SUFFIX}"
+        deployed = self.deployed
+        self._alarms.add(name)
         cloudwatch.put_metric_alarm(
+            AlarmActions=[deployed.topic] if deployed and deployed.alarms_have_actions else [],
+            ActionsEnabled=True,
             AlarmName=name,
             AlarmDescription=description,
             Namespace="NodeLabeler",
@@ -93,11 +157,82 @@ class Stacks:
             f"<StackResourceDetail><PhysicalResourceId>{name}</PhysicalResourceId></StackResourceDetail>",
         )
 
+    def _rule(self, name: str) -> tuple[Deployment, str] | None:
+        """Return the stack and the logical id of the rule that has this name, if it exists."""
+        if stack := self.deployed:
+            for logical_id, rule in stack.rules.items():
+                if rule.exists and name == stack.name_of(logical_id):
+                    return stack, logical_id
+        return None
+
     def _describe_rule(self, call: BoundaryCall) -> HttpReply:
-        stack, name = self.deployed, json.loads(call.request.body)["Name"]
-        if stack and name == f"{stack.name}-SweepFunctionEachMinute-{SUFFIX}":
-            return json_reply({"Name": name, "State": stack.schedule_state})
+        found = self._rule(json.loads(call.request.body)["Name"])
+        if found is None:
+            return self._cloud.ask_moto(call)
+        stack, rule = found
+        state = "ENABLED" if stack.rules[rule].enabled else "DISABLED"
+        return json_reply({"Name": stack.name_of(rule), "Arn": stack.arn_of("events", rule), "State": state})
+
+    def _list_targets(self, call: BoundaryCall) -> HttpReply:
+        found = self._rule(json.loads(call.request.body)["Rule"])
+        if found is None:
+            return self._cloud.ask_moto(call)
+        stack, rule = found
+        target = {"Id": "target", "Arn": stack.destination(rule)}
+        return json_reply({"Targets": [target] if stack.rules[rule].has_target else []})
+
+    def _owner(self, logical_id: str, call: BoundaryCall) -> Deployment | None:
+        """Return the deployed stack if the call names this resource of it."""
+        request = call.request.target + call.request.body.decode(errors="replace")
+        if self.deployed and self.deployed.name_of(logical_id) in request:
+            return self.deployed
+        return None
+
+    def _function_policy(self, call: BoundaryCall) -> HttpReply:
+        for function in RULES.values():
+            if stack := self._owner(function, call):
+                policy = stack.policy_of(stack.arn_of("lambda", function), "lambda:InvokeFunction")
+                return json_reply({"Policy": policy})
         return self._cloud.ask_moto(call)
+
+    def _queue_url(self, call: BoundaryCall) -> HttpReply:
+        if stack := self._owner("LaunchQueue", call):
+            return json_reply({"QueueUrl": f"{self._cloud.url}/{ACCOUNT}/{stack.name_of('LaunchQueue')}"})
+        return self._cloud.ask_moto(call)
+
+    def _queue_attributes(self, call: BoundaryCall) -> HttpReply:
+        if stack := self._owner("LaunchQueue", call):
+            policy = stack.policy_of(stack.arn_of("sqs", "LaunchQueue"), "sqs:SendMessage")
+            return json_reply({"Attributes": {"Policy": policy}})
+        return self._cloud.ask_moto(call)
+
+    def _list_mappings(self, call: BoundaryCall) -> HttpReply:
+        if stack := self._owner("LaunchQueue", call):
+            mapping = {"UUID": "0a1b2c3d-0000-4000-8000-0123456789ab", "State": stack.mapping_state}
+            return json_reply({"EventSourceMappings": [mapping] if stack.mapping_state else []})
+        return self._cloud.ask_moto(call)
+
+    def _describe_alarms(self, call: BoundaryCall) -> HttpReply:
+        """Make the stack's alarms only once they are asked for, since most scenes have no use for them."""
+        if stack := self.deployed:
+            for logical_id in ALARMS:
+                if stack.name_of(logical_id) not in self._alarms:
+                    self.set_alarm(logical_id, "OK", stack=stack.name)
+        return self._cloud.ask_moto(call)
+
+    def _list_subscriptions(self, call: BoundaryCall) -> HttpReply:
+        """Answer for the stack's own topic, since moto confirms every subscription at once."""
+        stack = self._owner("AlarmTopic", call)
+        if stack is None:
+            return self._cloud.ask_moto(call)
+        members = ""
+        for number, (address, confirmed) in enumerate(stack.subscribers.items()):
+            arn = f"{stack.topic}:{number}" if confirmed else "PendingConfirmation"
+            members += (
+                f"<member><SubscriptionArn>{arn}</SubscriptionArn><Protocol>email</Protocol>"
+                f"<Endpoint>{escape(address)}</Endpoint></member>"
+            )
+        return query_reply(call, f"<Subscriptions>{members}</Subscriptions>")
 
     def _describe_access_entry(self, call: BoundaryCall) -> HttpReply:
         installed = self.deployed or self.terraform
@@ -143,9 +278,11 @@ class Stacks:
 
 
 def _stack_xml(stack: Deployment) -> str:
-    outputs = dict(OUTPUTS)
+    outputs = OUTPUTS | {"AlarmTopic": stack.topic}
     if stack.version:
         outputs["Version"] = stack.version
+    if not stack.has_outputs:
+        outputs = {}
     head = f"<StackName>{stack.name}</StackName><StackStatus>{stack.status}</StackStatus>"
     return (
         f"<member>{head}{_pairs_xml('Parameter', stack.parameters)}{_pairs_xml('Output', outputs)}</member>"

@@ -2,8 +2,9 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import boto3
@@ -26,6 +27,7 @@ UNSEEN = (
 )
 _BEFORE_THEY_EXISTED = {"MaxRemovals": "unlimited", "ReadClusterTags": "false"}
 """How a release behaves that is too old to have these parameters."""
+_NEEDED_OUTPUTS = ("LaunchFunction", "LogGroup", "RoleArn")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Stack:
     parameters: Mapping[str, str]
     outputs: Mapping[str, str]
     by_terraform: bool = False
+    where: Where | None = field(default=None, compare=False)
+    """How the command found it, so that the commands in its advice find it too."""
 
     @classmethod
     def of(cls, raw: Mapping[str, Any]) -> "Stack":
@@ -71,10 +75,11 @@ class Stack:
         return re.sub(r"(?<=.)(?=[A-Z])", "_", parameter).lower() if self.by_terraform else parameter
 
     def how_to_set(self, parameter: str, value: str) -> str:
-        """Return a clause that says how to change one setting."""
+        """Return a clause that says how to change one setting. Add no full stop to its command."""
         if self.by_terraform:
             return f"apply the Terraform module with {self.spelling(parameter)} = {value}"
-        return f"deploy {self.name} with {parameter}={value}"
+        cluster = self.parameters["ClusterName"]
+        return f"run {install_command(self.where, cluster, '--set', f'{parameter}={value}')}"
 
     @property
     def settings(self) -> Settings:
@@ -84,17 +89,28 @@ class Stack:
         return Settings.read({ENVIRONMENT[k]: v for k, v in parameters.items() if k in ENVIRONMENT})
 
     @property
+    def missing_outputs(self) -> list[str]:
+        return [name for name in _NEEDED_OUTPUTS if name not in self.outputs]
+
+    @property
     def works(self) -> bool:
         """Say whether its functions are there to answer a hook."""
+        if self.missing_outputs:
+            return False
         return self.status == "CREATE_COMPLETE" or self.status.startswith(("UPDATE_", "IMPORT_"))
 
 
 def is_denial(failure: AwsFailure) -> bool:
-    return failure.code.startswith(("AccessDenied", "UnauthorizedOperation"))
+    return failure.code.startswith(("AccessDenied", "AuthorizationError", "UnauthorizedOperation"))
 
 
-def how_to_set(stack: Stack | None, parameter: str, value: str) -> str:
-    return stack.how_to_set(parameter, value) if stack else f"deploy with {parameter}={value}"
+def install_command(where: Where | None, cluster: str, *flags: str) -> str:
+    """Return the command that installs or changes the cluster's stack, connecting as this one did."""
+    words = ["node-labeler", "install", "--cluster", cluster, *flags]
+    for name in ("stack", "profile", "region", "kubeconfig", "context"):
+        if value := getattr(where, name, None):
+            words += [f"--{name}", str(value)]
+    return shlex.join(words)
 
 
 def _refuse_contradiction(read_cluster_tags: bool | None, stack: Stack) -> None:
@@ -106,7 +122,7 @@ def _refuse_contradiction(read_cluster_tags: bool | None, stack: Stack) -> None:
         flag, habit, value = "--no-read-cluster-tags", "reads them", "false"
     raise CannotRun(
         f"{flag} is for a cluster with no stack, and {stack.name} {habit}. "
-        f"Leave the flag out, or {stack.how_to_set('ReadClusterTags', value)}."
+        f"Leave the flag out, or {stack.how_to_set('ReadClusterTags', value)}"
     )
 
 
@@ -138,7 +154,7 @@ class Account:
         except AwsFailure as failure:
             if (
                 "NotFound" in failure.code
-                or failure.code == "NoSuchEntity"
+                or failure.code in {"NoSuchEntity", "AWS.SimpleQueueService.NonExistentQueue"}
                 or "does not exist" in failure.message
             ):
                 return None
@@ -180,6 +196,11 @@ class Account:
         if stack is None:
             return replace(settings, read_cluster_tags=self._reads_tags_with_no_stack(cluster)), None
         served = stack.parameters.get("ClusterName")
+        if not served and stack.status == "REVIEW_IN_PROGRESS":
+            raise CannotRun(
+                f"The stack {stack.name} was begun, but never deployed. "
+                f"Run {install_command(self.where, cluster or 'CLUSTER')}"
+            )
         if not served:
             raise CannotRun(f"The stack {stack.name} is not node-labeler's. Name the right one with --stack.")
         if cluster and served != cluster:
@@ -187,6 +208,7 @@ class Account:
                 f"The {stack.title} serves the cluster {served}, not {cluster}. "
                 f"Check {'--cluster' if stack.by_terraform else '--stack'}."
             )
+        stack = replace(stack, where=self.where)
         _refuse_contradiction(self.where.read_cluster_tags, stack)
         return stack.settings, stack
 
@@ -195,9 +217,7 @@ class Account:
         return [
             stack
             for stack in map(Stack.of, self.collect("cloudformation:DescribeStacks", "Stacks"))
-            if stack.works
-            and stack.parameters.get("ClusterName") == cluster
-            and "LaunchFunction" in stack.outputs
+            if stack.works and stack.parameters.get("ClusterName") == cluster
         ]
 
     def terraform_installation(self, cluster: str) -> Stack | None:

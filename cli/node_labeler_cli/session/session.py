@@ -10,7 +10,7 @@ from node_labeler.settings import Settings
 from node_labeler.tags.facts import is_in_node_pool, pool_facts
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.options import Where
-from node_labeler_cli.preview.model import Alarm
+from node_labeler_cli.preview.model import Alarm, Preview
 from node_labeler_cli.preview.reading import Reading
 from node_labeler_cli.preview.selection import Selection
 from node_labeler_cli.session.account import Account, Stack
@@ -19,6 +19,7 @@ from node_labeler_cli.session.connect import connect
 from node_labeler_cli.session.details import ClusterDetails
 from node_labeler_cli.session.groups import find_group, groups_of_pool
 from node_labeler_cli.session.inventory import Inventory
+from node_labeler_cli.session.rbac import why_the_sweep_cannot
 from node_labeler_cli.session.sources import look_at_sources
 from node_labeler_cli.terminal import note, warn
 
@@ -108,6 +109,15 @@ class Session:
         except Failure as failure:
             warn(f"The alarms could not be read. {for_operator(failure)}")
             return []
+
+    def with_rbac_warning(self, preview: Preview) -> Preview:
+        """Add a warning if the preview has changes that the functions have no right to make."""
+        if not preview.pending or self.stack is None or not self.stack.works:
+            return preview
+        warning = why_the_sweep_cannot(self.labeler.api, self.stack)
+        if warning is None:
+            return preview
+        return replace(preview, faults=replace(preview.faults, warnings=[*preview.faults.warnings, warning]))
 
     @cached_property
     def _installation(self) -> tuple[Settings, Stack | None]:

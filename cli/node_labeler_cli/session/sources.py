@@ -44,8 +44,8 @@ def look_at_sources(
 
 def how_to_read(stack: Stack | None, settings: Settings) -> str:
     if stack:
-        way = stack.how_to_set("ReadClusterTags", "true")
-    elif settings.off_eks:
+        return f"To have them read, {stack.how_to_set('ReadClusterTags', 'true')}"
+    if settings.off_eks:
         way = "deploy a stack, which reads the tags of its KubeconfigSecret"
     else:
         way = "leave out --no-read-cluster-tags"

@@ -9,15 +9,27 @@ from node_labeler.settings import ENVIRONMENT, stack_name
 TAG_PREFIX = "node-labeler."
 TAGGED_PARAMETERS = ("WatchInstances", "BatchLaunches", "CreateAccessEntry")
 """The parameters that commands need and that are not in the function's environment."""
+_NAME_ENDINGS = {
+    "InstanceRule": "watch",
+    "LaunchFunction": "launch",
+    "LaunchQueue": "launches",
+    "LaunchRule": "launch",
+    "SweepFunction": "sweep",
+    "SweepFunctionEachMinute": "sweep",
+}
 
 
 def launch_function_name(cluster: str) -> str:
-    return f"{_short_name(cluster)}-launch"
+    return name_of("LaunchFunction", cluster)
 
 
 def sweep_name(cluster: str) -> str:
-    """The sweep's function and its schedule both have this name."""
-    return f"{_short_name(cluster)}-sweep"
+    return name_of("SweepFunction", cluster)
+
+
+def name_of(logical_id: str, cluster: str) -> str:
+    """Return the module's name for a resource of the template."""
+    return f"{_short_name(cluster)}-{_NAME_ENDINGS[logical_id]}"
 
 
 def _short_name(cluster: str) -> str:

@@ -1,6 +1,8 @@
 locals {
   node_template = "k8s.io/cluster-autoscaler/node-template"
 
+  hooked = toset([for id, group in var.groups : id if group.hook])
+
   items = {
     for id, group in var.groups : id => {
       roles  = group.roles
@@ -56,8 +58,16 @@ resource "aws_autoscaling_group_tag" "this" {
   }
 }
 
+# The provider would move a hook to another group in place, and then fail every later plan with
+# "Unexpected Identity Change". A change here replaces the hook instead.
+resource "terraform_data" "hooked_group" {
+  for_each = local.hooked
+
+  triggers_replace = var.groups[each.key].name
+}
+
 resource "aws_autoscaling_lifecycle_hook" "this" {
-  for_each = toset([for id, group in var.groups : id if group.hook])
+  for_each = local.hooked
 
   name                   = var.hook_name
   autoscaling_group_name = var.groups[each.key].name
@@ -67,4 +77,8 @@ resource "aws_autoscaling_lifecycle_hook" "this" {
 
   # The tags come first, so that no launch is answered before they are there.
   depends_on = [aws_autoscaling_group_tag.this]
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.hooked_group[each.key]]
+  }
 }

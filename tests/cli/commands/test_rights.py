@@ -31,7 +31,9 @@ USER_DATA = {
 def needed(call):
     """Return the actions that IAM checks for a call, and the resource where a policy narrows it."""
     service, _, operation = call.action.partition(":")
-    if service == "lambda" and "/functions/" in call.request.target:
+    if service == "sns":
+        return {call.action}, call.params["TopicArn"]
+    if service == "lambda" and operation != "GetPolicy" and "/functions/" in call.request.target:
         name = unquote(call.request.target.split("/")[3])
         actions = ["InvokeFunction"] if operation == "InvokeFunction" else ["GetFunction", "ListTags"]
         return {f"lambda:{each}" for each in actions}, f"arn:aws:lambda:{PLACE}:function:{name}"
@@ -126,7 +128,8 @@ def deploy(sandbox, *, on_eks):
         stored = kubeconfig(plane.url, plane.authority.certificate, {"token": plane.labeler_token})
         secrets.create_secret(Name=SECRET, SecretString=stored)
         parameters |= {"KubeconfigSecret": SECRET, "VpcId": sandbox.aws.vpc_id}
-    sandbox.deploy(**parameters).launch_function = lambda: sandbox.function("launch", **parameters)
+    deployed = sandbox.deploy(BatchLaunches="true", **parameters)
+    deployed.launch_function = lambda: sandbox.function("launch", **parameters)
 
 
 def is_skipped_probe(check):

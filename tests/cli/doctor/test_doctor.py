@@ -19,17 +19,6 @@ from node_labeler_cli.sandbox.functions import ProcessFunction
 
 
 @pytest.fixture
-def stack(sandbox, gpu, launch):
-    """A healthy installation."""
-    instance = gpu.launch()
-    instance.register()
-    launch(instance.event)
-    deployed = sandbox.deploy()
-    deployed.launch_function = lambda: sandbox.function("launch")
-    return deployed
-
-
-@pytest.fixture
 def diagnose(cli, stack):
     def run():
         """The text of each check that did not pass."""
@@ -57,7 +46,7 @@ def test_a_healthy_installation_passes_every_check_and_nothing_is_written(sandbo
     assert {each.split()[0] for each in cluster.operator_audit()} - {"get"} == {"list"}
     assert sandbox.aws.calls
     assert all(
-        call.action.partition(":")[2].startswith(("Describe", "Get", "GET ", "Invoke"))
+        call.action.partition(":")[2].startswith(("Describe", "Get", "GET ", "Invoke", "List"))
         for call in sandbox.aws.calls
     )
 
@@ -67,10 +56,7 @@ def test_a_missing_stack_is_named_with_the_relaunch_loop_it_causes(sandbox, gpu,
     assert "hooks" not in diagnose()
     gpu.hook(default="ABANDON")
     found = diagnose()
-    assert (
-        "sam deploy --stack-name node-labeler-sandbox --parameter-overrides ClusterName=sandbox"
-        in found["stack"]
-    )
+    assert "node-labeler install --cluster sandbox" in found["stack"]
     assert "each new instance is terminated" in found["hooks"]
 
 
@@ -178,13 +164,13 @@ def test_a_command_is_never_wrapped(sandbox, cli, stack, columns):
 
 
 def test_a_disabled_schedule_is_named(stack, diagnose):
-    stack.schedule_state = "DISABLED"
+    stack.rules["SweepFunctionEachMinute"].enabled = False
     assert "enable-rule --name node-labeler-sandbox-SweepFunctionEachMinute-" in only(diagnose(), "schedule")
 
 
 @pytest.mark.parametrize("right", ["cloudformation:DescribeStackResource", "events:DescribeRule"])
 def test_without_its_rights_the_schedule_is_skipped(sandbox, cli, stack, right):
-    stack.schedule_state = "DISABLED"
+    stack.rules["SweepFunctionEachMinute"].enabled = False
     sandbox.aws.intercept(right, faults.aws_error("AccessDenied", status=403))
     run = cli("doctor")
     assert (run.code, f"Allow {right}" in run.text.partition("skip The sweep's schedule")[2]) == (0, True)
@@ -231,7 +217,11 @@ def test_a_node_role_that_can_write_tags(sandbox, gpu, stack, diagnose, sweep):
     allow("ec2:CreateTags", "arn:aws:ec2:*:*:network-interface/*")
     assert diagnose() == {}
     allow("ec2:CreateTags", "*")
-    assert "TrustInstanceTags=false" in only(diagnose(), "node-roles")
+    found = diagnose()
+    assert (status(found, "node-roles"), "--set TrustInstanceTags=false" in found["node-roles"]) == (
+        "warn",
+        True,
+    )
     stack.parameters["TrustInstanceTags"] = "false"
     assert diagnose() == {}
     allow("autoscaling:*", "*")

@@ -15,6 +15,22 @@ from node_labeler_cli.session.terraform import launch_function_name
 GET_FUNCTION = "lambda:G[Ee][Tt]*[Ff]unction*"
 SCHEDULE = "node-labeler-sandbox-sweep"
 DENIED = faults.aws_error("AccessDeniedException", status=403)
+LAUNCH = "node-labeler-sandbox-launch"
+RULES = {SCHEDULE: SCHEDULE, LAUNCH: LAUNCH, "node-labeler-sandbox-watch": LAUNCH}
+
+
+def connect(sandbox, rule, function):
+    events, lambdas = sandbox.aws.client("events"), sandbox.aws.client("lambda")
+    rule_arn = events.put_rule(Name=rule, ScheduleExpression="rate(1 minute)")["RuleArn"]
+    function_arn = lambdas.get_function(FunctionName=function)["Configuration"]["FunctionArn"]
+    events.put_targets(Rule=rule, Targets=[{"Id": "target", "Arn": function_arn}])
+    lambdas.add_permission(
+        FunctionName=function,
+        StatementId=rule,
+        Action="lambda:InvokeFunction",
+        Principal="events.amazonaws.com",
+        SourceArn=rule_arn,
+    )
 
 
 @pytest.fixture
@@ -35,7 +51,20 @@ def install(sandbox, launch):
             Environment={"Variables": {"CLUSTER_NAME": "sandbox", "MAX_REMOVALS": "0", **variables}},
             Tags={"node-labeler.version": __version__, **(tags or {})},
         )
-        sandbox.aws.client("events").put_rule(Name=SCHEDULE, ScheduleExpression="rate(1 minute)")
+        sandbox.aws.client("lambda").create_function(
+            FunctionName=SCHEDULE, Role=role["Role"]["Arn"], Code={"ZipFile": code.getvalue()}
+        )
+        for rule, function in RULES.items():
+            connect(sandbox, rule, function)
+        topic = sandbox.aws.client("sns").create_topic(Name="pages")["TopicArn"]
+        sandbox.aws.client("sns").subscribe(TopicArn=topic, Protocol="email", Endpoint="oncall@example.com")
+        sandbox.aws.client("cloudwatch").put_metric_alarm(
+            AlarmName="node-labeler-sandbox-SweepAlarm-terraform",
+            AlarmActions=[topic],
+            ActionsEnabled=True,
+            EvaluationPeriods=1,
+            ComparisonOperator="LessThanThreshold",
+        )
         sandbox.stacks.terraform = Deployment({}, lambda: sandbox.function("launch"))
 
     return install
@@ -65,8 +94,32 @@ def test_doctor_names_a_disabled_or_deleted_schedule(sandbox, cli, install, shel
     (problem,) = json.loads(findings(cli)["schedule"])["problems"]
     shell(problem["fix"].removeprefix("Run "))
     assert findings(cli) == {}
+    events.remove_targets(Rule=SCHEDULE, Ids=["target"])
     events.delete_rule(Name=SCHEDULE)
     assert f"{SCHEDULE} has been deleted" in findings(cli)["schedule"]
+
+
+def test_doctor_names_a_lost_target_or_permission_and_leaves_them_to_terraform(sandbox, cli, install):
+    install()
+    sandbox.aws.client("events").remove_targets(Rule=LAUNCH, Ids=["target"])
+    sandbox.aws.client("lambda").remove_permission(
+        FunctionName=LAUNCH, StatementId="node-labeler-sandbox-watch"
+    )
+    found = findings(cli)
+    assert list(found) == ["launch-rule", "instance-rule"]
+    assert "has lost its target" in found["launch-rule"]
+    assert "has no permission to invoke" in found["instance-rule"]
+    assert all("Run terraform apply." in each for each in found.values())
+
+
+def test_the_command_for_a_topic_with_no_subscriber_mends_it(sandbox, cli, install, shell):
+    install()
+    sns = sandbox.aws.client("sns")
+    (subscription,) = sns.list_subscriptions()["Subscriptions"]
+    sns.unsubscribe(SubscriptionArn=subscription["SubscriptionArn"])
+    (problem,) = json.loads(findings(cli)["notifications"])["problems"]
+    shell(problem["fix"].removeprefix("Run "))
+    assert findings(cli) == {}
 
 
 def test_enroll_takes_the_hook_name_from_it(sandbox, cli, install, hooks_of):
