@@ -19,7 +19,7 @@ def aws_error_reply(call: BoundaryCall, code: str, message: str, status: int = 4
     match call.action.partition(":")[0]:
         case "ec2":
             return HttpReply(status, f"<Response><Errors>{error}</Errors></Response>".encode())
-        case "autoscaling" | "cloudformation" | "iam" | "sts":
+        case "autoscaling" | "cloudformation" | "iam" | "sns" | "sts":
             return HttpReply(status, f"<ErrorResponse>{error}</ErrorResponse>".encode())
         case _:
             body = json.dumps({"__type": code, "message": message})

@@ -88,6 +88,8 @@ class Proxy(Boundary):
 def _action(method: str, path: str, query: Mapping[str, str]) -> str:
     """Name a request as RBAC does, such as `patch nodes`."""
     parts = path.split("/")
+    if method == "GET" and parts[-2] in {"clusterroles", "clusterrolebindings"}:
+        return f"get {parts[-2]}"
     names_one_node = parts[-2] == "nodes"
     resource = "nodes" if names_one_node else parts[-1]
     if method in _VERBS:

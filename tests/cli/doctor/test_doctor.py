@@ -65,7 +65,9 @@ def test_a_stack_with_no_version_output_is_the_first_release(stack, diagnose):
     found = diagnose()
     assert {name: json.loads(check)["status"] for name, check in found.items()} == {
         "version": "warn",
+        "instance-rule": "warn",
         "brake": "warn",
+        "cluster-tags": "warn",
     }
     assert "the stack node-labeler-sandbox is 0.1.0" in found["version"]
 

@@ -33,7 +33,7 @@ _BAD_CREDENTIALS = re.compile(
     "|(Invalid|MissingAuthentication)Token"
 )
 _NO_CREDENTIALS = re.compile("Credential|Token")
-_DENIED = re.compile("AccessDenied|UnauthorizedOperation")
+_DENIED = re.compile("AccessDenied|AuthorizationError|UnauthorizedOperation")
 
 
 class AwsFailure(Failure):
