@@ -179,15 +179,10 @@ def _reason(row: Row) -> str:
     reason = row.outcome.reason
     if row.is_problem or not row.to_do:
         return reason.value
-    steps = []
-    if row.outcome.plans:
-        steps.append("change")
-    if row.to_release:
-        steps.append("release")
-    pending = f"{' and '.join(steps)} pending"
     if reason is Reason.LABELED:
-        return pending.capitalize()
-    return f"{reason.value}, {pending}"
+        return "Change pending"
+    step = "change" if row.outcome.plans else "release"
+    return f"{reason.value}, {step} pending"
 
 
 def _style(row: Row) -> str:

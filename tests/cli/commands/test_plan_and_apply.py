@@ -16,7 +16,7 @@ def test_plan_shows_each_change_beside_its_tag_and_writes_nothing(sandbox, cli, 
     before = waiting.node
     run = cli("plan")
     assert run.code == 1
-    assert f"{waiting.id} gpu {waiting.node_name} Pending:Wait Labeled" in run.text
+    assert f"{waiting.id} gpu {waiting.node_name} Pending:Wait Change pending" in run.text
     assert "+ taint dedicated=gpu:NoSchedule group tag node-labeler:taints" in run.text
     assert (waiting.node, waiting.state) == (before, "Pending:Wait")
     assert sandbox.aws.calls

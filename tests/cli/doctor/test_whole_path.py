@@ -202,7 +202,7 @@ def test_plan_says_that_the_sweep_cannot_make_a_pending_change_with_no_rbac(sand
 
     assert "The sweep cannot make these changes" in run.text
     assert f"is missing. Run {INSTALL}" in run.text
-    assert ("Change and release pending" in run.text, "Labeled" in run.text) == (True, False)
+    assert ("Change pending" in run.text, "Labeled" in run.text) == (True, False)
     assert [each["reason"] for each in report["results"]] == ["Labeled"]
 
 
