@@ -6,9 +6,12 @@ export SAM_CLI_TELEMETRY := 0
 
 SAM := .venv-sam/bin/sam
 BUILD := .aws-sam/build
+OLD_RELEASE := .aws-sam/release-0.3.0
+OLD_COMMIT := 57002d0d5f746d3f4b380b18278928e737459f87
+PYTHON_3_13 = $$($(BIN)/python -c 'from node_labeler_cli.sandbox.binaries import find; print(find("python3.13"))')
 SHIPPED := template.yaml $(shell find functions layers -type f -not -name '*.pyc')
 
-.PHONY: demo quick test lint build invoke terraform bench picture lock record
+.PHONY: demo quick test lint build invoke terraform deploy bench picture lock record
 
 demo: .venv/ready  ## Watch instances get labelled, offline
 	@$(BIN)/node-labeler demo
@@ -39,6 +42,9 @@ invoke: build  ## Run both built functions in Lambda's runtime, on the sandbox; 
 terraform: .venv/ready  ## Validate, apply and destroy the Terraform module on the sandbox; fetches 1.5 GB once
 	$(BIN)/pytest tests/terraform/with_terraform.py tests/terraform/with_terraform_plans.py
 
+deploy: .venv/ready .venv-sam/installed .venv-ministack/installed $(OLD_RELEASE)/package/template.yaml  ## Install, upgrade and uninstall the real template on MiniStack; needs Linux
+	$(BIN)/pytest --numprocesses $(WORKERS) tests/deploy/with_ministack.py
+
 bench: build  ## Measure the built functions against their targets; ONLY=fleet runs one part
 	@$(BIN)/python -m benchmarks $(BUILD) $(ONLY)
 
@@ -47,8 +53,17 @@ picture: .venv/ready  ## Draw docs/plan.svg from a real run
 
 $(BUILD)/template.yaml: $(SHIPPED) .venv-sam/installed | .venv/ready
 	$(SAM) validate --lint --region us-east-1
-	python=$$($(BIN)/python -c 'from node_labeler_cli.sandbox.binaries import find; print(find("python3.13"))') && \
-		PATH="$${python%/*}:$$PATH" $(SAM) build
+	python=$(PYTHON_3_13) && PATH="$${python%/*}:$$PATH" $(SAM) build
+
+# The old release is packaged by its own code, which PYTHONPATH puts ahead of today's.
+$(OLD_RELEASE)/package/template.yaml: | .venv/ready
+	@git cat-file -e $(OLD_COMMIT) 2>/dev/null || \
+		{ echo "The upgrade starts from 0.3.0, and this checkout lacks its commit, $(OLD_COMMIT)." \
+			"Use a full clone, or run git fetch --unshallow." >&2; exit 1; }
+	rm -rf $(OLD_RELEASE) && mkdir -p $(OLD_RELEASE)
+	git archive $(OLD_COMMIT) functions layers manifests policies template.yaml tools | tar -x -C $(OLD_RELEASE)
+	LAMBDA_PYTHON=$(PYTHON_3_13) PYTHONPATH=$(OLD_RELEASE)/tools:$(OLD_RELEASE)/layers/labeler \
+		$(BIN)/python -c 'from node_labeler_cli.main import app; app()' package --output $(@D)
 
 COMPILE := $(BIN)/uv pip compile --quiet --generate-hashes --no-annotate --custom-compile-command 'make lock'
 
@@ -58,24 +73,30 @@ lock: .venv/ready  ## Pin the requirements again; the tests run on the layer's v
 	$(COMPILE) --python-version 3.11 --universal --extra sandbox pyproject.toml requirements/dev.in \
 		-c layers/labeler/requirements.txt -o requirements/dev.txt
 	$(COMPILE) --python-version 3.11 --universal requirements/sam.in -o requirements/sam.txt
+	$(COMPILE) --python-version 3.13 --universal requirements/ministack.in -o requirements/ministack.txt
 
-# $(call install,FOLDER,REQUIREMENTS)
+# $(call install,FOLDER,REQUIREMENTS,PYTHON)
 define install
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "Python 3.11 or later is needed. Name one: make $(MAKECMDGOALS) PYTHON=python3.13" >&2; exit 1; }
 	@echo "Installing $(2) into $(1) (once; about a minute)" >&2
-	@$(PYTHON) -m venv --clear $(1)
+	@$(3) -m venv --clear $(1)
 	@$(1)/bin/pip install --require-hashes --no-deps -r $(2) >$(1)/pip.log 2>&1 & pip=$$!; \
 		while kill -0 $$pip 2>/dev/null; do printf . >&2; sleep 1; done; echo >&2; \
 		wait $$pip || { tail -20 $(1)/pip.log >&2; exit 1; }
 endef
 
 .venv/installed: requirements/dev.txt
-	$(call install,.venv,$<)
+	$(call install,.venv,$<,$(PYTHON))
 	@touch $@
 
 .venv-sam/installed: requirements/sam.txt
-	$(call install,.venv-sam,$<)
+	$(call install,.venv-sam,$<,$(PYTHON))
+	@touch $@
+
+# MiniStack runs the functions on its own Python, so that must be Lambda's version.
+.venv-ministack/installed: requirements/ministack.txt | .venv/ready
+	$(call install,.venv-ministack,$<,"$(PYTHON_3_13)")
 	@touch $@
 
 .venv/ready: .venv/installed pyproject.toml
