@@ -17,6 +17,7 @@ _OPERATORS = {
     "ForAnyValue:StringEqualsIgnoreCase": lambda keys, listed: any(
         key.lower() == each.lower() for key in keys for each in listed
     ),
+    "StringEquals": lambda value, wanted: value == wanted,
     "Null": lambda value, absent: (not value) == json.loads(absent),
 }
 

@@ -9,8 +9,8 @@ from node_labeler.model import Access
 from node_labeler_cli.doctor.installation import LOW_CONCURRENCY
 from node_labeler_cli.doctor.problems import Problem
 from node_labeler_cli.install import service_account
-from node_labeler_cli.install.facts import Discovery, EksFacts, OffEksFacts, Ownership
-from node_labeler_cli.install.parameters import Finding, given_values, new_defaults, settings_of
+from node_labeler_cli.install.facts import Discovery, EksFacts, OffEksFacts, Presence
+from node_labeler_cli.install.parameters import FoundValue, given_values, new_defaults, settings_of
 from node_labeler_cli.install.placement import Choices, choose_placement, ip_address_in
 from node_labeler_cli.install.request import InstallRequest
 from node_labeler_cli.install.secret import secret_name
@@ -33,7 +33,7 @@ class InstallPlan:
     facts: Discovery
     parameters: Mapping[str, str]
     """Every parameter of the template."""
-    found: Mapping[str, Finding]
+    found: Mapping[str, FoundValue]
     renewal: TokenRenewal | None
     problems: Sequence[Problem]
     """Each of these stops the install."""
@@ -81,6 +81,7 @@ def choose(request: InstallRequest, facts: Discovery) -> InstallPlan:
         *_of_authentication(facts, parameters),
         *choices.problems,
         *_of_rbac(request, facts),
+        *_of_aws_rights(facts),
         *_of_bucket(facts),
         *_of_quota(facts, parameters),
     ]
@@ -101,12 +102,12 @@ def _choose_off_eks(
     if not given.get("KubeconfigSecret"):
         name = secret_name(facts.installations.cluster)
         reason = "The cluster is not on EKS, so the functions reach it with a ServiceAccount's token."
-        choices.found["KubeconfigSecret"] = Finding(name, reason)
-        if cluster.secret is Ownership.THEIRS:
+        choices.found["KubeconfigSecret"] = FoundValue(name, reason)
+        if cluster.secret is Presence.THEIRS:
             cause = f"The secret {name} exists, and install did not make it."
             fix = f"To use it as it is, pass --set KubeconfigSecret={name}. Otherwise delete it."
             choices.problems.append(Problem(cause, fix))
-    elif cluster.secret is Ownership.MISSING and not cluster.keeps_token:
+    elif cluster.secret is Presence.MISSING and not cluster.keeps_token:
         cause = f"There is no secret {given['KubeconfigSecret']}."
         fix = "Create it, or pass --set KubeconfigSecret= so that install makes its own."
         choices.problems.append(Problem(cause, fix))
@@ -115,7 +116,7 @@ def _choose_off_eks(
         return
     if len(facts.nodes.vpc_ids) == 1:
         (vpc_id,) = facts.nodes.vpc_ids
-        choices.found["VpcId"] = Finding(vpc_id, "The Nodes' instances are found only there.")
+        choices.found["VpcId"] = FoundValue(vpc_id, "The Nodes' instances are found only there.")
     else:
         cause = f"The Nodes' instances are found in {len(facts.nodes.vpc_ids)} VPCs."
         choices.problems.append(Problem(cause, "Name the cluster's VPC with --set VpcId=ID."))
@@ -211,14 +212,28 @@ def _of_rbac(request: InstallRequest, facts: Discovery) -> Iterator[Problem]:
         )
 
 
+def _of_aws_rights(facts: Discovery) -> Iterator[Problem]:
+    if facts.denied_writes is None:
+        yield Problem(
+            "IAM would not say what you may do, so a missing right will show only at its step.",
+            "To have your rights checked first, allow iam:GetRole and iam:SimulatePrincipalPolicy.",
+            serious=False,
+        )
+    elif facts.denied_writes:
+        yield Problem(
+            f"You may not call {', '.join(facts.denied_writes)}.",
+            "Allow what policies/installer.json lists, or choose other credentials with --profile.",
+        )
+
+
 def _of_bucket(facts: Discovery) -> Iterator[Problem]:
-    if facts.bucket is Ownership.DENIED:
+    if facts.bucket is Presence.DENIED:
         yield Problem(
             f"You may not read the bucket {facts.bucket_name}, or another account owns it.",
             "Allow what policies/installer.json lists. If the bucket is not yours, install with sam deploy "
             "or Terraform.",
         )
-    elif facts.bucket is Ownership.THEIRS:
+    elif facts.bucket is Presence.THEIRS:
         yield Problem(
             f"The bucket {facts.bucket_name} is this account's, but install did not make it. It will hold "
             "the package, with its settings as they are.",

@@ -10,7 +10,7 @@ from node_labeler.model import Access
 from node_labeler.timing import system_clock
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.install.bucket import Bucket
-from node_labeler_cli.install.facts import Discovery, EksFacts, OffEksFacts, Ownership, RbacFacts
+from node_labeler_cli.install.facts import Discovery, EksFacts, OffEksFacts, Presence, RbacFacts
 from node_labeler_cli.install.installations import Installations
 from node_labeler_cli.install.marks import has_our_tag
 from node_labeler_cli.install.objects import may, read_object
@@ -19,6 +19,7 @@ from node_labeler_cli.install.placement import why_in_vpc
 from node_labeler_cli.install.rbac import rbac_objects, rehearse_rbac
 from node_labeler_cli.install.read_network import read_network, read_nodes
 from node_labeler_cli.install.request import InstallRequest
+from node_labeler_cli.install.rights import denied_writes, writes_to_try
 from node_labeler_cli.install.secret import secret_name
 from node_labeler_cli.install.service_account import service_account
 from node_labeler_cli.session.account import NO_DEADLINE, Account, is_denial
@@ -27,7 +28,8 @@ from node_labeler_cli.session.account import NO_DEADLINE, Account, is_denial
 def discover(account: Account, api: Api, installations: Installations, request: InstallRequest) -> Discovery:
     given = given_values(request, installations)
     cluster = _read_cluster(account, api, given)
-    if request.server and not (isinstance(cluster, OffEksFacts) and cluster.keeps_token):
+    keeps_token = isinstance(cluster, OffEksFacts) and cluster.keeps_token
+    if request.server and not keeps_token:
         raise CannotRun(
             "--server is only for the kubeconfig that install stores for a cluster off EKS. Leave it out."
         )
@@ -46,10 +48,16 @@ def discover(account: Account, api: Api, installations: Installations, request: 
 
     rbac = RbacFacts(to_apply=[], refusal=None)
     if request.applies_rbac:
-        for_token = isinstance(cluster, OffEksFacts) and cluster.keeps_token
-        rbac = rehearse_rbac(api, rbac_objects(for_token=for_token))
+        rbac = rehearse_rbac(api, rbac_objects(for_token=keeps_token))
 
     bucket = Bucket.of(account)
+    bucket_presence = _presence_of(bucket)
+    writes = writes_to_try(
+        installations,
+        new_bucket=bucket if bucket_presence is Presence.MISSING else None,
+        makes_secret=keeps_token and _lacks_secret(cluster),
+        makes_access_entry=isinstance(cluster, EksFacts) and given.get("CreateAccessEntry") != "false",
+    )
     limits = account.ask("lambda:GetAccountSettings")["AccountLimit"]
     return Discovery(
         now=system_clock(),
@@ -59,9 +67,14 @@ def discover(account: Account, api: Api, installations: Installations, request: 
         network=network,
         rbac=rbac,
         bucket_name=bucket.name,
-        bucket=_ownership_of(bucket),
+        bucket=bucket_presence,
         concurrency_quota=limits["UnreservedConcurrentExecutions"],
+        denied_writes=denied_writes(account, dict(writes)),
     )
+
+
+def _lacks_secret(cluster: EksFacts | OffEksFacts) -> bool:
+    return isinstance(cluster, OffEksFacts) and cluster.secret is Presence.MISSING
 
 
 def _read_cluster(account: Account, api: Api, given: Mapping[str, str]) -> EksFacts | OffEksFacts:
@@ -89,14 +102,14 @@ def _read_off_eks(account: Account, api: Api, secret_id: str, our_name: str) -> 
     described = account.find("secretsmanager:DescribeSecret", SecretId=secret_id)
     stored = None
     if described is None:
-        secret = Ownership.MISSING
+        secret = Presence.MISSING
     elif described["Name"] == our_name and has_our_tag(described.get("Tags", [])):
-        secret = Ownership.OURS
+        secret = Presence.OURS
         if not described.get("DeletedDate"):
             stored = _stored_access(account, secret_id)
     else:
-        secret = Ownership.THEIRS
-    keeps_token = secret is Ownership.OURS or (secret is Ownership.MISSING and secret_id == our_name)
+        secret = Presence.THEIRS
+    keeps_token = secret is Presence.OURS or (secret is Presence.MISSING and secret_id == our_name)
 
     manifest = service_account()
     may_make_token = keeps_token and may(api, "get", manifest) and may(api, "create", manifest, "token")
@@ -121,13 +134,13 @@ def _stored_access(account: Account, secret_id: str) -> Access | None:
         return None
 
 
-def _ownership_of(bucket: Bucket) -> Ownership:
+def _presence_of(bucket: Bucket) -> Presence:
     try:
         tags = bucket.tags()
     except AwsFailure as failure:
         if is_denial(failure):
-            return Ownership.DENIED
+            return Presence.DENIED
         raise
     if tags is None:
-        return Ownership.MISSING
-    return Ownership.OURS if has_our_tag(tags) else Ownership.THEIRS
+        return Presence.MISSING
+    return Presence.OURS if has_our_tag(tags) else Presence.THEIRS

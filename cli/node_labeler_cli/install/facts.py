@@ -9,7 +9,7 @@ from node_labeler.model import Access
 from node_labeler_cli.install.installations import Installations
 
 
-class Ownership(Enum):
+class Presence(Enum):
     """Whether something exists under the name that `install` gives it, and who made it."""
 
     MISSING = auto()
@@ -67,7 +67,7 @@ class EksFacts:
 class OffEksFacts:
     own_access: Access
     """How the operator reaches the cluster."""
-    secret: Ownership
+    secret: Presence
     """The secret that KubeconfigSecret names, or else the one that `install` would make."""
     keeps_token: bool
     """Whether `install` looks after that secret. Otherwise the operator does."""
@@ -96,5 +96,7 @@ class Discovery:
     """None if the functions need no VPC, or if it is not known which."""
     rbac: RbacFacts
     bucket_name: str
-    bucket: Ownership
+    bucket: Presence
     concurrency_quota: int
+    denied_writes: Sequence[str] | None
+    """The IAM actions that the operator lacks, or None if IAM would not say."""

@@ -14,14 +14,14 @@ _NEW_DEFAULTS = ("MaxRemovals", "ReadClusterTags", "WatchInstances")
 
 
 @dataclass(frozen=True)
-class Finding:
+class FoundValue:
     """A value that `install` chose, and why."""
 
     value: str
     reason: str
 
 
-def new_defaults(request: InstallRequest, installations: Installations) -> dict[str, Finding]:
+def new_defaults(request: InstallRequest, installations: Installations) -> dict[str, FoundValue]:
     stack = to_update(installations.stack)
     if stack is None or not stack.has_old_defaults:
         return {}
@@ -30,7 +30,9 @@ def new_defaults(request: InstallRequest, installations: Installations) -> dict[
         "whose old default cannot be told from a choice."
     )
     defaults = parameter_defaults()
-    return {name: Finding(defaults[name], reason) for name in _NEW_DEFAULTS if name not in request.parameters}
+    return {
+        name: FoundValue(defaults[name], reason) for name in _NEW_DEFAULTS if name not in request.parameters
+    }
 
 
 def given_values(request: InstallRequest, installations: Installations) -> dict[str, str]:

@@ -14,7 +14,7 @@ from node_labeler_cli.install.facts import (
     OffEksFacts,
     SubnetFacts,
 )
-from node_labeler_cli.install.parameters import Finding, ids_in
+from node_labeler_cli.install.parameters import FoundValue, ids_in
 from node_labeler_cli.install.token import functions_address
 
 ZONES = 2
@@ -24,7 +24,7 @@ ZONES = 2
 class Choices:
     """What one part of the decision found, and what stands in its way."""
 
-    found: dict[str, Finding] = field(default_factory=dict)
+    found: dict[str, FoundValue] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -106,7 +106,7 @@ def _choose_subnets(choices: Choices, facts: Discovery, network: NetworkFacts, w
         way = "the VPC's interface endpoints"
     users = "The Nodes run" if set(chosen) <= set(facts.nodes.subnet_ids) else "The cluster runs"
     reason = f"{why} {users} here, in {' and '.join(sorted(by_zone))}, and AWS is reached through {way}."
-    choices.found["SubnetIds"] = Finding(",".join(chosen), reason)
+    choices.found["SubnetIds"] = FoundValue(",".join(chosen), reason)
 
 
 def _is_usable(subnet: SubnetFacts, facts: Discovery, network: NetworkFacts) -> bool:
@@ -162,7 +162,7 @@ def _warn_of_given_subnets(
 def _choose_security_group(choices: Choices, facts: Discovery, why: str) -> None:
     if isinstance(facts.cluster, EksFacts) and facts.cluster.security_group:
         reason = f"{why} This is the cluster's own group, which its API server admits."
-        choices.found["SecurityGroupIds"] = Finding(facts.cluster.security_group, reason)
+        choices.found["SecurityGroupIds"] = FoundValue(facts.cluster.security_group, reason)
         return
     fix = "Name one that the API server admits, with --set SecurityGroupIds=IDS."
     if shared := facts.nodes.shared_security_groups:

@@ -15,6 +15,7 @@ from node_labeler.settings import Settings
 from node_labeler.tags.clusters import clusters_named_by
 from node_labeler.timing import system_clock
 from node_labeler_cli.errors import CannotRun, for_operator
+from node_labeler_cli.install.secret import secret_name
 from node_labeler_cli.session.account import NO_DEADLINE, Account
 from node_labeler_cli.session.connect import LocalAccess
 
@@ -74,10 +75,10 @@ def _access_of(eks: Mapping[str, Any]) -> Access:
 
 def _stored_access(account: Account, settings: Settings) -> Access | None:
     """A secret that is gone or broken is what `install` mends, so it says nothing about the cluster."""
-    if not settings.kubeconfig_secret:
-        return None
+    # An install that stopped early has left a secret, and no stack that names it.
+    secret = settings.kubeconfig_secret or secret_name(settings.cluster_name)
     try:
-        return SecretAccess(account.session, settings.kubeconfig_secret, system_clock).get(NO_DEADLINE)
+        return SecretAccess(account.session, secret, system_clock).get(NO_DEADLINE)
     except Failure as failure:
         if failure.reason is Reason.MISCONFIGURED:
             return None

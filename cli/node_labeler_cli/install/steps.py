@@ -7,7 +7,7 @@ from node_labeler_cli.install.bucket import Bucket
 from node_labeler_cli.install.choose import InstallPlan
 from node_labeler_cli.install.credentials import store_new_token
 from node_labeler_cli.install.deploy import Deployer
-from node_labeler_cli.install.facts import Ownership
+from node_labeler_cli.install.facts import Presence
 from node_labeler_cli.install.first_sweep import run_first_sweep, wait_for_sweep_alarm
 from node_labeler_cli.install.notify import subscribe
 from node_labeler_cli.install.objects import apply_object, title_of
@@ -51,7 +51,7 @@ def _renew_token(account: Account, api: Api, plan: InstallPlan) -> None:
 def _upload(account: Account, plan: InstallPlan, files: Mapping[str, bytes]) -> str:
     bucket = Bucket.of(account)
     with long_step("Uploading the package") as report:
-        if plan.facts.bucket is Ownership.MISSING and bucket.tags() is None:
+        if plan.facts.bucket is Presence.MISSING and bucket.tags() is None:
             report(f"Creating the bucket {bucket.name}")
             create_bucket(bucket)
         return upload_package(bucket, plan.cluster, files, report)

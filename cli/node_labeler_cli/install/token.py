@@ -17,7 +17,7 @@ TOKEN_LIFETIME = timedelta(days=365)
 def functions_address(facts: OffEksFacts, server: str | None) -> Access:
     """Return where the functions connect, with no credentials. An earlier run's --server is kept."""
     own, stored = facts.own_access, facts.stored_access
-    if stored and stored.server != own.server and server in {None, stored.server}:
+    if stored and server is None and stored.server != own.server:
         return Access(stored.server, stored.ca, server_name=stored.server_name)
     if server and server != own.server:
         return Access(server, own.ca)

@@ -10,7 +10,7 @@ from node_labeler_cli.doctor.diagnosis import CheckStatus, Diagnosis
 from node_labeler_cli.doctor.problems import Problem
 from node_labeler_cli.groups.shell import command_for
 from node_labeler_cli.install.choose import InstallPlan
-from node_labeler_cli.install.facts import Ownership
+from node_labeler_cli.install.facts import Presence
 from node_labeler_cli.install.outlook import Health
 from node_labeler_cli.install.stack_state import must_be_replaced
 from node_labeler_cli.install.template import parameter_defaults
@@ -95,7 +95,7 @@ def _steps(plan: InstallPlan) -> Iterator[str]:
             f"Store a ServiceAccount's token for {plan.renewal.address.server} in the secret "
             f"{plan.parameters['KubeconfigSecret']}, since {plan.renewal.reason}."
         )
-    which = "a new private bucket," if facts.bucket is Ownership.MISSING else "the bucket"
+    which = "a new private bucket," if facts.bucket is Presence.MISSING else "the bucket"
     yield f"Build the package, and upload it to {which} {facts.bucket_name}."
 
     stack = facts.installations.stack

@@ -3,6 +3,7 @@ from fnmatch import fnmatchcase
 import pytest
 
 from change_sets import ChangeSets
+from networks import SandboxNetwork
 from node_labeler_cli.package import contents
 
 WRITES = (
@@ -76,3 +77,21 @@ def no_rbac_yet(sandbox, cluster):
     yield
     clear()
     sandbox.apply_rbac()
+
+
+@pytest.fixture
+def network(sandbox):
+    return SandboxNetwork(sandbox)
+
+
+@pytest.fixture
+def off_eks(sandbox, no_rbac_yet):
+    """A cluster with one Node, that EKS does not know. Return the flags with which to install there."""
+    sandbox.group("gpu", roles="gpu", hooked=False).launch().register()
+    sandbox.aws.eks_backend.clusters.clear()
+    return "--kubeconfig", str(sandbox.plane.kubeconfig), "--server", sandbox.plane.url
+
+
+@pytest.fixture
+def topic(sandbox):
+    return sandbox.aws.client("sns").create_topic(Name="pager")["TopicArn"]
