@@ -78,6 +78,7 @@ def test_the_readme_shows_the_demo_and_gives_every_pool_a_role_and_excepts_one(r
 
 
 def test_the_guides_work_as_written(reader):
+    assert "Update the stack" in reader.run("node-labeler install --dry-run")
     tags = "aws eks describe-cluster --name sandbox --query '{cluster_tags: cluster.tags}'\n"
     assert '"cluster_tags": {}' in reader.run(tags)
     assert "'NoShedule' is not an effect" in reader.run(script("docs/getting-started.md", "playground"))

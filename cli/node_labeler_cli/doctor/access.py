@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from node_labeler.reasons import Reason
 from node_labeler_cli.doctor.patient import Patient
+from node_labeler_cli.doctor.prerequisites import config_map_problem, takes_access_entries
 from node_labeler_cli.doctor.problems import Problem, Skip
 
 GROUP = "node-labeler"
@@ -22,17 +23,10 @@ def access_entry(patient: Patient) -> Iterator[Problem]:
         raise Skip("not on EKS")
 
     maps_its_own_role = deployed is not None and deployed.parameters.get("CreateAccessEntry") == "false"
-    mode = cluster.get("accessConfig", {}).get("authenticationMode", "CONFIG_MAP")
-    if mode == "CONFIG_MAP":
+    if not takes_access_entries(cluster):
         if maps_its_own_role:
             raise Skip("the role is mapped in aws-auth; the next check tries it")
-        yield Problem(
-            "The cluster's authentication mode is CONFIG_MAP, which takes no access entry.",
-            f"Run aws eks update-cluster-config --name {name} --access-config "
-            "authenticationMode=API_AND_CONFIG_MAP "
-            "(it cannot be undone). Or map the role in aws-auth yourself, and "
-            f"{patient.how_to_set('CreateAccessEntry', 'false')}",
-        )
+        yield config_map_problem(name, patient.how_to_set)
         return
 
     role = patient.working_stack.outputs["RoleArn"]

@@ -6,12 +6,11 @@ from node_labeler import __version__
 from node_labeler.reasons import Failure
 from node_labeler.settings import ENVIRONMENT, stack_name
 from node_labeler_cli.doctor.patient import Patient
+from node_labeler_cli.doctor.prerequisites import quota_problem, read_quota
 from node_labeler_cli.doctor.problems import Problem, Skip
 from node_labeler_cli.errors import CannotRun, explain, for_operator
 from node_labeler_cli.groups.shell import scope_flags
 from node_labeler_cli.session.account import UNSEEN, Stack
-
-LOW_CONCURRENCY = 100
 
 
 def stack(patient: Patient) -> Iterator[Problem]:
@@ -157,12 +156,6 @@ def _differing_parameters(installations: Sequence[Stack]) -> list[str]:
 
 
 def concurrency(patient: Patient) -> Iterator[Problem]:
-    quota = patient.account.ask("lambda:GetAccountSettings")["AccountLimit"]["UnreservedConcurrentExecutions"]
-    batches = patient.stack is not None and patient.stack.parameters.get("BatchLaunches") == "true"
-    if quota < LOW_CONCURRENCY and not batches:
-        yield Problem(
-            f"Lambda runs at most {quota} functions at once here. Each launch takes one while it waits, "
-            "so a burst of launches could keep the sweep from running.",
-            "Ask Service Quotas for more concurrent executions. "
-            f"If taints may come late, you can instead {patient.how_to_set('BatchLaunches', 'true')}",
-        )
+    parameters = patient.stack.parameters if patient.stack else {}
+    if problem := quota_problem(read_quota(patient.account), parameters, patient.how_to_set):
+        yield problem

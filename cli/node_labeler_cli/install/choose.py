@@ -1,12 +1,12 @@
 """Turn what was found into the stack's parameters, the work to do, and what stands in its way. No I/O."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from node_labeler import __version__
 from node_labeler.model import Access
-from node_labeler_cli.doctor.installation import LOW_CONCURRENCY
+from node_labeler_cli.doctor.prerequisites import config_map_problem, quota_problem
 from node_labeler_cli.doctor.problems import Problem
 from node_labeler_cli.install import service_account
 from node_labeler_cli.install.facts import Discovery, EksFacts, OffEksFacts, Presence
@@ -186,15 +186,10 @@ def _of_values(parameters: Mapping[str, str]) -> Iterator[Problem]:
 
 def _of_authentication(facts: Discovery, parameters: Mapping[str, str]) -> Iterator[Problem]:
     cluster = facts.cluster
-    if not isinstance(cluster, EksFacts) or cluster.authentication_mode != "CONFIG_MAP":
+    if not isinstance(cluster, EksFacts) or cluster.takes_access_entries:
         return
     if parameters["CreateAccessEntry"] == "true":
-        yield Problem(
-            "The cluster's authentication mode is CONFIG_MAP, which takes no access entry.",
-            f"Run aws eks update-cluster-config --name {facts.installations.cluster} --access-config "
-            "authenticationMode=API_AND_CONFIG_MAP (it cannot be undone), or pass "
-            "--set CreateAccessEntry=false and map the role in aws-auth.",
-        )
+        yield config_map_problem(facts.installations.cluster, _how_to_set)
 
 
 def _of_rbac(request: InstallRequest, facts: Discovery) -> Iterator[Problem]:
@@ -243,9 +238,10 @@ def _of_bucket(facts: Discovery) -> Iterator[Problem]:
 
 
 def _of_quota(facts: Discovery, parameters: Mapping[str, str]) -> Iterator[Problem]:
-    if facts.concurrency_quota < LOW_CONCURRENCY and parameters["BatchLaunches"] != "true":
-        yield Problem(
-            f"Lambda runs at most {facts.concurrency_quota} functions at once here.",
-            "Ask Service Quotas for more Concurrent executions.",
-            serious=False,
-        )
+    # Batching would spare the quota, but it makes taints late. So that choice is left to the operator.
+    if problem := quota_problem(facts.concurrency_quota, parameters, _how_to_set):
+        yield replace(problem, serious=False)
+
+
+def _how_to_set(parameter: str, value: str) -> str:
+    return f"pass --set {parameter}={value}"

@@ -8,6 +8,7 @@ from node_labeler.aws.kubeconfig import BadKubeconfig, parse_kubeconfig
 from node_labeler.kube.api import Api
 from node_labeler.model import Access
 from node_labeler.timing import system_clock
+from node_labeler_cli.doctor.prerequisites import read_quota, takes_access_entries
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.install.bucket import Bucket
 from node_labeler_cli.install.facts import Discovery, EksFacts, OffEksFacts, Presence, RbacFacts
@@ -58,7 +59,6 @@ def discover(account: Account, api: Api, installations: Installations, request: 
         makes_secret=keeps_token and _lacks_secret(cluster),
         makes_access_entry=isinstance(cluster, EksFacts) and given.get("CreateAccessEntry") != "false",
     )
-    limits = account.ask("lambda:GetAccountSettings")["AccountLimit"]
     return Discovery(
         now=system_clock(),
         installations=installations,
@@ -68,7 +68,7 @@ def discover(account: Account, api: Api, installations: Installations, request: 
         rbac=rbac,
         bucket_name=bucket.name,
         bucket=bucket_presence,
-        concurrency_quota=limits["UnreservedConcurrentExecutions"],
+        concurrency_quota=read_quota(account),
         denied_writes=denied_writes(account, dict(writes)),
     )
 
@@ -94,7 +94,7 @@ def _eks_facts(cluster: Mapping[str, Any]) -> EksFacts:
         is_public=network.get("endpointPublicAccess", True),
         is_private=network.get("endpointPrivateAccess", False),
         admits_everyone="0.0.0.0/0" in (network.get("publicAccessCidrs") or ["0.0.0.0/0"]),
-        authentication_mode=cluster.get("accessConfig", {}).get("authenticationMode", "CONFIG_MAP"),
+        takes_access_entries=takes_access_entries(cluster),
     )
 
 

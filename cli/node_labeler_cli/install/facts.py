@@ -60,7 +60,7 @@ class EksFacts:
     is_public: bool
     is_private: bool
     admits_everyone: bool
-    authentication_mode: str
+    takes_access_entries: bool
 
 
 @dataclass(frozen=True, kw_only=True)

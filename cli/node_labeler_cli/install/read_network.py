@@ -8,8 +8,11 @@ from node_labeler.aws.fleet import FILTER_VALUES
 from node_labeler.decide.identity import addresses_to_try
 from node_labeler.kube.api import Api
 from node_labeler.kube.nodes import Nodes
+from node_labeler.model import Node
+from node_labeler.reasons import Failure, Reason
 from node_labeler_cli.install.facts import DefaultRoute, NetworkFacts, NodeFacts, SubnetFacts
 from node_labeler_cli.session.account import NO_DEADLINE, Account
+from node_labeler_cli.terminal import warn
 
 _EVERYWHERE = "0.0.0.0/0"
 
@@ -18,7 +21,7 @@ def read_nodes(account: Account, api: Api, vpc_id: str) -> NodeFacts:
     """`vpc_id` is empty if it is not known. Other VPCs may then have the same addresses as the Nodes."""
     instance_ids = []
     addresses: list[str] = []
-    for node in Nodes(api).all(NO_DEADLINE).nodes:
+    for node in _visible_nodes(api):
         if node.claimed_id:
             instance_ids.append(node.claimed_id)
         else:
@@ -65,6 +68,17 @@ def read_network(account: Account, vpc_id: str, subnet_ids: list[str], group_ids
         existing += account.collect("ec2:DescribeSecurityGroups", "SecurityGroups[].GroupId", Filters=filters)
     unknown_ids = [each for each in (*subnet_ids, *group_ids) if each not in existing]
     return NetworkFacts(vpc_id=vpc_id, subnets=subnets, endpoints=endpoints, unknown_ids=unknown_ids)
+
+
+def _visible_nodes(api: Api) -> Sequence[Node]:
+    """Someone who may not list the Nodes can still install, with the cluster's subnets or with --set."""
+    try:
+        return Nodes(api).all(NO_DEADLINE).nodes
+    except Failure as failure:
+        if failure.reason is not Reason.FORBIDDEN:
+            raise
+        warn("You may not list the Nodes, so their VPC and subnets are not known.")
+        return []
 
 
 def _instances(account: Account, by: str, values: Sequence[str], vpc_id: str) -> list[Any]:

@@ -257,7 +257,7 @@ def test_the_verdict_waits_for_a_new_stacks_sweep_alarm_to_clear(sandbox, instal
 
 def test_nodes_that_wait_for_trust_in_their_instances_tags_are_mentioned(sandbox, install):
     sandbox.instance({"node-labeler:roles": "gpu"}).register()
-    sandbox.clock.advance(600)
+    sandbox.clock.advance(minutes=10)
     verdict = install().text.partition("Steps")[2]
     assert "withheld from 1 serving Node" in verdict
     assert "run node-labeler apply --cluster sandbox --trust-instance-tags" in verdict

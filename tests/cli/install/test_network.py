@@ -1,5 +1,7 @@
 """Whether the functions run in the VPC, and in which subnets."""
 
+import re
+
 import pytest
 
 from node_labeler_cli.sandbox import faults
@@ -85,7 +87,7 @@ def test_no_usable_subnet_stops_the_install_until_one_is_named(private, dry_run,
     ("old", "new"),
     [
         ("<state>active<", "<state>blackhole<"),
-        ("<availableIpAddressCount>250<", "<availableIpAddressCount>0<"),
+        (r"<availableIpAddressCount>\d+<", "<availableIpAddressCount>0<"),
         ("us-east-1b<", "us-east-1-bos-1a<"),
     ],
 )
@@ -93,7 +95,7 @@ def test_a_dead_route_a_full_subnet_and_a_local_zone_are_not_usable(sandbox, pri
     subnet = private.subnet("b")
     assert subnets_of(dry_run()) == {subnet}
     for action in ("ec2:DescribeRouteTables", "ec2:DescribeSubnets"):
-        sandbox.aws.intercept(action, faults.edit_reply(lambda text: text.replace(old, new)))
+        sandbox.aws.intercept(action, faults.edit_reply(lambda text: re.sub(old, new, text)))
     assert dry_run()["problems"]
 
 
