@@ -153,7 +153,7 @@ def add_pools(sandbox):
     return gpu
 
 
-def test_both_commands_run_with_every_right_that_they_have_and_no_other(sandbox, installer, network, topic):
+def test_both_commands_use_every_right_they_have_and_no_other(sandbox, cli, installer, network, topic):
     def succeeds(*arguments):
         run = installer(*arguments)
         assert (run.code, installer.denied) == (0, set()), run.out + run.err
@@ -165,6 +165,11 @@ def test_both_commands_run_with_every_right_that_they_have_and_no_other(sandbox,
     succeeds("install", *flags)
     succeeds("install")
     gpu.launch()
+    # A purge puts back the value that `enroll` overwrites here.
+    web = sandbox.group("web", {"kubernetes.io/cluster/sandbox": "owned"}, hooked=False)
+    web.tag({"k8s.io/cluster-autoscaler/node-template/label/tier": "theirs"})
+    web.tag({"k8s.io/cluster-autoscaler/enabled": "true"})
+    assert cli("enroll", "web", "--label", "tier=ours", "--no-hook", "--apply").code == 0
     succeeds("uninstall", "--purge")
 
     sandbox.aws.eks_backend.clusters.clear()
