@@ -1,4 +1,4 @@
-# Builds a release's files and keeps them with the run. It publishes nothing.
+# Builds a release's files, and attaches them to the tag's release on GitHub.
 name: Release
 on:
   push:
@@ -39,3 +39,28 @@ jobs:
           name: node-labeler-${{ github.ref_name }}
           path: dist/
           if-no-files-found: error
+  # Only this job may write, and it runs none of the project's code or its dependencies'.
+  attach:
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    env:
+      GH_REPO: ${{ github.repository }}
+      GH_TOKEN: ${{ github.token }}
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          name: node-labeler-${{ github.ref_name }}
+      - name: Check the files
+        run: sha256sum --check SHA256SUMS
+      # Users pin these files, so the upload fails rather than replace one.
+      - name: Attach them
+        run: |
+          if gh release view "$GITHUB_REF_NAME" > /dev/null; then
+            gh release upload "$GITHUB_REF_NAME" ./*
+          else
+            gh release create "$GITHUB_REF_NAME" ./* --verify-tag --title "$GITHUB_REF_NAME" \
+              --notes "CHANGELOG.md says what changed, and what to do before you upgrade."
+          fi
