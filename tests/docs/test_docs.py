@@ -14,7 +14,6 @@ from node_labeler.settings import ENVIRONMENT, Settings
 from node_labeler.tags.keys import TAGS
 from node_labeler_cli.assets import ROOT
 from node_labeler_cli.check import limits
-from node_labeler_cli.sandbox import binaries
 from stack_template import source
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("terraform/**/*.md")])
@@ -91,14 +90,14 @@ def leads_somewhere(path, anchor):
     return path.exists() and (not anchor or anchor in anchors)
 
 
-def test_no_deploy_command_of_the_manual_repeats_a_default():
-    defaults = {f"{name}={spec.get('Default')}" for name, spec in source()["Parameters"].items()}
+def test_no_command_of_the_manual_repeats_a_default_or_sets_an_unknown_parameter():
+    defaults = {name: str(spec.get("Default")) for name, spec in source()["Parameters"].items()}
     given = set()
     for page in PAGES:
-        for command in re.findall(r"(?m)^sam deploy .*", page.read_text().replace("\\\n", "")):
-            given.update(command.split())
-    assert "ClusterName=prod" in given
-    assert given & defaults == set()
+        for command in re.findall(r"(?m)^node-labeler install .*", page.read_text().replace("\\\n", "")):
+            given.update(re.findall(r"--set (\w+)=(\S+)", command))
+    assert given
+    assert [(name, value) for name, value in given if defaults[name] == value] == []
 
 
 def test_every_link_leads_somewhere():
@@ -129,9 +128,12 @@ def test_every_page_that_shipped_code_names_exists():
     assert [each for each in named if not leads_somewhere(ROOT / each[1], each[2])] == []
 
 
-def test_the_readme_installs_with_no_setting_but_the_clusters_name():
-    overrides = script("README.md", "install").partition("--parameter-overrides")[2].split()
-    assert overrides == ["ClusterName=sandbox"]
+def test_the_readme_installs_with_one_command_that_needs_no_setting_and_names_whom_to_tell():
+    assert script("README.md", "install").split()[:-1] == [
+        *("node-labeler", "install"),
+        *("--cluster", "sandbox"),
+        "--notify",
+    ]
 
 
 def test_the_checkers_example_prints_what_the_page_shows():
@@ -181,34 +183,3 @@ def test_two_tags_rename_one_pools_role(sandbox, shell, sweep):
     sandbox.tag_cluster(approve=f"until:{sandbox.clock().date() + timedelta(days=1)} burst")
     sweep()
     assert (burst.node.roles, other.node.roles) == ({"frontend"}, {"other"})
-
-
-def test_the_removal_page_lists_the_groups_that_have_our_hook(sandbox, shell, tmp_path):
-    sandbox.group("web")
-    sandbox.group("other", hooked=False).hook("theirs")
-    shell(f"{{\n{script('docs/guides/remove.md', 'find-hooks')}}} >found")
-    assert (tmp_path / "found").read_text().split() == ["web"]
-
-
-def test_the_removal_page_finds_the_tags_of_a_group_with_no_hook_and_of_the_cluster(sandbox, shell, tmp_path):
-    sandbox.group("trial", roles="web", hooked=False)
-    sandbox.group("other", {"Team": "ml"}, hooked=False)
-    shell(script("README.md", "one-tag") + script("docs/guides/remove.md", "untag-cluster"))
-    shell(f"{{\n{script('docs/guides/remove.md', 'find-tags')}}} >found")
-    assert (tmp_path / "found").read_text().split() == ["trial"]
-    assert not sandbox.aws.client("eks").describe_cluster(name="sandbox")["cluster"].get("tags")
-
-
-def test_the_plain_way_out_releases_every_instance_and_lifts_every_gate(sandbox, shell, sweep):
-    group = sandbox.group("web", roles="web")
-    serving = group.launch()
-    serving.register()
-    sweep()
-    waiting, pooled = group.launch(), group.launch(into_pool=True)
-    waiting.register(gated=True)
-
-    kubectl = f'kubectl() {{ "{binaries.find("kubectl")}" --cache-dir=. "$@"; }}\n'
-    shell(kubectl + script("docs/guides/remove.md", "plain-way-out"))
-
-    assert (waiting.state, pooled.state, waiting.node.gated) == ("InService", "Warmed:Stopped", False)
-    assert (serving.node.roles, serving.node.markers) == ({"web"}, {})

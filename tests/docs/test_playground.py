@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from doc_examples import marked, script
-from node_labeler_cli.assets import ROOT
 from node_labeler_cli.sandbox.account import without_accounts
 
 pytestmark = pytest.mark.server
@@ -33,8 +32,8 @@ class Reader:
         assert "AWS_ENDPOINT_URL=http://127.0.0.1" in self._pasted
 
     def run(self, steps):
-        """Return what the steps print, on one line. The reader answers yes to apply."""
-        steps = self._pasted + steps.replace("node-labeler apply", "node-labeler apply --yes")
+        """Return what the steps print, on one line. The reader answers yes to each question."""
+        steps = self._pasted + re.sub("node-labeler (apply|uninstall)", r"\g<0> --yes", steps)
         done = subprocess.run(["sh"], input=steps, env=self._environment, capture_output=True, text=True)
         assert not re.search("(?i)error", done.stderr), done.stderr
         return " ".join(done.stdout.split())
@@ -67,6 +66,9 @@ def test_the_readme_shows_the_demo_and_gives_every_pool_a_role_and_excepts_one(r
     shown = [without_ages(line) for line in excerpt.splitlines() if line.strip() != "..."]
     assert [line for line in shown if line not in without_ages(reader.watched)] == []
 
+    previewed = reader.run(script("README.md", "install").rstrip() + " --dry-run\n")
+    assert "oncall@example.com" in previewed
+
     others = ["gpu,inference", "batch", "shop", "reports", "system", "ingress"]
     reader.run(script("README.md", "one-tag") + script("README.md", "mend"))
     reader.wait_for_roles(*others, "burst")
@@ -81,6 +83,7 @@ def test_the_guides_work_as_written(reader):
     assert "Update the stack" in reader.run("node-labeler install --dry-run")
     tags = "aws eks describe-cluster --name sandbox --query '{cluster_tags: cluster.tags}'\n"
     assert '"cluster_tags": {}' in reader.run(tags)
+    assert "Run one sweep" in reader.run(script("docs/guides/install.md", "dry-run"))
     assert "'NoShedule' is not an effect" in reader.run(script("docs/getting-started.md", "playground"))
 
     told = reader.run(script("docs/guides/troubleshoot.md", "playground"))
@@ -105,21 +108,6 @@ def test_the_guides_work_as_written(reader):
     assert [beat for beat in ["FAIL", "Cluster Autoscaler cannot know"] if beat in told] == [], told
 
     assert "Unenrolled web" in reader.run(script("docs/guides/hook.md", "unhook"))
-    remove_it(reader)
+    assert "is uninstalled" in reader.run(script("docs/guides/uninstall.md", "uninstall"))
+    assert "nothing to remove" in reader.run(script("README.md", "uninstall"))
     reader.wait_for_roles("web", "cuda,inference", "<none>")
-
-
-def remove_it(reader):
-    page = "docs/guides/remove.md"
-    unhook, untag = re.findall("`(node-labeler unenroll GROUP .*?)`", (ROOT / page).read_text())
-
-    def for_each(listing, command):
-        for group in reader.run(script(page, listing)).split():
-            reader.run(command.replace("GROUP", group).replace("prod", "sandbox"))
-        assert reader.run(script(page, listing)) == ""
-
-    reader.run(script(page, "ungate"))
-    for_each("find-hooks", unhook)
-    assert reader.run(script(page, "rbac")).count("deleted") == 4
-    for_each("find-tags", untag)
-    reader.run(script(page, "untag-cluster"))

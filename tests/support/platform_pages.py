@@ -12,6 +12,7 @@ from doc_examples import examples, marked
 from node_labeler.aws.hooks import LAUNCHING
 from node_labeler.settings import default_name
 from node_labeler_cli.assets import ROOT
+from node_labeler_cli.install.secret import secret_name
 from node_labeler_cli.sandbox.account import CLUSTER
 from node_labeler_cli.sandbox.sandbox import SECRET
 
@@ -46,14 +47,18 @@ class Page:
         lines = re.findall(
             r"^(?:(?:ARN|CLUSTER|NODE_GROUP)=|aws \w+ tag-resource ).*\n", self._tagging, re.MULTILINE
         )
-        return "".join(lines).replace("node-labeler-prod", SECRET).replace(" prod ", f" {CLUSTER} ")
+        return "".join(lines).replace(secret_name("prod"), SECRET).replace(" prod ", f" {CLUSTER} ")
 
     @property
     def parameters(self):
-        """What its sam deploy command sets, less the cluster's name."""
-        deploy = self._own_or("sam deploy", "README.md", "install")
-        (overrides,) = re.findall(r"--parameter-overrides ClusterName=prod(.*)", deploy)
-        return dict(pair.split("=") for pair in overrides.split())
+        """What its install command sets."""
+        return dict(re.findall(r"--set (\w+)=(\S+)", self.install_command))
+
+    @property
+    def install_command(self):
+        commands = self._own_or("node-labeler install", "README.md", "install")
+        (command,) = re.findall(r"node-labeler install .*", commands)
+        return command
 
     def hook(self, group):
         """Do as its put-lifecycle-hook command does."""

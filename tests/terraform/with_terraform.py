@@ -7,6 +7,7 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
+from doc_examples import script
 from node_labeler_cli.assets import MANIFESTS, ROOT
 from node_labeler_cli.main import app
 from node_labeler_cli.sandbox.account import CLUSTER, HOOK, terraform_name
@@ -323,3 +324,27 @@ def test_the_eks_example_labels_nodes_and_is_destroyed_hooks_first(sandbox, modu
         False,
     )
     assert (first.state, first.node.roles) == ("InService", {"batch"})
+
+
+@pytest.mark.usefixtures("no_rbac")
+def test_the_readmes_recipe_labels_a_node_and_subscribes_someone(sandbox, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "terraform", tmp_path / "node-labeler/terraform")
+    monkeypatch.chdir(tmp_path)
+    _, build = script("terraform/README.md", "package").splitlines()
+    assert command(*build.split()[1:]).exit_code == 0
+    providers = f'provider "kubernetes" {{ config_path = "{sandbox.plane.kubeconfig}" }}\n'
+    (tmp_path / "main.tf").write_text(providers + script("terraform/README.md", "module"))
+    web = sandbox.group(f"{CLUSTER}-web", hooked=False, roles="web")
+    AccessEntries(sandbox)
+    terraform = Terraform(sandbox, tmp_path)
+    terraform.run("init")
+
+    terraform.run("apply", "-auto-approve")
+
+    instance = web.launch()
+    instance.register()
+    assert instance.state == "Pending:Wait"
+    deployed_function(sandbox, f"{HOOK}-launch", tmp_path / "launch")(instance.event)
+    assert (instance.node.roles, instance.state) == ({"web"}, "InService")
+    subscriptions = sandbox.aws.client("sns").list_subscriptions()["Subscriptions"]
+    assert [each["Endpoint"] for each in subscriptions] == ["oncall@example.com"]

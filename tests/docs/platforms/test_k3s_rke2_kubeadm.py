@@ -35,7 +35,7 @@ def label(request, launch, sweep):
 
 @pytest.fixture
 def page_kubeconfig(sandbox, cluster, tmp_path):
-    """What the page's kubectl commands make."""
+    """What the page's commands store, for SAM or Terraform."""
     environment = sandbox.operator_environment | {
         "PATH": f"{binaries.find('kubectl').parent}{os.pathsep}{os.environ['PATH']}",
         "HOME": str(tmp_path),
@@ -43,10 +43,11 @@ def page_kubeconfig(sandbox, cluster, tmp_path):
         "SERVER": sandbox.plane.url,
     }
     (commands,) = PAGE.blocks("kubeconfig")
-    script = commands + 'cp "$FILE" "$HOME/made"'
+    script = f'aws() {{ "{binaries.find("aws")}" "$@"; }}\n{commands}'
     try:
         subprocess.run(["sh", "-euc", script], cwd=ROOT, env=environment, check=True, timeout=120)
-        yield (tmp_path / "made").read_text()
+        secrets = sandbox.aws.client("secretsmanager")
+        yield secrets.get_secret_value(SecretId="node-labeler-prod")["SecretString"]
     finally:
         cluster.kubectl("delete", "--ignore-not-found", "-n=kube-system", "serviceaccount/node-labeler")
         cluster.kubectl(
@@ -58,8 +59,6 @@ def test_the_pages_commands_make_a_kubeconfig_that_labels_and_posts_events(
     sandbox, cluster, gpu, launch, page_kubeconfig
 ):
     parameters = sandbox.off_eks(page_kubeconfig)
-    assert PAGE.parameters.keys() == parameters.keys()
-    parameters = PAGE.parameters | parameters
     instance = gpu.launch()
     join_as_k3s(instance)
 

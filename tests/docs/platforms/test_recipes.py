@@ -17,6 +17,16 @@ def test_no_page_or_fix_lets_sam_save_parameters():
     ] == []
 
 
+def test_no_page_or_message_gives_a_sam_deploy_that_skips_the_build():
+    patterns = ("*.md", "docs/**/*.md", "terraform/**/*.md", "cli/node_labeler_cli/**/*.py")
+    recipes = []
+    for pattern in patterns:
+        for path in ROOT.glob(pattern):
+            for built in re.findall(r"(sam build\n)?sam deploy --", path.read_text()):
+                recipes.append((str(path.relative_to(ROOT)), bool(built)))
+    assert recipes == [("docs/guides/install.md", True)]
+
+
 def test_samconfig_holds_no_stack_name_or_parameters():
     saved = tomllib.loads((ROOT / "samconfig.toml").read_text())["default"]["deploy"]["parameters"]
     assert not saved.keys() & {"stack_name", "parameter_overrides"}
