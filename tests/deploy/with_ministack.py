@@ -1,14 +1,17 @@
 """The real commands, template and zips, on MiniStack and the sandbox. `make deploy` runs this file."""
 
 import json
+import os
+import shutil
 
 import pytest
 
+from doc_examples import script
 from emulated_account import EmulatedAccount
 from emulator import MiniStack
 from node_labeler import __version__
 from node_labeler_cli.assets import ROOT
-from node_labeler_cli.sandbox import Sandbox
+from node_labeler_cli.sandbox import Sandbox, binaries
 from node_labeler_cli.sandbox.account import CLUSTER
 from node_labeler_cli.sandbox.errors import wait_for
 
@@ -81,6 +84,23 @@ def test_install_upgrades_a_stack_that_sam_made_with_no_write_to_a_node(account)
     # SAM's own bucket and the stack that holds it are not ours to delete, and nor is the user's secret.
     kept = {kind: made_by_others[kind] for kind in ("buckets", "secrets") if kind in made_by_others}
     assert contents_of(account) == kept | {"stacks": {"aws-sam-cli-managed-default"}}
+
+
+@pytest.mark.parametrize("account", ["on EKS"], indirect=True)
+def test_the_guides_sam_recipe_deploys_functions_that_work(account, tmp_path, monkeypatch):
+    for name in ("functions", "layers"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("template.yaml", "samconfig.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    monkeypatch.setenv("PATH", str(binaries.find("python3.13").parent), prepend=os.pathsep)
+    monkeypatch.chdir(ROOT)
+    rbac, build, deploy = (line.split()[1:] for line in script("docs/guides/install.md", "sam").splitlines())
+
+    account.sandbox.cluster.kubectl(*rbac)
+    account.sam(*build)
+    account.sam(*deploy, "--no-confirm-changeset", "--no-progressbar")
+
+    the_schedule_labels_a_node(pool(account, "gpu", roles="gpu", taints=TAINT))
 
 
 def pool(account, name, **ours):

@@ -87,7 +87,7 @@ def test_the_guides_work_as_written(reader):
     assert "'NoShedule' is not an effect" in reader.run(script("docs/getting-started.md", "playground"))
 
     told = reader.run(script("docs/guides/troubleshoot.md", "playground"))
-    assert all(beat in told for beat in ["FAIL Tags are valid", "team:finance", "the Nodes of ci get"]), told
+    assert all(beat in told for beat in ["FAIL Tags Group", "team:finance", "the Nodes of ci get"]), told
     assert "NeedsApproval" not in told
     reader.run(script("docs/guides/troubleshoot.md", "mend"))
 
