@@ -12,6 +12,7 @@ from node_labeler_cli.preview.decisions import decide_cluster
 from node_labeler_cli.preview.losses import Losses, find_losses, nodes_once_swept
 from node_labeler_cli.preview.model import Alarm, Departure, Faults, Preview, TagDiff
 from node_labeler_cli.preview.new_nodes import NewNodes, new_nodes
+from node_labeler_cli.preview.next_node import NextNode
 from node_labeler_cli.preview.objections import Consequences
 from node_labeler_cli.preview.origins import find_origins
 from node_labeler_cli.preview.overlay import Proposal, lay_over, refused, sources_of, without
@@ -68,9 +69,10 @@ def build_preview(
     caused, already = outlook.split(before)
 
     departures = _departures(after, proposed)
+    next_nodes: list[NextNode] = []
     losses = _losses(after, departures, details)
     going = sum(len(row.decision.nodes) for row in after.going)
-    consequences = Consequences(caused, proposed.unknown, losses.workloads, going)
+    consequences = Consequences(caused, proposed.unknown, losses.workloads, going, next_nodes)
     edited = {edit.source for edit in proposed.edits}
     approvals = approvals_for(steps_to_approve(consequences), edited, after.snapshot, reading)
 

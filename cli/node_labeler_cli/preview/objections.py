@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from node_labeler_cli.preview.next_node import NextNode
 from node_labeler_cli.preview.overlay import Unknown
 from node_labeler_cli.preview.steps import Harm, Outlook
 from node_labeler_cli.preview.workloads.find import Workload
@@ -19,6 +20,8 @@ class Consequences:
     """None if they could not be read."""
     going: int
     """How many Nodes go with what the proposal deletes or replaces."""
+    next_nodes: Sequence[NextNode]
+    """The next Node of every pool, changed or not. It is empty if there is no proposal."""
 
     @cached_property
     def upset_workloads(self) -> list[Workload]:

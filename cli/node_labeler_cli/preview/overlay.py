@@ -91,13 +91,65 @@ class Deletion:
 
 @dataclass(frozen=True)
 class Newcomer:
-    """The tags of something that has no Node yet: a new source, or a launch template."""
+    """The tags of something that has no Node yet: a new source, or a launch template.
+
+    They are only judged on their own. What a next Node gets follows from `PlannedPool` and `LooseTags`.
+    """
 
     owner: Owner
     name: str
     tags: Mapping[str, str]
     earlier_tags: Mapping[str, str] = field(default_factory=dict)
     """The tags of what it takes the place of. A fault in these is not new."""
+
+
+@dataclass(frozen=True)
+class TemplateTags:
+    """The tags that a launch template gives its instances. An edit counts at once, whatever its version."""
+
+    address: str
+    before: Mapping[str, str]
+    """It is empty if the template is new. A pool that changes templates has the old one's tags here."""
+    after: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedPool:
+    """What a plan says of one pool's next instance.
+
+    A pool that stays needs one only if its template or what it propagates changes, and its own tags still
+    change through `Edit`s. A replacement needs a `Deletion` too, for the Nodes of today.
+    """
+
+    address: str
+    existing: str | None
+    """The Auto Scaling name of the group that it is, or replaces at the same address. None if it is new."""
+    is_created: bool
+    """Whether it is new or a replacement. If not, only `propagates` and `template` are read."""
+    is_managed: bool = False
+    """Whether it is a managed node group, so that `name` and `name_prefix` are the node group's."""
+    name: str | None = None
+    """None if the name is generated."""
+    name_prefix: str | None = None
+    group_tags: Mapping[str, str] = field(default_factory=dict)
+    """All the known tags of the Auto Scaling group, with those that are resources of their own."""
+    node_group_tags: Mapping[str, str] = field(default_factory=dict)
+    propagates: Mapping[str, bool] = field(default_factory=dict)
+    """Whether each tag of the group goes to new instances. A key that is left out stays as it is."""
+    template: TemplateTags | None = None
+    """None if the plan ties no launch template to the pool. Its newest instance then gives the tags."""
+
+
+@dataclass(frozen=True)
+class LooseTags:
+    """A launch template or a group's tag that the plan ties to no pool. It may reach any new pool."""
+
+    address: str
+    owner: Owner
+    """It is INSTANCE for a launch template, and GROUP for a tag on a group whose name is not known."""
+    after: Mapping[str, str]
+    before: Mapping[str, str] = field(default_factory=dict)
+    """If a template's edit takes a tag away, any pool whose newest instance has all of these may lose it."""
 
 
 @dataclass(frozen=True)
@@ -109,9 +161,14 @@ class Proposal:
     newcomers: Sequence[Newcomer] = ()
     unknown: Sequence[Unknown] = ()
     warnings: Sequence[str] = ()
+    pools: Sequence[PlannedPool] = ()
+    """Every pool that is new or replaced, and those that stay but launch other instances."""
+    loose_tags: Sequence[LooseTags] = ()
 
     @property
     def is_empty(self) -> bool:
+        if self.pools or self.loose_tags:
+            return False
         return not (self.edits or self.deletions or self.newcomers or self.unknown or self.warnings)
 
 

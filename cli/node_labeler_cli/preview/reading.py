@@ -29,6 +29,8 @@ class Reading:
     """The groups whose tags are judged, whether or not they have Nodes."""
     warnings: Sequence[str]
     """These tell of tags that are not read, or could not be."""
+    node_pools: Sequence[str] | None = None
+    """The names of the cluster's NodePools, or None if they were not read. It is empty with no Karpenter."""
 
 
 class DetailReader(Protocol):
