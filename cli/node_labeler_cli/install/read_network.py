@@ -85,8 +85,10 @@ def _instances(account: Account, by: str, values: Sequence[str], vpc_id: str) ->
     """A sample is enough to show where the Nodes run."""
     if not values:
         return []
+    # The state counts against EC2's limit on filter values too.
+    sample = sorted(values)[: FILTER_VALUES - 1]
     filters = [
-        {"Name": by, "Values": sorted(values)[:FILTER_VALUES]},
+        {"Name": by, "Values": sample},
         {"Name": "instance-state-name", "Values": ["running"]},
     ]
     if vpc_id:

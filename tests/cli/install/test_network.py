@@ -141,3 +141,15 @@ def test_setting_no_subnets_takes_the_functions_out_of_the_vpc(sandbox, network,
 def test_a_subnet_or_group_that_does_not_exist_is_a_problem(network, dry_run):
     (problem,) = dry_run("--set", "SubnetIds=subnet-0a", "--set", "SecurityGroupIds=sg-0b")["problems"]
     assert "no subnet-0a and no sg-0b" in problem["cause"]
+
+
+def test_a_large_cluster_stays_within_ec2s_limit_on_filter_values(sandbox, cluster, dry_run):
+    for number in range(200):
+        spec = {"providerID": f"aws:///us-east-1a/i-{number:017x}"}
+        cluster.request("POST", "/api/v1/nodes", {"metadata": {"name": f"node-{number}"}, "spec": spec})
+    dry_run()
+    sizes = []
+    for call in sandbox.aws.calls:
+        if call.action == "ec2:DescribeInstances":
+            sizes.append(sum(".Value." in name for name in call.params))
+    assert 100 < max(sizes) <= 200
