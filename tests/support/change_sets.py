@@ -87,7 +87,7 @@ class ChangeSets:
             params["TemplateBody"],
             pairs(params, r"Parameters\.member\.\d+\.ParameterKey", "ParameterValue"),
             pairs(params, r"Tags\.member\.\d+\.Key", "Value"),
-            params.get("RoleARN"),
+            params.get("RoleARN", self.live.role),  # A stack keeps its role unless another is named.
         )
         return query_reply(call, f"<Id>{name}</Id><StackId>{params['StackName']}</StackId>")
 

@@ -60,9 +60,11 @@ class Deployer:
         self, template: str, parameters: Mapping[str, str], existing: Mapping[str, Any], *, is_new: bool
     ) -> Any:
         self._report("Working out the changes")
-        kept = {
-            name: existing[name] for name in ("Tags", "RoleARN", "NotificationARNs") if existing.get(name)
-        }
+        to_keep = ["Tags", "NotificationARNs"]
+        # An update keeps the service role by itself, and to name the role would take iam:PassRole.
+        if is_new:
+            to_keep.append("RoleARN")
+        kept = {name: existing[name] for name in to_keep if existing.get(name)}
         name = f"install-{uuid.uuid4()}"
         return self._account.ask(
             "cloudformation:CreateChangeSet",

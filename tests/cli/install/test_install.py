@@ -153,6 +153,14 @@ def test_a_failed_first_deploy_shows_the_first_failure_and_is_replaced(sandbox, 
     assert formation.live.parameters["PermissionsBoundary"] == ""
 
 
+def test_a_stack_that_is_replaced_keeps_its_service_role(install, formation):
+    formation.failure = ("Role", "Rate exceeded")
+    install()
+    role = formation.live.role = f"arn:aws:iam::{ACCOUNT}:role/deployer"
+    run = install()
+    assert (run.code, formation.deleted, formation.live.role) == (0, 1, role), run.err
+
+
 def test_a_failed_update_shows_its_own_failure_and_the_stack_stays(install, formation):
     install()
     for reason in ("An earlier fault", "Rate exceeded"):

@@ -60,6 +60,15 @@ TO_MAKE_AND_DELETE = {
     "SQS::Queue": (QUEUE, "CreateQueue DeleteQueue"),
     "SQS::QueuePolicy": (QUEUE, "SetQueueAttributes"),
 }
+# CloudFormation reads a resource back, as for Fn::GetAtt. Each type's schema lists these for that.
+TO_READ_BACK = {
+    "Lambda::EventInvokeConfig": "GetFunctionEventInvokeConfig",
+    "Lambda::Function": "GetFunction GetFunctionCodeSigningConfig GetFunctionRecursionConfig "
+    "GetFunctionScalingConfig GetRuntimeManagementConfig",
+    "Logs::LogGroup": "DescribeIndexPolicies DescribeLogGroups DescribeResourcePolicies "
+    "GetDataProtectionPolicy ListTagsForResource",
+    "SNS::Topic": "GetDataProtectionPolicy GetTopicAttributes ListSubscriptionsByTopic ListTagsForResource",
+}
 
 
 def needed(call):
@@ -82,6 +91,8 @@ def needed(call):
         name = (body.get("SecretId") or body["Name"]).rpartition(":")[2]
         return actions, f"arn:aws:secretsmanager:{PLACE}:secret:{name}-a1B2c3"
     if service == "cloudformation":
+        if "RoleARN" in call.params:
+            return {"iam:PassRole"}, call.params["RoleARN"]
         if "StackName" not in call.params:
             return {call.action, "cloudformation:ListStacks"}, "*"
         return {call.action}, f"arn:aws:cloudformation:{PLACE}:stack/{call.params['StackName']}/1"
@@ -188,6 +199,14 @@ def test_both_commands_use_every_right_they_have_and_no_other(sandbox, cli, inst
     assert (installer.used - for_commands, for_commands - installer.used) == (set(), set())
 
 
+def test_an_upgrade_keeps_the_service_role_with_no_right_to_pass_it(sandbox, installer, formation):
+    sandbox.deploy()
+    role = formation.live.role = f"arn:aws:iam::{ACCOUNT}:role/deployer"
+    run = installer("install")
+    assert (run.code, installer.denied) == (0, set()), run.err
+    assert [change.role for change in formation.executed] == [role]
+
+
 def test_a_missing_right_is_named_before_anything_is_made(installer, aws_writes):
     denied = "<EvalDecision>implicitDeny</EvalDecision>"
     installer.simulated = {
@@ -209,6 +228,17 @@ def test_cloudformation_may_make_and_delete_each_type_of_resource_in_the_templat
             action = f"{kind.partition(':')[0].lower()}:{operation}"
             assert policy.effects(action, resource, context) == {"Allow"}, action
     assert policy.effects("iam:PutRolePolicy", f"arn:aws:iam::{ACCOUNT}:role/admin") == set()
+
+
+def test_cloudformation_may_read_back_what_it_made():
+    policy = Policy("installer")
+    for kind, operations in TO_READ_BACK.items():
+        resource, _ = TO_MAKE_AND_DELETE[kind]
+        for operation in operations.split():
+            action = f"{kind.partition(':')[0].lower()}:{operation}"
+            assert policy.effects(action, resource) == {"Allow"}, action
+    mapping = f"arn:aws:lambda:{PLACE}:event-source-mapping:1"
+    assert policy.effects("lambda:ListTags", mapping) == {"Allow"}
 
 
 def test_the_policy_fits_in_a_managed_policy():
