@@ -118,7 +118,9 @@ def _choose_off_eks(
         (vpc_id,) = facts.nodes.vpc_ids
         choices.found["VpcId"] = FoundValue(vpc_id, "The Nodes' instances are found only there.")
     else:
-        cause = f"The Nodes' instances are found in {len(facts.nodes.vpc_ids)} VPCs."
+        cause = "No Node's instance was found, so nothing shows the cluster's VPC."
+        if facts.nodes.vpc_ids:
+            cause = f"The Nodes' instances are found in {len(facts.nodes.vpc_ids)} VPCs."
         choices.problems.append(Problem(cause, "Name the cluster's VPC with --set VpcId=ID."))
 
 

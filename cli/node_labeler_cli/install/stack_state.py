@@ -8,8 +8,13 @@ from node_labeler_cli.session.account import Stack
 
 EMPTY = "REVIEW_IN_PROGRESS"
 """The status of a stack whose first change set has not run."""
-_ONLY_TO_DELETE = {"ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "CREATE_FAILED", "DELETE_FAILED"}
-_WAYS_BACK = {"UPDATE_ROLLBACK_FAILED": "continue-update-rollback", "UPDATE_FAILED": "rollback-stack"}
+_ONLY_TO_DELETE = {"ROLLBACK_COMPLETE", "ROLLBACK_FAILED", "CREATE_FAILED"}
+_WAYS_BACK = {
+    "UPDATE_ROLLBACK_FAILED": "continue-update-rollback",
+    "UPDATE_FAILED": "rollback-stack",
+    # Such a stack once worked, so replacing it unasked would drop settings that someone chose.
+    "DELETE_FAILED": "delete-stack",
+}
 
 
 def must_be_replaced(stack: Stack | None) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from node_labeler.kube.api import Api
+from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.install.bucket import Bucket
 from node_labeler_cli.install.choose import InstallPlan
 from node_labeler_cli.install.credentials import store_new_token
@@ -76,5 +77,7 @@ def _sweep(account: Account, stack: Stack) -> str | None:
 def _subscribe(account: Account, plan: InstallPlan, stack: Stack) -> None:
     if not plan.request.addresses:
         return
+    if "AlarmTopic" not in stack.outputs:
+        raise CannotRun(f"The stack {stack.name} does not show its topic yet. Run this again in a minute.")
     for address in subscribe(account, stack.outputs["AlarmTopic"], plan.request.addresses):
         note(f"Subscribed {address}. It gets no alarm until someone follows the link in AWS's e-mail.", "")

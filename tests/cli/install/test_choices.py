@@ -127,6 +127,7 @@ def test_no_right_to_apply_the_rbac_is_refused_until_it_is_left_out(sandbox, no_
         ("UPDATE_IN_PROGRESS", "0.3.0", "Wait until"),
         ("DELETE_IN_PROGRESS", "0.3.0", "Wait until"),
         ("UPDATE_ROLLBACK_FAILED", "0.3.0", "continue-update-rollback"),
+        ("DELETE_FAILED", "0.3.0", "delete-stack"),
     ],
 )
 def test_a_stack_that_is_newer_busy_or_stuck_is_refused(sandbox, refused, status, version, advice):
