@@ -433,6 +433,27 @@ a pool that Terraform named:
       "if:group=gpu a": []
       "unless:pool=gpu a": []
 
+# From 0.4.0 on, pool-name drops these tools' parts too. A condition on the full name matched before, and still does.
+a pool that Pulumi named:
+  source: cluster
+  group: gpu-1a2b3c4
+  tags:
+    node-labeler:roles:
+      "@pool": [role gpu-1a2b3c4]
+      "@pool-name": [role gpu]
+      "if:pool-name=gpu a": [role a]
+      "if:pool-name=gpu-1a2b3c4 a": [role a]
+
+a pool that CloudFormation named:
+  source: cluster
+  group: gpu-NodeGroup-Qw3Er5Ty7Ui9
+  group has: {aws:cloudformation:logical-id: NodeGroup}
+  tags:
+    node-labeler:roles:
+      "@pool-name": [role gpu-NodeGroup]
+      "if:pool=gpu-NodeGroup a": [role a]
+      "if:pool-name=gpu-NodeGroup-Qw3Er5Ty7Ui9 a": [role a]
+
 a managed node group's pool:
   source: cluster
   group: eks-ml-1234

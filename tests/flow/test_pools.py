@@ -65,7 +65,7 @@ def test_a_condition_takes_a_terraform_pools_short_name_and_a_suffixed_role_is_w
         (None, {"karpenter.sh/nodepool": f"web{SUFFIX}"}, f"web{SUFFIX}"),
     ],
 )
-def test_only_terraforms_suffix_is_left_out_of_a_pools_name(world, group, tags, name):
+def test_only_a_whole_generated_suffix_is_left_out_of_a_pools_name(world, group, tags, name):
     world.tag_cluster(
         roles="@pool-name", labels=f"if:pool={name} a=1", **{"labels:2": "if:pool-name=asg b=1"}
     )

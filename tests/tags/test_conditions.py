@@ -29,9 +29,11 @@ def test_an_exception_alone_does_not_make_a_tag_reach_hosts():
     assert reaches_host("if:host-prefix=mi- unless:host=mi-1", "mi-2")
 
 
-def test_a_condition_on_pool_name_takes_only_the_short_name():
-    assert gives_a_role("if:pool-name=gpu", {"eks:nodegroup-name": LONG_NAME})
-    assert not gives_a_role(f"if:pool-name={LONG_NAME}", {"eks:nodegroup-name": LONG_NAME})
+@pytest.mark.parametrize("fact", ["pool", "pool-name"])
+@pytest.mark.parametrize("name", ["gpu", LONG_NAME])
+def test_a_condition_on_the_pool_takes_either_name(fact, name):
+    assert gives_a_role(f"if:{fact}={name}", {"eks:nodegroup-name": LONG_NAME})
+    assert not gives_a_role(f"unless:{fact}={name}", {"eks:nodegroup-name": LONG_NAME})
 
 
 @pytest.mark.parametrize("fact", ["pool", "pool-name"])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from node_labeler.decide.identity import without_names
 from node_labeler.reasons import Reason
 from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.doctor.problems import Problem
@@ -28,9 +29,12 @@ def tags(patient: Patient) -> Iterator[Problem]:
         reach = f" This affects {count(instances, 'instance')}." if instances else ""
         yield Problem(error + reach)
 
-    warnings = [*patient.reading.warnings, *preview.source_warnings]
+    # Instances' warnings that differ only in the names are given once.
+    of_instances: dict[str, str] = {}
     for row in preview.rows:
-        warnings += row.outcome.warnings
+        for warning in row.outcome.warnings:
+            of_instances.setdefault(without_names(warning), warning)
+    warnings = [*patient.reading.warnings, *preview.source_warnings, *of_instances.values()]
     for warning in dict.fromkeys(warnings):
         yield Problem(warning, serious=False)
 

@@ -35,7 +35,7 @@ class Condition:
         return self.reach(facts) is Reach.ALWAYS
 
     def reach(self, facts: Facts) -> Reach:
-        names = POOL_FACTS if self.fact == "pool" else [self.fact]
+        names = POOL_FACTS if self.fact in POOL_FACTS else [self.fact]
         reach = Reach.NEVER
         for name in names:
             value = facts.get(name)

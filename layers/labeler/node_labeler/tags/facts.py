@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from node_labeler.model import MAX_NAME, Instance, value_problem
 from node_labeler.own_keys import FACTS
@@ -19,7 +19,17 @@ NODE_POOL_TAG = "karpenter.sh/nodepool"
 _NODE_POOL_TAGS = (NODE_POOL_TAG, "eks:kubernetes-node-pool-name")
 """Karpenter and EKS Auto Mode put these on instances that have no group."""
 _TOOL_GROUP_TAGS = ("alpha.eksctl.io/nodegroup-name", "kops.k8s.io/instancegroup")
-_TERRAFORM_SUFFIX = re.compile(r"(?<=.)-[0-9a-f]{26}\Z")
+_LOGICAL_ID_TAG = "aws:cloudformation:logical-id"
+_GENERATED_PARTS = (
+    # Terraform appends 26 hex digits. With no dash to mark them off, they must begin with the time.
+    re.compile(r"(?<=.)-[0-9a-f]{26}\Z"),
+    re.compile(r"(?<=.)[_.]?20[0-9]{16}[0-9a-f]{8}\Z"),
+    # Pulumi appends seven.
+    re.compile(r"(?<=.)-[0-9a-f]{7}\Z"),
+    # CDK ends a logical id in a hash, and CloudFormation's part follows. A lower-case word is someone's own.
+    re.compile(r"(?<=[A-Za-z0-9])[0-9A-F]{8}-(?![a-z]+\Z)[A-Za-z0-9]{12,13}\Z"),
+)
+_CLOUDFORMATION_PART = re.compile(r"-[A-Za-z0-9]{12,13}\Z")
 _DIGEST_LENGTH = 16
 _SHORTENED = re.compile(rf".*--[0-9a-f]{{{_DIGEST_LENGTH}}}")
 
@@ -77,6 +87,9 @@ class Facts:
     def unknown(cls) -> "Facts":
         return cls(dict.fromkeys((*INSTANCE_FACTS, *HOST_FACTS)), (), may_have_more_tags=True)
 
+    def in_pool(self, name: str) -> "Facts":
+        return replace(self, values={**self.values, **dict.fromkeys(POOL_FACTS, name)})
+
     def get(self, fact: str, *, loosely: bool = False) -> str | None:
         """Return the fact's value, "" if it has none, or None if it is not known.
 
@@ -100,7 +113,21 @@ def pool_facts(group_name: str, tags: Mapping[str, str]) -> dict[str, str]:
     pool = node_pool or tags.get(NODE_GROUP_TAG) or tools_group or group_name
     if node_pool or tools_group:
         return {"pool": pool, "pool-name": pool}  # These tools use a name as it was typed.
-    return {"pool": pool, "pool-name": _TERRAFORM_SUFFIX.sub("", pool)}
+    return {"pool": pool, "pool-name": _without_generated_part(pool, tags)}
+
+
+def _without_generated_part(pool: str, tags: Mapping[str, str]) -> str:
+    """Drop one part at most, since what comes before it was typed, however it looks."""
+    for pattern in _GENERATED_PARTS:
+        if part := pattern.search(pool):
+            return pool[: part.start()]
+
+    # CloudFormation's part looks like any long word, so it counts only after the group's own logical id.
+    if part := _CLOUDFORMATION_PART.search(pool):
+        stem = pool[: part.start()]
+        if stem and stem.rpartition("-")[2] == tags.get(_LOGICAL_ID_TAG):
+            return stem
+    return pool
 
 
 def _first_value(tags: Mapping[str, str], keys: Sequence[str]) -> str:

@@ -68,7 +68,7 @@ class Item:
         if fact and not value:
             warning = f"no character of {fact!a} is valid in a label, so it is left out; use ASCII letters"
         elif "pool" in {self.name_fact, self.value_fact} and facts.get("pool") != facts.get("pool-name"):
-            warning = "@pool has Terraform's suffix, which changes when a group is replaced; use @pool-name"
+            warning = "@pool has a generated part, which changes when a group is replaced; use @pool-name"
         return Lookup(name, value, warning)
 
     def resolve(self, lookup: Lookup) -> Entry | None:

@@ -22,6 +22,7 @@ from node_labeler.tags.wishes import SourceWishes
 
 _ANY_INSTANCE = "<id>"
 """This replaces the instance's id while tags are resolved, so that similar instances share a result."""
+_ANY_POOL = "a-pool-that-no-condition-names"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,7 +45,29 @@ def read_policy(
     facts = Facts.of_instance(
         instance, group_name, pool_tags, _trusted_tags(instance.tags, inherited, settings)
     )
-    return resolve(instance.id, instance.tags, inherited, facts, settings, today)
+    policy = resolve(instance.id, instance.tags, inherited, facts, settings, today)
+    if facts.get("pool") or _roles(policy):
+        return policy
+
+    in_a_pool = resolve(instance.id, instance.tags, inherited, facts.in_pool(_ANY_POOL), settings, today)
+    if missed := _roles(in_a_pool):
+        return replace(policy, warnings=(*policy.warnings, _no_pool_warning(instance, missed[0], settings)))
+    return policy
+
+
+def _roles(policy: Policy) -> list[Wish]:
+    return [wish for wish in policy.wishes.values() if wish.entry.key.startswith(ROLE_PREFIX)]
+
+
+def _no_pool_warning(instance: Instance, missed: Wish, settings: Settings) -> str:
+    if settings.trust_instance_tags:
+        cause = "It is in no group, and no tag names its NodePool"
+    else:
+        cause = "It is in no group, and TrustInstanceTags is false"
+    return (
+        f"Instance {instance.id} gets no role from tag {missed.tag!a}, because its pool is not known. "
+        f"{cause}. Give it a role in a tag that does not depend on the pool."
+    )
 
 
 def read_next_policy(
