@@ -45,10 +45,11 @@ def plan(
     ] = None,
     read_cluster_tags: opt.ReadClusterTags = None,
     terraform_plan: Annotated[
-        str | None,
+        list[str] | None,
         Option(
             metavar="FILE",
-            help="Preview a Terraform plan, as terraform show -json prints it. Use - for standard input.",
+            help="Preview a Terraform plan, as terraform show -json prints it. Use - for standard input. "
+            "You can repeat this option, and a file may hold one plan on each line.",
         ),
     ] = None,
     fail_on: Annotated[
@@ -83,7 +84,7 @@ def plan(
     from node_labeler_cli.render.json import plan_json
     from node_labeler_cli.render.markdown import comment
     from node_labeler_cli.render.text import show_plan
-    from node_labeler_cli.session.plan_file import read_plan
+    from node_labeler_cli.session.plan_file import read_plans
     from node_labeler_cli.session.proposals import proposal_of_edit, proposal_of_plan
     from node_labeler_cli.session.session import Session
     from node_labeler_cli.terminal import console, print_json
@@ -94,11 +95,11 @@ def plan(
     )
     with plain_errors():
         edit = parse_edit(tag or [], untag or [])
-        if terraform_plan is not None and (edit or selection.is_narrow):
+        if terraform_plan and (edit or selection.is_narrow):
             raise CannotRun(
                 "--terraform-plan judges a whole plan. Leave out --tag, --untag, --group and --instance."
             )
-        changes = None if terraform_plan is None else read_plan(terraform_plan)
+        changes = read_plans(terraform_plan) if terraform_plan else None
 
         session = Session(where)
         session.connect()

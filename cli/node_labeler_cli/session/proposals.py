@@ -34,6 +34,7 @@ def proposal_of_plan(session: Session, reading: Reading, changes: Sequence[Resou
         settings=reading.settings,
         region=session.account.region,
         groups=session.inventory.hooks,
+        hooked=set(filter(session.inventory.our_hook, session.inventory.hooks)),
         stack=session.stack.name if session.stack else stack_name(cluster),
         functions=(launch_function_name(cluster), sweep_name(cluster)),
     )

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from estate import PASSWORD, PLANS
 from node_labeler_cli.main import app
 from node_labeler_cli.session import plan_file
-from node_labeler_cli.session.plan_file import read_plan
+from node_labeler_cli.session.plan_file import read_plans
 
 PLAN = (PLANS / "add_role.json").read_text()
 
@@ -71,11 +71,11 @@ def test_what_is_not_a_plans_json_is_refused_with_the_command_to_run(content):
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
 def test_a_plan_as_powershell_saves_it_is_read_like_any_other(tmp_path, encoding):
     (tmp_path / "plan.json").write_text(PLAN, encoding, newline="\r\n")
-    assert read_plan(str(tmp_path / "plan.json")) == read_plan(str(PLANS / "add_role.json")) != []
+    assert read_plans([str(tmp_path / "plan.json")]) == read_plans([str(PLANS / "add_role.json")]) != []
 
 
 def test_a_plan_from_opentofu_is_read_like_any_other():
-    (change,) = read_plan(str(PLANS / "opentofu.json"))
+    (change,) = read_plans([str(PLANS / "opentofu.json")])
     assert (change.after.name, change.after.tags) == ("web", {"node-labeler:roles": "web edge"})
 
 
@@ -99,7 +99,7 @@ def test_a_plan_is_judged_whole_and_alone(flags):
 
 def read(tmp_path, content):
     (tmp_path / "plan.json").write_text(content)
-    return read_plan(str(tmp_path / "plan.json"))
+    return read_plans([str(tmp_path / "plan.json")])
 
 
 def test_a_plan_with_no_resource_changes_nothing(tmp_path):

@@ -1,35 +1,98 @@
 """Work out what a plan's changes propose for this cluster."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from node_labeler.model import Owner
 from node_labeler.tags.keys import is_ours, mistyped_as
-from node_labeler_cli.preview.overlay import Deletion, Edit, Holder, Newcomer, Proposal, Unknown
+from node_labeler_cli.preview.overlay import CLUSTER, Deletion, Edit, Holder, Newcomer, Proposal, Unknown
+from node_labeler_cli.preview.terraform.hooks import hook_warnings
+from node_labeler_cli.preview.terraform.pools import PoolPlanner
 from node_labeler_cli.preview.terraform.resources import ResourceChange, ResourceState, ResourceType
 from node_labeler_cli.preview.terraform.scope import PlanScope, Relevance
+from node_labeler_cli.preview.terraform.ties import Ties
 
 _OWNERS = {ResourceType.GROUP: Owner.GROUP, ResourceType.NODE_GROUP: Owner.NODEGROUP}
 _NOTHING = ResourceState("")
 
 
-def propose_plan(changes: Sequence[ResourceChange], scope: PlanScope) -> Proposal:
-    here = [each for each in changes if each.region in {scope.region, None}]
-    planned_tags = [each.after.tags for each in here if each.after]
-    draft = _ProposalDraft(scope, Relevance([*scope.live_tags(), *planned_tags]))
+def propose_plan(resources: Sequence[ResourceChange], scope: PlanScope) -> Proposal:
+    here = [each for each in resources if each.region in {scope.region, None}]
+    changes = [each for each in here if each.actions]
+    ties = Ties(here, scope)
+    matters = Relevance([*scope.live_tags(), *_planned_tags(changes, ties, scope)])
+    draft = _ProposalDraft(scope, matters)
     # What is deleted must be known first, since a tag on a group of the same name is on its replacement.
-    for change in here:
+    for change in changes:
         draft.note_deletion(change)
-    for change in here:
-        if change.kind in {ResourceType.FUNCTION, ResourceType.STACK}:
-            draft.note_settings(change)
-        elif change.kind is not ResourceType.HOOK:
+    for change in changes:
+        if change.kind is ResourceType.CLUSTER and change.creates:
+            draft.note_new_cluster(change)
+        elif change.kind not in {ResourceType.HOOK, ResourceType.FUNCTION, ResourceType.STACK}:
             draft.note_tags(change)
-    draft.note_hooks([each for each in here if each.kind is ResourceType.HOOK])
-    for change in here:
+    for change in changes:
         draft.note_tags_left_behind(change)
-    return draft.finish()
+
+    planner = PoolPlanner(changes, ties, scope, matters)
+    proposal = replace(draft.finish(), pools=planner.pools, loose_tags=planner.loose_tags)
+    settings = _settings_changes(changes, scope, is_alone=proposal.is_empty)
+    return replace(
+        proposal,
+        unknown=[*proposal.unknown, *planner.unknown, *settings],
+        warnings=[*proposal.warnings, *hook_warnings(changes, ties, scope)],
+    )
+
+
+def _planned_tags(
+    changes: Sequence[ResourceChange], ties: Ties, scope: PlanScope
+) -> Iterator[Mapping[str, str | None]]:
+    """Give the planned tags that may be this cluster's. What another cluster's refer to is none of ours."""
+    ours, theirs = [], []
+    for pool in ties.pools:
+        template = ties.template_after(pool)
+        if template and _may_be_ours(pool, ties, scope):
+            ours.append(template)
+        elif template:
+            theirs.append(template)
+    only_theirs = {each.key for each in theirs} - {each.key for each in ours}
+    for change in [*changes, *ours]:
+        if change.after and change.key not in only_theirs and _may_be_ours(change, ties, scope):
+            yield change.after.tags
+
+
+def _may_be_ours(change: ResourceChange, ties: Ties, scope: PlanScope) -> bool:
+    if any(scope.source(change.kind, state) for state in (change.before, change.after) if state):
+        return True
+    if change.after is None or not scope.may_join(change.kind, change.after):
+        return False
+    if change.one_tag:
+        pool = ties.new_pool_for(change)
+        return _may_be_ours(pool, ties, scope) if pool else change.after.name not in scope.snapshot.groups
+    return change.creates or change.kind is ResourceType.LAUNCH_TEMPLATE
+
+
+def _settings_changes(
+    changes: Sequence[ResourceChange], scope: PlanScope, *, is_alone: bool
+) -> Iterator[Unknown]:
+    advice = (
+        "No tag can approve that. Have someone check the new values, and merge past this check, or use "
+        "--fail-on invalid for this change. After the apply, run node-labeler plan to see what waits."
+    )
+    if not is_alone:
+        advice = f"Move the other changes to a later pull request. {advice}"
+    names = {ResourceType.FUNCTION: set(scope.functions), ResourceType.STACK: {scope.stack}}
+    for change in changes:
+        before, after = change.before or _NOTHING, change.after or _NOTHING
+        if names.get(change.kind, set()).isdisjoint({before.name, after.name}):
+            continue
+        changed = sorted(
+            key for key in {*before.tags, *after.tags} if before.tags.get(key, "") != after.tags.get(key, "")
+        )
+        if changed or not after.complete:
+            listed = f" ({', '.join(changed)})" if change.before and change.after and after.complete else ""
+            why = f"It changes the labeler's settings{listed}, and this preview uses those of today."
+            yield Unknown(change.address, f"{why} {advice}")
 
 
 class _ProposalDraft:
@@ -74,35 +137,12 @@ class _ProposalDraft:
         elif self._is_newcomer(change, after, replaces=bool(old or new)):
             self._welcome(change, before or _NOTHING, after)
 
-    def note_settings(self, change: ResourceChange) -> None:
-        names = set(self._scope.functions)
-        if change.kind is ResourceType.STACK:
-            names = {self._scope.stack}
-        before, after = change.before or _NOTHING, change.after or _NOTHING
-        if names.isdisjoint({before.name, after.name}):
-            return
-        changed = sorted(
-            key for key in {*before.tags, *after.tags} if before.tags.get(key, "") != after.tags.get(key, "")
-        )
-        if changed or not after.complete:
-            listed = f" ({', '.join(changed)})" if change.before and change.after and after.complete else ""
-            self._doubt(
-                change,
-                f"It changes the labeler's settings{listed}, and this preview uses those of today. "
-                "Merge that change by itself, and then plan again.",
-            )
-
-    def note_hooks(self, changes: Sequence[ResourceChange]) -> None:
-        ours = self._scope.settings.hook_name
-        kept = {each.after.parent for each in changes if each.after and each.after.name == ours}
-        going = {source.key for source in self._deletions}
-        for change in changes:
-            hook = change.before
-            if hook and hook.name == ours and hook.parent not in kept | going:
-                self._warnings.append(
-                    f"{change.address} deletes the labeler's hook from the group {hook.parent}, so its new "
-                    "instances go into service without waiting for their labels and taints."
-                )
+    def note_new_cluster(self, change: ResourceChange) -> None:
+        """A replacement has only the plan's tags, so those that Terraform did not manage go too."""
+        sides = [state for state in (change.before, change.after) if state]
+        if change.after and any(self._scope.source(change.kind, state) for state in sides):
+            live = ResourceState("", CLUSTER.tags(self._scope.snapshot) or {})
+            self._update(change, CLUSTER, live, change.after)
 
     def note_tags_left_behind(self, change: ResourceChange) -> None:
         """Terraform sees no change in a tag resource if its group is replaced under the same name."""

@@ -1,11 +1,12 @@
 """The AWS provider's resources, reduced to their names and tags. Nothing else leaves this module."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from node_labeler.settings import ENVIRONMENT
+from node_labeler_cli.preview.terraform.references import References
 
 
 class ResourceType(Enum):
@@ -20,6 +21,13 @@ class ResourceType(Enum):
     STACK = auto()
 
 
+class TemplateName(NamedTuple):
+    """How a pool names its launch template. None stands for what is not known until apply."""
+
+    id: str | None
+    name: str | None
+
+
 @dataclass(frozen=True)
 class ResourceState:
     """A resource before or after a change. None stands for what is not known until apply."""
@@ -32,6 +40,17 @@ class ResourceState:
     parent: str | None = None
     """The cluster of a node group, or the group of a hook."""
     arn: str = ""
+    id: str | None = None
+    """The id of a launch template."""
+    name_prefix: str | None = None
+    template: TemplateName | None = None
+    """None if it is no pool, or has no launch template."""
+    propagated: frozenset[str] = frozenset()
+    """The keys of the tags that a group is sure to give its new instances."""
+    hooks: frozenset[str | None] = frozenset()
+    """The names of the hooks that a group is created with."""
+    is_sensitive: bool = False
+    """Whether Terraform marks any of its tags as sensitive."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +60,26 @@ class ResourceChange:
     before: ResourceState | None
     after: ResourceState | None
     actions: tuple[str, ...]
+    """It is empty if the plan leaves the resource as it is."""
     region: str | None
     one_tag: bool
     """Whether the resource is only a tag, on something that another resource may manage."""
+    plan: int
+    """Which of the plans it is in. Two of them may have the same address."""
+    refers_to: frozenset[str]
+    """The addresses from which a pool takes its launch template, or a tag or a hook its group."""
+
+    @property
+    def key(self) -> tuple[int, str]:
+        return self.plan, self.address
+
+    @property
+    def is_pool(self) -> bool:
+        return self.kind in {ResourceType.GROUP, ResourceType.NODE_GROUP} and not self.one_tag
+
+    def group_name(self, state: ResourceState) -> str | None:
+        """Name the group that this tag or hook is on."""
+        return state.parent if self.kind is ResourceType.HOOK else state.name
 
     @property
     def creates(self) -> bool:
@@ -61,39 +97,61 @@ _Values = Mapping[str, Any]
 _Tags = tuple[dict[str, str | None], bool]
 
 
-def read_changes(raw_changes: Iterable[Any]) -> Iterator[ResourceChange]:
-    for raw in raw_changes:
-        if raw["mode"] == "managed" and raw["type"] in _TYPES:
-            yield from _read_change(raw)
+_TAG_ARGUMENTS = ("tag", "tags", "tags_all", "tag_specifications", "value")
+_TYING_ARGUMENTS = ("launch_template", "mixed_instances_policy", "autoscaling_group_name")
 
 
-def _read_change(raw: Any) -> Iterator[ResourceChange]:
+def read_changes(raw_changes: Sequence[Any], configuration: _Values, plan: int) -> Iterator[ResourceChange]:
+    ours = [raw for raw in raw_changes if raw["mode"] == "managed" and raw["type"] in _TYPES]
+    lasting = [raw["address"] for raw in ours if raw["change"]["actions"] not in (["delete"], ["forget"])]
+    references = References(configuration, lasting)
+    for raw in ours:
+        yield from _read_change(raw, plan, references.behind(raw, _TYING_ARGUMENTS))
+
+
+def _read_change(raw: Any, plan: int, refers_to: frozenset[str]) -> Iterator[ResourceChange]:
     kind, read = _TYPES[raw["type"]]
     change = raw["change"]
     # A `moved` block gives a no-op, and a `removed` block forgets a resource and leaves it as it is.
     actions = tuple(each for each in change["actions"] if each not in {"no-op", "forget"})
-    if not actions:
-        return
 
     # Each side that the actions call for must be there. If one were taken for empty, it could hide a loss.
     before, after = None, None
     regions = []
     if actions != ("create",):
         values = {**change["before"]}
-        before = read(values)
+        before = replace(read(values), is_sensitive=_marks_a_tag(change.get("before_sensitive")))
         regions.append(_region(values))
-    if actions != ("delete",):
+    if not actions:
+        after = before
+    elif actions != ("delete",):
         values = _marked({**change["after"]}, change.get("after_unknown"))
-        after = read(values)
+        after = replace(read(values), is_sensitive=_marks_a_tag(change.get("after_sensitive")))
         regions.append(_region(values))
 
     address, one_tag = str(raw["address"]), raw["type"].endswith("_tag")
+    whole = ResourceChange(address, kind, before, after, actions, regions[0], one_tag, plan, refers_to)
     # A resource that moves to another region leaves this one, so each side is a change of its own.
     if len(set(filter(None, regions))) > 1:
-        yield ResourceChange(address, kind, before, None, ("delete",), regions[0], one_tag)
-        yield ResourceChange(address, kind, None, after, ("create",), regions[1], one_tag)
+        yield replace(whole, after=None, actions=("delete",))
+        yield replace(whole, before=None, actions=("create",), region=regions[1])
     else:
-        yield ResourceChange(address, kind, before, after, actions, regions[0], one_tag)
+        yield whole
+
+
+def _marks_a_tag(marks: Any) -> bool:
+    """The marks have the shape of the resource's values, and are true wherever one is sensitive."""
+    if isinstance(marks, dict):
+        return _has_mark([marks.get(name) for name in _TAG_ARGUMENTS])
+    return marks is True
+
+
+def _has_mark(marks: Any) -> bool:
+    if isinstance(marks, dict):
+        return any(map(_has_mark, marks.values()))
+    if isinstance(marks, list):
+        return any(map(_has_mark, marks))
+    return marks is True
 
 
 def _marked(value: Any, unknown: Any) -> Any:
@@ -157,16 +215,60 @@ def _with_default_tags(name: str, parent: str | None = None) -> Callable[[_Value
     return read
 
 
+def _known_blocks(blocks: Any) -> list[_Values]:
+    if blocks is _LATER:
+        return []
+    return [block for block in blocks or [] if block is not _LATER]
+
+
+def _propagated(*lists: Any) -> frozenset[str]:
+    keys = set()
+    for pairs in lists:
+        for pair in _known_blocks(pairs):
+            if pair.get("propagate_at_launch") in (True, "true") and (key := _text(pair["key"])):
+                keys.add(key)
+    return frozenset(keys)
+
+
+def _template_name(values: _Values) -> TemplateName | None:
+    for block in _known_blocks(values.get("launch_template")):
+        return TemplateName(_text(block.get("id")), _text(block.get("name")))
+    for policy in _known_blocks(values.get("mixed_instances_policy")):
+        for template in _known_blocks(policy.get("launch_template")):
+            for block in _known_blocks(template.get("launch_template_specification")):
+                name = _text(block.get("launch_template_name"))
+                return TemplateName(_text(block.get("launch_template_id")), name)
+    if values.get("launch_template") is _LATER:
+        return TemplateName(None, None)
+    return None
+
+
+def _node_group(values: _Values) -> ResourceState:
+    state = _with_default_tags("node_group_name", "cluster_name")(values)
+    prefix = _text(values.get("node_group_name_prefix"))
+    return replace(state, name_prefix=prefix or None, template=_template_name(values))
+
+
 def _group(values: _Values) -> ResourceState:
     # Before version 5, the provider also took a group's tags as a list called `tags`.
     lists = [values["tag"], values.get("tags")]
+    hooks = _known_blocks(values.get("initial_lifecycle_hook"))
     return ResourceState(
-        _text(values["name"]), *_from_blocks(lists, lambda pairs: _from_blocks(pairs, _from_pair))
+        _text(values["name"]),
+        *_from_blocks(lists, lambda pairs: _from_blocks(pairs, _from_pair)),
+        name_prefix=_text(values.get("name_prefix")) or None,
+        template=_template_name(values),
+        propagated=_propagated(*lists),
+        hooks=frozenset(_text(hook.get("name")) for hook in hooks),
     )
 
 
 def _group_tag(values: _Values) -> ResourceState:
-    return ResourceState(_text(values["autoscaling_group_name"]), *_from_blocks(values["tag"], _from_pair))
+    return ResourceState(
+        _text(values["autoscaling_group_name"]),
+        *_from_blocks(values["tag"], _from_pair),
+        propagated=_propagated(values["tag"]),
+    )
 
 
 def _ec2_tag(values: _Values) -> ResourceState:
@@ -177,9 +279,8 @@ def _launch_template(values: _Values) -> ResourceState:
     def for_instances(block: _Values) -> _Tags:
         return _from_map(block.get("tags") if _text(block["resource_type"]) in {"instance", None} else {})
 
-    return ResourceState(
-        _text(values["name"]), *_from_blocks(values.get("tag_specifications"), for_instances)
-    )
+    tags, complete = _from_blocks(values.get("tag_specifications"), for_instances)
+    return ResourceState(_text(values["name"]), tags, complete, id=_text(values.get("id")))
 
 
 def _hook(values: _Values) -> ResourceState:
@@ -202,7 +303,7 @@ def _stack(values: _Values) -> ResourceState:
 _TYPES: dict[str, tuple[ResourceType, Callable[[_Values], ResourceState]]] = {
     "aws_eks_cluster": (ResourceType.CLUSTER, _with_default_tags("name")),
     "aws_secretsmanager_secret": (ResourceType.SECRET, _with_default_tags("name")),
-    "aws_eks_node_group": (ResourceType.NODE_GROUP, _with_default_tags("node_group_name", "cluster_name")),
+    "aws_eks_node_group": (ResourceType.NODE_GROUP, _node_group),
     "aws_instance": (ResourceType.INSTANCE, _with_default_tags("id")),
     "aws_ec2_tag": (ResourceType.INSTANCE, _ec2_tag),
     "aws_autoscaling_group": (ResourceType.GROUP, _group),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from node_labeler.decide.snapshot import Snapshot
-from node_labeler.model import Group, Instance, NodeGroup, Owner
+from node_labeler.model import Owner
 from node_labeler.settings import Settings
 from node_labeler.tags import autoscaler
 from node_labeler.tags.clusters import clusters_named_by
@@ -23,6 +23,8 @@ class PlanScope:
     region: str
     groups: Collection[str]
     """The groups that are known to be this cluster's."""
+    hooked: Collection[str]
+    """Those of them that have our hook."""
     stack: str
     """The name that the labeler's stack has, or would have."""
     functions: Collection[str]
@@ -56,11 +58,11 @@ class PlanScope:
         return kind not in {ResourceType.CLUSTER, ResourceType.SECRET} and not self._names_another(state.tags)
 
     def live_tags(self) -> list[Mapping[str, str]]:
-        snapshot = self.snapshot
-        managed = (each for each in snapshot.node_groups.values() if isinstance(each, NodeGroup))
-        holders: list[Group | Instance | NodeGroup]
-        holders = [*snapshot.groups.values(), *snapshot.instances.values(), *managed]
-        return [CLUSTER.tags(snapshot) or {}, *(each.tags for each in holders)]
+        """Return the tags of each of this cluster's sources."""
+        holders = [CLUSTER, *(Holder(Owner.INSTANCE, key) for key in self._instances)]
+        for name in self.groups:
+            holders += [Holder(Owner.GROUP, name), Holder(Owner.NODEGROUP, name)]
+        return [holder.tags(self.snapshot) or {} for holder in holders]
 
     @cached_property
     def _managed(self) -> dict[str, str]:
@@ -92,8 +94,14 @@ class Relevance:
                 if value and is_ours(key) and TAG_FACT in value.lower():
                     referring.add(value)
         self._ours = "\n".join(referring)
+        self._answers: dict[str, bool] = {}
 
     def __call__(self, key: str) -> bool:
+        if key not in self._answers:
+            self._answers[key] = self._can_reach_a_node(key)
+        return self._answers[key]
+
+    def _can_reach_a_node(self, key: str) -> bool:
         names_pool = pool_facts("", {key: "any"})["pool"]
         is_read = is_ours(key) or key.startswith(autoscaler.PREFIX) or mistyped_as(key) or names_pool
         return bool(is_read) or self._is_referred_to(key)
