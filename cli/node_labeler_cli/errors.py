@@ -38,6 +38,8 @@ def explain(error: Exception) -> str | None:
         return for_operator(error)
     if isinstance(error, CannotRun):
         return str(error)
+    if isinstance(error, MemoryError):
+        return "The command ran out of memory. Give it more."
     if type(error).__module__ == "botocore.exceptions":
         return f"{str(error).rstrip('.')}. Check --profile, --region and your AWS configuration."
     return None

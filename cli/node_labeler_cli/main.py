@@ -1,9 +1,13 @@
 """The command line. Each command imports what it needs, so that --help loads neither boto3 nor kubernetes."""
 
-from typing import Annotated
+import io
+import sys
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
 from typer import Option
+from typer.core import TyperCommand, TyperOption
 
 from node_labeler import __version__
 from node_labeler_cli.commands.apply import apply
@@ -26,6 +30,17 @@ app = typer.Typer(
 )
 
 
+class _OneValueEach(TyperCommand):
+    """Refuses a second value for an option that takes one. Typer would drop the first without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                ctx.fail(f"{option.opts[0]} takes one value, and was given {times}. Pass it once.")
+        return super().parse_args(ctx, args)
+
+
 def _show_version(asked: bool) -> None:
     if asked:
         typer.echo(f"node-labeler {__version__}")
@@ -43,16 +58,19 @@ def main(
     The exit code is 0 if all is well, 1 if the command found something that needs attention, and 2 if it
     could not run.
     """
+    # A pipe on Windows cannot hold every name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
-app.command()(demo)
-app.command()(install)
-app.command()(plan)
-app.command()(apply)
-app.command()(enroll)
-app.command()(unenroll)
-app.command()(manifests)
-app.command()(package)
-app.command()(doctor)
-app.command()(check)
-app.command()(uninstall)
+app.command(cls=_OneValueEach)(demo)
+app.command(cls=_OneValueEach)(install)
+app.command(cls=_OneValueEach)(plan)
+app.command(cls=_OneValueEach)(apply)
+app.command(cls=_OneValueEach)(enroll)
+app.command(cls=_OneValueEach)(unenroll)
+app.command(cls=_OneValueEach)(manifests)
+app.command(cls=_OneValueEach)(package)
+app.command(cls=_OneValueEach)(doctor)
+app.command(cls=_OneValueEach)(check)
+app.command(cls=_OneValueEach)(uninstall)

@@ -81,6 +81,7 @@ def plan(
     from node_labeler_cli.preview.build import build_preview
     from node_labeler_cli.preview.edits import parse_edit
     from node_labeler_cli.preview.selection import Selection
+    from node_labeler_cli.preview.terraform.sensitive import without_secrets
     from node_labeler_cli.render.json import plan_json
     from node_labeler_cli.render.markdown import comment
     from node_labeler_cli.render.text import show_plan
@@ -111,15 +112,16 @@ def plan(
             proposal = proposal_of_edit(session, reading, edit)
         preview = build_preview(reading, proposal, session.details, alarms=session.read_alarms())
         preview = session.with_rbac_warning(preview)
+        shown = without_secrets(preview, changes or [], reading.snapshot)
 
         match output:
             case PlanFormat.JSON:
-                print_json(plan_json(preview))
+                print_json(plan_json(shown))
             case PlanFormat.MARKDOWN:
-                print(comment(preview))
+                print(comment(shown))
             case PlanFormat.TEXT:
                 with_verdict = proposal is not None or fail_on is not FailOn.CHANGE
-                show_plan(console(), preview, with_verdict=with_verdict, unfold=unfold)
+                show_plan(console(), shown, with_verdict=with_verdict, unfold=unfold)
 
         if fail_on is FailOn.CHANGE and changes is None:
             fails = preview.needs_attention

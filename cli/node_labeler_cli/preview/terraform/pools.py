@@ -84,7 +84,9 @@ class PoolPlanner:
     def _may_join(self, pool: ResourceChange, after: ResourceState, parts: Sequence[ResourceState]) -> bool:
         tags = dict(after.tags)
         template = self._ties.template_after(pool)
-        for state in filter(None, [*parts, template and template.after]):
+        if template and template.after:
+            tags.update(template.after.tags)
+        for state in parts:
             tags.update(state.tags)
         is_ours_today = pool.before is not None and self._scope.source(pool.kind, pool.before) is not None
         if is_ours_today and self._scope.settings.off_eks:
