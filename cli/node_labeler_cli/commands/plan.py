@@ -55,9 +55,9 @@ def plan(
     fail_on: Annotated[
         FailOn,
         Option(
-            help="When to exit with 1. invalid: a tag would be wrong. unapproved: also if something is "
-            "unknown, or a loss, an eviction or a stranded workload has no approval. change: on any change "
-            "or problem."
+            help="When to exit with 1. invalid: a tag would be wrong. unapproved: also if anything else is "
+            "not safe, such as a loss with no approval on a Node or on a pool's next Node. change: also on "
+            "any change to a Node, or any problem."
         ),
     ] = FailOn.CHANGE,
 ) -> None:
@@ -84,11 +84,12 @@ def plan(
     from node_labeler_cli.preview.terraform.sensitive import without_secrets
     from node_labeler_cli.render.json import plan_json
     from node_labeler_cli.render.markdown import comment
+    from node_labeler_cli.render.sentences import why_it_fails
     from node_labeler_cli.render.text import show_plan
     from node_labeler_cli.session.plan_file import read_plans
     from node_labeler_cli.session.proposals import proposal_of_edit, proposal_of_plan
     from node_labeler_cli.session.session import Session
-    from node_labeler_cli.terminal import console, print_json
+    from node_labeler_cli.terminal import console, note, print_json
 
     where = Where(cluster, stack, profile, region, kubeconfig, context, vpc_id, read_cluster_tags)
     selection = Selection(
@@ -123,8 +124,9 @@ def plan(
                 with_verdict = proposal is not None or fail_on is not FailOn.CHANGE
                 show_plan(console(), shown, with_verdict=with_verdict, unfold=unfold)
 
-        if fail_on is FailOn.CHANGE and changes is None:
-            fails = preview.needs_attention
-        else:
-            fails = preview.verdict.fails(fail_on)
+        fails = preview.verdict.fails(fail_on)
+        if fail_on is FailOn.CHANGE and changes is None and preview.needs_attention:
+            fails = True
+        if fails and proposal is not None and preview.verdict.safe:
+            note(why_it_fails(preview))
     raise typer.Exit(1 if fails else 0)

@@ -1,10 +1,10 @@
 """Warn of edits that are valid, but do something other than what was probably meant."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import ROLE_PREFIX
-from node_labeler_cli.preview.overlay import Deletion, sources_of
+from node_labeler_cli.preview.overlay import Deletion, Holder
 from node_labeler_cli.preview.rows import Row
 
 
@@ -28,11 +28,11 @@ def role_value_warnings(rows: Iterable[Row]) -> Iterator[str]:
 
 
 def deletion_warnings(
-    deletions: Iterable[Deletion], going: Sequence[Row], snapshot: Snapshot, cluster: str
+    deletions: Iterable[Deletion], going: Mapping[Holder, Sequence[Row]], snapshot: Snapshot, cluster: str
 ) -> Iterator[str]:
+    """`going` has the rows that go, under each of their sources."""
     for deletion in deletions:
-        rows = [row for row in going if deletion.source in sources_of(row)]
-        if any(map(_loses_without_waiting, rows)):
+        if any(map(_loses_without_waiting, going.get(deletion.source, ()))):
             title = deletion.source.named(snapshot, cluster).title
             yield (
                 f"The Nodes of the {title} may lose labels or taints while they "

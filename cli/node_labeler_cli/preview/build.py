@@ -1,6 +1,7 @@
 """Lay a proposal over what was read, and work out what it would do. Every preview is made here."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from node_labeler.decide.snapshot import Snapshot
@@ -9,20 +10,23 @@ from node_labeler.tags.autoscaler import PREFIX as TEMPLATE_PREFIX
 from node_labeler_cli.preview.advice import deletion_warnings, role_value_warnings
 from node_labeler_cli.preview.approvals import approvals_for
 from node_labeler_cli.preview.decisions import decide_cluster
+from node_labeler_cli.preview.known_pools import KnownPools, known_pools
+from node_labeler_cli.preview.launches import find_launches
 from node_labeler_cli.preview.losses import Losses, find_losses, nodes_once_swept
 from node_labeler_cli.preview.model import Alarm, Departure, Faults, Preview, TagDiff
-from node_labeler_cli.preview.new_nodes import NewNodes, new_nodes
-from node_labeler_cli.preview.next_node import NextNode
+from node_labeler_cli.preview.new_nodes import new_nodes, next_errors, next_losses, stale_copy_warnings
+from node_labeler_cli.preview.next_policies import find_next_nodes
 from node_labeler_cli.preview.objections import Consequences
 from node_labeler_cli.preview.origins import find_origins
-from node_labeler_cli.preview.overlay import Proposal, lay_over, refused, sources_of, without
+from node_labeler_cli.preview.overlay import Holder, Proposal, lay_over, refused, sources_of, without
+from node_labeler_cli.preview.pool_conditions import find_idle_conditions
 from node_labeler_cli.preview.reading import DetailReader, Reading
 from node_labeler_cli.preview.refused_writes import with_refusal
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.steps import Outlook, find_outlook
 from node_labeler_cli.preview.stranded import stranded_nodes
 from node_labeler_cli.preview.tag_review import review_sources, review_tags
-from node_labeler_cli.preview.verdict import reach_verdict, steps_to_approve
+from node_labeler_cli.preview.verdict import reach_verdict, requests_to_approve
 from node_labeler_cli.preview.workloads.evictions import find_evictions
 
 
@@ -57,28 +61,46 @@ def build_preview(
     after = _decide_after(reading, proposed)
     rows = after.selected
     stranded = _stranded(after)
-    source_errors, source_warnings = _judge_sources(after.reading, after.snapshot, after.rows, groups, copies)
-    newcomer_errors, newcomer_warnings = _judge_newcomers(after, proposed, earlier=False)
+    # With --instance, the preview is about those instances alone.
+    looks_ahead = proposal is not None and not selection.instances
+    launches = find_launches(reading, after.reading.snapshot, proposed) if looks_ahead else []
+    next_nodes = find_next_nodes(launches, proposed.loose_tags, reading)
+    pools = known_pools(after.reading, launches)
+    idle_conditions = find_idle_conditions(reading, after.reading, launches, pools) if looks_ahead else []
+
+    source_errors, source_warnings = _judge_sources(
+        after.reading, after.snapshot, after.rows, groups, pools, copies=copies
+    )
+    newcomer_errors, newcomer_warnings = _judge_newcomers(after, proposed, pools, earlier=False)
     refused_edits = refused(reading.snapshot, proposed.edits, reading.settings.cluster_name)
     errors = [*source_errors, *refused_edits, *newcomer_errors]
 
     before = Outlook()
     if proposal is not None:
-        before = _outlook_before(reading, proposal, after, groups, copies)
+        before = _outlook_before(reading, proposal, after, groups, pools, copies=copies)
     outlook = find_outlook(after.reading, rows, errors)
     caused, already = outlook.split(before)
+    errors_ahead = list(next_errors(next_nodes, told=caused.errors))
+    errors += errors_ahead
+    caused = replace(caused, errors=[*caused.errors, *errors_ahead])
+    losses_ahead = list(next_losses(next_nodes, caused.steps))
 
-    departures = _departures(after, proposed)
-    next_nodes: list[NextNode] = []
+    going_with = _by_source(after.going)
+    departures = _departures(after, proposed, going_with)
     losses = _losses(after, departures, details)
+    losses = replace(losses, of_next_nodes=[loss for loss in losses_ahead if not loss.shows_on_nodes])
     going = sum(len(row.decision.nodes) for row in after.going)
-    consequences = Consequences(caused, proposed.unknown, losses.workloads, going, next_nodes)
+    consequences = Consequences(
+        caused, proposed.unknown, losses.workloads, going, next_nodes, losses_ahead, idle_conditions
+    )
     edited = {edit.source for edit in proposed.edits}
-    approvals = approvals_for(steps_to_approve(consequences), edited, after.snapshot, reading)
+    approvals = approvals_for(requests_to_approve(consequences), edited, after.snapshot, reading)
 
     warnings = [
         *proposed.warnings,
-        *deletion_warnings(proposed.deletions, after.going, after.snapshot, reading.settings.cluster_name),
+        *deletion_warnings(proposed.deletions, going_with, after.snapshot, reading.settings.cluster_name),
+        *(idle.message for idle in idle_conditions),
+        *stale_copy_warnings(next_nodes, after.reading),
         *source_warnings,
         *newcomer_warnings,
         *role_value_warnings(rows),
@@ -96,7 +118,7 @@ def build_preview(
         rows=rows,
         losses=losses,
         evictions=find_evictions(details, rows) if selection.applying and selection.evict else [],
-        new_nodes=_new_nodes(reading, after, proposal, groups) if proposal else [],
+        new_nodes=list(new_nodes(next_nodes)),
         faults=Faults(_untold(errors, rows), _untold(warnings, rows), stranded, alarms),
         source_errors=source_errors,
         source_warnings=source_warnings,
@@ -117,14 +139,20 @@ def _decide_after(reading: Reading, proposal: Proposal) -> _Side:
 
 
 def _outlook_before(
-    reading: Reading, proposal: Proposal, after: _Side, groups: Sequence[str], copies: bool
+    reading: Reading,
+    proposal: Proposal,
+    after: _Side,
+    groups: Sequence[str],
+    pools: KnownPools,
+    *,
+    copies: bool,
 ) -> Outlook:
     """Find what is wrong or pending anyway, so that it is not held against the proposal."""
     rows = after.rows
     if proposal.edits:
         rows, _ = _split_off_deleted(decide_cluster(reading), proposal)
-    source_errors, _ = _judge_sources(reading, reading.snapshot, rows, groups, copies)
-    newcomer_errors, _ = _judge_newcomers(after, proposal, earlier=True)
+    source_errors, _ = _judge_sources(reading, reading.snapshot, rows, groups, pools, copies=copies)
+    newcomer_errors, _ = _judge_newcomers(after, proposal, pools, earlier=True)
     selected = [row for row in rows if reading.selection.includes(row)]
     return find_outlook(reading, selected, [*source_errors, *newcomer_errors])
 
@@ -150,21 +178,29 @@ def _groups_to_judge(reading: Reading, proposal: Proposal) -> list[str]:
 
 
 def _judge_sources(
-    reading: Reading, snapshot: Snapshot, rows: Sequence[Row], groups: Sequence[str], copies: bool
+    reading: Reading,
+    snapshot: Snapshot,
+    rows: Sequence[Row],
+    groups: Sequence[str],
+    pools: KnownPools,
+    *,
+    copies: bool,
 ) -> tuple[list[str], list[str]]:
     """Return the errors and the warnings in the tags of the sources that exist."""
     names = set(groups)
     judged = [row for row in rows if reading.selection.includes(row) or row.outcome.group in names]
-    found = review_sources(snapshot, groups, judged, reading.settings, copies=copies)
+    found = review_sources(snapshot, groups, judged, reading.settings, pools, copies=copies)
     return found.errors, found.warnings
 
 
-def _judge_newcomers(after: _Side, proposal: Proposal, *, earlier: bool) -> tuple[list[str], list[str]]:
+def _judge_newcomers(
+    after: _Side, proposal: Proposal, pools: KnownPools, *, earlier: bool
+) -> tuple[list[str], list[str]]:
     """Return the errors and the warnings in the tags of what has no Node yet, or of what that replaces."""
     errors, warnings = [], []
     for new in proposal.newcomers:
         tags = new.earlier_tags if earlier else new.tags
-        found = review_tags(new.owner, new.name, tags, after.snapshot, after.reading.settings)
+        found = review_tags(new.owner, new.name, tags, after.snapshot, after.reading.settings, pools)
         errors += found.errors
         warnings += found.warnings
     return errors, warnings
@@ -201,22 +237,23 @@ def _tag_diffs(reading: Reading, proposal: Proposal) -> list[TagDiff]:
     return diffs
 
 
-def _departures(after: _Side, proposal: Proposal) -> list[Departure]:
+def _by_source(rows: Sequence[Row]) -> dict[Holder, list[Row]]:
+    by_source = defaultdict(list)
+    for row in rows:
+        for source in sources_of(row):
+            by_source[source].append(row)
+    return by_source
+
+
+def _departures(after: _Side, proposal: Proposal, going: Mapping[Holder, Sequence[Row]]) -> list[Departure]:
     departures = []
     for deletion in proposal.deletions:
         nodes = []
-        for row in after.going:
-            if deletion.source in sources_of(row):
-                nodes += [node.name for node in row.decision.nodes]
+        for row in going.get(deletion.source, ()):
+            nodes += [node.name for node in row.decision.nodes]
         holder = deletion.source.named(after.snapshot, after.reading.settings.cluster_name)
         departures.append(Departure(holder, deletion.address, deletion.replaced, nodes))
     return departures
-
-
-def _new_nodes(reading: Reading, after: _Side, proposal: Proposal, groups: Sequence[str]) -> list[NewNodes]:
-    with_nodes = {row.outcome.group for row in after.rows if row.decision.nodes}
-    empty = [name for name in groups if name not in with_nodes]
-    return list(new_nodes(proposal, reading.snapshot, after.snapshot, empty, reading.settings))
 
 
 def _with_refusals(rows: list[Row], details: DetailReader) -> list[Row]:

@@ -9,6 +9,7 @@ from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Node
 from node_labeler.reasons import Failure, Reason
 from node_labeler_cli.errors import for_operator
+from node_labeler_cli.preview.new_nodes import NextLoss
 from node_labeler_cli.preview.reading import DetailReader
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.workloads.daemon_sets import deselected
@@ -38,9 +39,11 @@ class Losses:
     """The workloads that would no longer fit their Nodes, or None if the pods could not be listed."""
     workloads_unread: str | None = None
     """Why the pods could not be listed, if that is so."""
+    of_next_nodes: Sequence[NextLoss] = ()
+    """What next Nodes would lose, apart from what their pools' running Nodes show."""
 
     def __bool__(self) -> bool:
-        return bool(self.keys or self.daemon_sets or self.workloads)
+        return bool(self.of_next_nodes or self.keys or self.daemon_sets or self.workloads)
 
 
 def find_losses(

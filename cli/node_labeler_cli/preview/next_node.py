@@ -1,9 +1,11 @@
 """The Node that a pool would launch next, before and after a proposal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from node_labeler.tags.policy import Policy
+from node_labeler.tags.faults import Fault
+from node_labeler.tags.policy import Policy, Wish
 
 
 class PoolFate(Enum):
@@ -25,3 +27,7 @@ class NextNode:
     """None if the pool is new. Its `wishes` are certain, and its `may_get` are not."""
     after: Policy | None
     """None if the pool goes. Its `approved` has what the approve tags allow this Node to lose."""
+    loses: Sequence[Wish] = ()
+    """The labels and taints of `before` that it would lose, or may."""
+    new_faults: Sequence[Fault] = ()
+    """The wrong tags that are certain to reach it, and did not before."""

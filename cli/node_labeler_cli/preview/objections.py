@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from node_labeler_cli.preview.new_nodes import NextLoss
 from node_labeler_cli.preview.next_node import NextNode
 from node_labeler_cli.preview.overlay import Unknown
+from node_labeler_cli.preview.pool_conditions import IdleCondition
 from node_labeler_cli.preview.steps import Harm, Outlook
 from node_labeler_cli.preview.workloads.find import Workload
 
@@ -22,6 +24,8 @@ class Consequences:
     """How many Nodes go with what the proposal deletes or replaces."""
     next_nodes: Sequence[NextNode]
     """The next Node of every pool, changed or not. It is empty if there is no proposal."""
+    next_losses: Sequence[NextLoss]
+    idle_conditions: Sequence[IdleCondition]
 
     @cached_property
     def upset_workloads(self) -> list[Workload]:
@@ -54,6 +58,17 @@ def wrong_tags(found: Consequences) -> Objection | None:
 def unapproved_losses(found: Consequences) -> Objection | None:
     nodes = _nodes_harmed(found, Harm.LOSS)
     return _if_any(nodes, "Node", "would lose a label or taint without approval")
+
+
+def unapproved_next_losses(found: Consequences) -> Objection | None:
+    """A loss that the pool's running Nodes show has an objection already."""
+    pools = {loss.node.pool for loss in found.next_losses if not (loss.approved or loss.shows_on_nodes)}
+    return _if_any(len(pools), "pool", "would launch Nodes that lose a label or taint without approval")
+
+
+def idle_conditions(found: Consequences) -> Objection | None:
+    conditions = {each.condition for each in found.idle_conditions}
+    return _if_any(len(conditions), "condition", "would match no pool")
 
 
 def taints_for_every_node(found: Consequences) -> Objection | None:
@@ -97,6 +112,8 @@ def _nodes_harmed(found: Consequences, harm: Harm) -> int:
 OBJECTIONS: Sequence[Callable[[Consequences], Objection | None]] = (
     wrong_tags,
     unapproved_losses,
+    unapproved_next_losses,
+    idle_conditions,
     taints_for_every_node,
     unapproved_evictions,
     workloads_with_no_node,

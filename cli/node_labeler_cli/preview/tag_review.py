@@ -17,7 +17,8 @@ from node_labeler.tags.protection import role_of
 from node_labeler.tags.resolver import Inherited, read_next_policy, sources_of
 from node_labeler.tags.sources import Source, as_read
 from node_labeler.tags.wishes import SourceWishes
-from node_labeler_cli.preview.pool_review import known_pools, review_tag
+from node_labeler_cli.preview.known_pools import KnownPools
+from node_labeler_cli.preview.pool_review import review_tag
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.tag_limits import MAX_KEY
 
@@ -33,6 +34,7 @@ def review_sources(
     groups: Collection[str],
     rows: Sequence[Row],
     settings: Settings,
+    pools: KnownPools,
     *,
     copies: bool,
 ) -> TagProblems:
@@ -44,7 +46,7 @@ def review_sources(
     for row in rows:
         decisions[row.outcome.group].append(row.decision)
 
-    judge = _SourceJudge(snapshot, settings)
+    judge = _SourceJudge(snapshot, settings, pools)
     cluster_tags = snapshot.cluster_tags if isinstance(snapshot.cluster_tags, Mapping) else {}
     judge.read(Owner.CLUSTER, settings.cluster_name, cluster_tags)
     for name in groups:
@@ -69,10 +71,15 @@ def review_sources(
 
 
 def review_tags(
-    owner: Owner, name: str, tags: Mapping[str, str], snapshot: Snapshot, settings: Settings
+    owner: Owner,
+    name: str,
+    tags: Mapping[str, str],
+    snapshot: Snapshot,
+    settings: Settings,
+    pools: KnownPools,
 ) -> TagProblems:
     """Judge the tags of a source that does not exist yet."""
-    judge = _SourceJudge(snapshot, settings)
+    judge = _SourceJudge(snapshot, settings, pools)
     judge.read(owner, name, tags)
     return judge.problems()
 
@@ -80,9 +87,9 @@ def review_tags(
 class _SourceJudge:
     """Collects the problems of each source that it reads."""
 
-    def __init__(self, snapshot: Snapshot, settings: Settings) -> None:
+    def __init__(self, snapshot: Snapshot, settings: Settings, pools: KnownPools) -> None:
         self._settings = settings
-        self._pools = known_pools(snapshot, settings)
+        self._pools = pools
         self._today = snapshot.read_at.date()
         self.errors: list[str] = []
         self.warnings: list[str] = []

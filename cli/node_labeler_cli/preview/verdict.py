@@ -4,6 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from node_labeler_cli.options import FailOn
+from node_labeler_cli.preview.approvals import (
+    Request,
+    request_for_condition,
+    request_for_next_loss,
+    request_for_step,
+)
 from node_labeler_cli.preview.objections import OBJECTIONS, Consequences, Objection
 from node_labeler_cli.preview.steps import Step
 
@@ -12,7 +18,6 @@ from node_labeler_cli.preview.steps import Step
 class Verdict:
     objections: Sequence[Objection]
     has_wrong_tags: bool
-    has_unknowns: bool
     changing_nodes: int
     going_nodes: int
     homeless_workloads: int
@@ -29,7 +34,7 @@ class Verdict:
             case FailOn.UNAPPROVED:
                 return not self.safe
             case FailOn.CHANGE:
-                return self.has_wrong_tags or self.has_unknowns or self.changing_nodes > 0
+                return not self.safe or self.changing_nodes > 0
 
 
 def reach_verdict(found: Consequences) -> Verdict:
@@ -40,15 +45,21 @@ def reach_verdict(found: Consequences) -> Verdict:
     return Verdict(
         objections=objections,
         has_wrong_tags=bool(found.caused.errors),
-        has_unknowns=bool(found.unknown),
         changing_nodes=len({step.node for step in found.caused.steps}),
         going_nodes=found.going,
         homeless_workloads=_count_homeless(found),
     )
 
 
-def steps_to_approve(found: Consequences) -> list[Step]:
-    """Return the steps that an approve tag would have to name."""
+def requests_to_approve(found: Consequences) -> list[Request]:
+    """Return all that approve tags would have to name."""
+    requests = [request_for_step(step) for step in _steps_to_approve(found)]
+    requests += [request_for_next_loss(loss) for loss in found.next_losses if not loss.approved]
+    requests += [request_for_condition(idle) for idle in found.idle_conditions]
+    return requests
+
+
+def _steps_to_approve(found: Consequences) -> list[Step]:
     upsetting = set()
     for workload in found.upset_workloads:
         upsetting |= workload.nodes_and_keys

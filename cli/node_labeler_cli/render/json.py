@@ -11,7 +11,7 @@ from node_labeler_cli.preview.overlay import HolderName
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.stranded import way_out
 from node_labeler_cli.preview.workloads.find import Workload
-from node_labeler_cli.render.sentences import headline
+from node_labeler_cli.render.sentences import headline, with_kinds
 
 
 def plan_json(preview: Preview) -> dict[str, object]:
@@ -60,7 +60,12 @@ def _departure(departure: Departure) -> dict[str, object]:
 
 
 def _new_nodes(new: NewNodes) -> dict[str, object]:
-    return {"group": new.group, "gets": [f"{entry.kind} {entry}" for entry in new.gets]}
+    return {
+        "group": new.group,
+        "gets": with_kinds(new.gets),
+        "may_get": with_kinds(new.may_get),
+        "loses": with_kinds(new.loses),
+    }
 
 
 def _losses(losses: Losses) -> dict[str, object]:

@@ -18,7 +18,7 @@ from node_labeler_cli.preview.steps import Harm, Step
 from node_labeler_cli.render import sentences
 from node_labeler_cli.terminal import count
 
-SECTION = 5_500
+SECTION = 5_000
 """No section is longer than this, which keeps the comment under the 65,536 characters that GitHub takes."""
 LONGEST_LINE = 450
 WIDTH = 100
@@ -36,7 +36,8 @@ def comment(preview: Preview) -> str:
         _section("Wrong tags", _wrapped(caused.errors)),
         _section("Unknown", _wrapped(sentences.unknown_lines(preview))),
         _section("Nodes", _pools(preview, caused.steps), "diff"),
-        _section("Pools that come and go", _wrapped(sentences.pool_lines(preview))),
+        _section("Losses on next Nodes", _wrapped(sentences.next_loss_lines(losses))),
+        _section("Pools and their next Nodes", _wrapped(sentences.pool_lines(preview))),
         _section("Workloads", _wrapped(workloads)),
         _section("To approve this, set these tags", sentences.approval_lines(preview)),
         _section("Tags that change", sentences.edit_lines(preview), "diff"),

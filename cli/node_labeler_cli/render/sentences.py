@@ -1,11 +1,13 @@
 """Put a preview into words. Every format says the same things."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from node_labeler.decide.plan import Change
 from node_labeler.model import Entry
+from node_labeler_cli.preview.losses import Losses
 from node_labeler_cli.preview.model import Preview
+from node_labeler_cli.preview.new_nodes import NewNodes
 from node_labeler_cli.preview.objections import Objection
 from node_labeler_cli.preview.workloads.find import Workload
 from node_labeler_cli.terminal import count
@@ -13,12 +15,12 @@ from node_labeler_cli.terminal import count
 
 def headline(preview: Preview) -> str:
     """Say in one line whether it is safe to merge the proposal, or with none, to sweep."""
-    if preview.proposal and preview.proposal.is_empty:
-        return "Safe to merge: the plan changes no tag that matters to this cluster's Nodes."
     action = "merge" if preview.proposal else "sweep"
     verdict = preview.verdict
     if verdict.objections:
         return f"Not safe to {action}: {'; '.join(map(_clause, verdict.objections))}."
+    if preview.proposal and preview.proposal.is_empty:
+        return "Safe to merge: the plan changes no tag that matters to this cluster's Nodes."
     # No tag can approve a deletion, so it cannot fail the check. A reviewer must still see its cost.
     if verdict.homeless_workloads:
         workloads = count(verdict.homeless_workloads, "workload")
@@ -28,7 +30,19 @@ def headline(preview: Preview) -> str:
     if verdict.changing_nodes:
         nodes = count(verdict.changing_nodes, "Node")
         return f"Safe to {action}: {nodes} would change, with no unapproved loss."
+    if preview.new_nodes:
+        pools = count(len(preview.new_nodes), "pool")
+        return f"Safe to {action}: only the next Nodes of {pools} would change, with no unapproved loss."
     return f"Safe to {action}: no Node would change."
+
+
+def why_it_fails(preview: Preview) -> str:
+    """Say why a proposal that is safe still fails --fail-on change."""
+    cause = "a Node would change" if preview.verdict.changing_nodes else "something is pending or wrong"
+    return (
+        f"This exits with 1 because {cause}, and --fail-on is change. "
+        "To fail only on what is not safe, use --fail-on unapproved."
+    )
 
 
 def _clause(objection: Objection) -> str:
@@ -65,14 +79,36 @@ def unknown_lines(preview: Preview) -> list[str]:
 
 
 def pool_lines(preview: Preview) -> Iterator[str]:
-    """Say which pools go, and what the Nodes of the new and the empty ones will get."""
+    """Say which pools go, and what the next Nodes of the others will get."""
     for each in preview.departures:
         verb = "replaces" if each.replaced else "deletes"
         nodes = count(len(each.nodes), "Node")
         yield f"{each.address} {verb} the {each.holder.title}, so its {nodes} would go."
     for new in preview.new_nodes:
-        gets = ", ".join(f"{entry.kind} {entry}" for entry in new.gets) or "no label and no taint"
-        yield f"{new.group} has no Node yet. Its Nodes will get: {gets}."
+        yield _next_node(new)
+
+
+def _next_node(new: NewNodes) -> str:
+    sentences = []
+    if new.gets or not new.may_get:
+        gets = ", ".join(with_kinds(new.gets)) or "no label and no taint"
+        sentences.append(f"The next Node of {new.group} will get: {gets}.")
+    if new.may_get:
+        subject = "It" if sentences else f"The next Node of {new.group}"
+        sentences.append(f"{subject} may get: {', '.join(with_kinds(new.may_get))}.")
+    if new.loses:
+        sentences.append(f"It loses: {', '.join(with_kinds(new.loses))}.")
+    return " ".join(sentences)
+
+
+def with_kinds(entries: Iterable[Entry]) -> list[str]:
+    return [f"{entry.kind} {entry}" for entry in entries]
+
+
+def next_loss_lines(losses: Losses) -> Iterator[str]:
+    for loss in losses.of_next_nodes:
+        approval = "which is approved" if loss.approved else "and no approval names it"
+        yield f"The next Node of {loss.node.pool} would lose the {loss.entry.kind} {loss.entry}, {approval}."
 
 
 def approval_lines(preview: Preview) -> Iterator[str]:

@@ -57,7 +57,7 @@ def _show_verdict(out: Console, preview: Preview, unfold: bool) -> None:
         out.print(line((f"  {printable(text, LONGEST)}", _DIFF_STYLES.get(text[0], ""))))
     for text in _section(out, "Unknown", sentences.unknown_lines(preview), unfold):
         prose(out, text, "yellow", indent=2)
-    for text in _section(out, "Pools that come and go", list(sentences.pool_lines(preview)), unfold):
+    for text in _section(out, "Pools and their next Nodes", list(sentences.pool_lines(preview)), unfold):
         prose(out, text, indent=2)
     out.print()
 

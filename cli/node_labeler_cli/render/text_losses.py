@@ -7,12 +7,13 @@ from rich.console import Console
 from node_labeler.model import kubelet_may_set
 from node_labeler_cli.preview.losses import Losses, LostKey
 from node_labeler_cli.preview.workloads.find import Workload
-from node_labeler_cli.render.sentences import describe
+from node_labeler_cli.render.sentences import describe, next_loss_lines
 from node_labeler_cli.terminal import count, line, prose
 
 MOST_ORDINARY = 50
 """A kubelet can claim thousands of ordinary keys for us, so a list shows no more of those than this."""
 MOST_WORKLOADS = 20
+MOST_NEXT_LOSSES = 20
 
 
 def show_losses(out: Console, losses: Losses, *, unfold: bool = False) -> None:
@@ -27,6 +28,8 @@ def show_losses(out: Console, losses: Losses, *, unfold: bool = False) -> None:
         prose(out, advice, indent=2)
     if losses.keys or losses.daemon_sets:
         _show_lost(out, losses, unfold)
+    if losses.of_next_nodes:
+        _show_next_losses(out, list(next_loss_lines(losses)), unfold)
     if losses.workloads:
         _show_workloads(out, losses.workloads, unfold)
     unread = {"DaemonSets": losses.daemon_sets_unread, "Workloads": losses.workloads_unread}
@@ -53,6 +56,16 @@ def _show_lost(out: Console, losses: Losses, unfold: bool) -> None:
         prose(out, "No DaemonSet would lose pods.", indent=2)
     if spared and losses.workloads is not None and not losses.workloads:
         prose(out, "No other workload would stop fitting its Nodes.", indent=2)
+
+
+def _show_next_losses(out: Console, sentences: Sequence[str], unfold: bool) -> None:
+    out.print()
+    out.print(line(("Losses on next Nodes, which do not wait", "bold red")))
+    shown = sentences if unfold else sentences[:MOST_NEXT_LOSSES]
+    for sentence in shown:
+        prose(out, sentence, indent=2)
+    if folded := len(sentences) - len(shown):
+        prose(out, f"... and {folded:,} more (plan --all lists them)", "dim", 2)
 
 
 def _show_workloads(out: Console, workloads: Sequence[Workload], unfold: bool) -> None:

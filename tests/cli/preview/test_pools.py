@@ -61,12 +61,12 @@ def test_empty_groups_and_the_pools_of_lone_instances_exist(sandbox, review):
     assert review() == ("ok", [])
 
 
-def test_a_preview_warns_of_its_own_edit_and_does_not_fail(sandbox, cli):
+def test_a_preview_fails_on_its_own_edit_and_gives_the_nearest(sandbox, cli):
     sandbox.group("gpu", roles="gpu")
     run = cli("plan", "--tag", f"node-labeler:taints=if:pool=gpus {TAINT}")
-    assert (run.code, "The nearest is 'gpu'." in run.text) == (0, True)
+    assert (run.code, "The nearest is 'gpu'." in run.text) == (1, True)
     run = cli("plan", "--group", "gpu", "--tag", f"node-labeler:taints=unless:group=gpus {TAINT}")
-    assert (run.code, "The nearest is 'gpu'." in run.text) == (0, True)
+    assert (run.code, "The nearest is 'gpu'." in run.text) == (1, True)
 
 
 def test_a_pools_name_as_the_suffix_of_a_cluster_tag_with_no_condition_is_a_warning(sandbox, review):

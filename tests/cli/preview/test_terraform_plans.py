@@ -196,7 +196,12 @@ def test_a_group_with_no_node_is_told_what_its_nodes_will_get(estate, review):
     instance.register()
     estate.sweep()
     labels = [f"label {key}={value}" for key, value in sorted(instance.node.labels.items())]
-    assert told == {"group": "spare", "gets": [*labels, *(f"taint {x}" for x in instance.node.taints)]}
+    assert told == {
+        "group": "spare",
+        "gets": [*labels, *(f"taint {x}" for x in instance.node.taints)],
+        "may_get": [],
+        "loses": [f"label {ROLE}spare="],
+    }
 
 
 def test_deleting_our_hook_is_a_warning(review):

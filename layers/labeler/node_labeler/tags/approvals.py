@@ -79,7 +79,8 @@ def offer_approvals(entries: Iterable[Entry], today: date) -> list[str]:
 
 
 def _can_be_written(entry: Entry) -> bool:
-    return len(str(entry)) <= _ROOM and not _is_date(str(entry))
+    # A value that is not known yet is shown as its reference, which an approval cannot hold.
+    return len(str(entry)) <= _ROOM and not _is_date(str(entry)) and "@" not in entry.value
 
 
 def _is_date(text: str) -> bool:

@@ -74,9 +74,15 @@ def read_next_policy(
     instance_tags: Mapping[str, str], inherited: Inherited, settings: Settings, today: date
 ) -> Policy:
     """Work out what a pool's next Node gets, and what it may get, if its instance starts with these tags."""
+    facts = next_facts(instance_tags, inherited, settings)
+    name = f"of {facts.get('group') or facts.get('pool')}"
+    return resolve(name, instance_tags, inherited, facts, settings, today)
+
+
+def next_facts(instance_tags: Mapping[str, str], inherited: Inherited, settings: Settings) -> Facts:
+    """Collect what is known of a pool's next instance."""
     group_name, pool_tags = _pool(instance_tags, inherited, settings.trust_instance_tags)
-    facts = Facts.of_pool(group_name, pool_tags, _trusted_tags(instance_tags, inherited, settings))
-    return resolve(f"of {group_name or facts.get('pool')}", instance_tags, inherited, facts, settings, today)
+    return Facts.of_pool(group_name, pool_tags, _trusted_tags(instance_tags, inherited, settings))
 
 
 def read_host_policy(name: str, cluster_tags: Mapping[str, str], settings: Settings, today: date) -> Policy:
