@@ -96,8 +96,8 @@ class _LaunchFinder:
             yield _going(pool) if self._cluster_goes else pool
 
     def new_pools(self) -> Iterator[PoolLaunches]:
-        for planned in self._proposal.pools:
-            if planned.is_created and planned.existing not in self._live.groups:
+        for planned in self._created_pools():
+            if planned.existing not in self._live.groups:
                 template = planned.template.after if planned.template else {}
                 yield PoolLaunches(
                     pool=planned.name or planned.address,
@@ -108,6 +108,18 @@ class _LaunchFinder:
                     renamed=self._created(planned, template, _OTHER_STAND_IN),
                     has_template=planned.template is not None,
                 )
+
+    def _created_pools(self) -> list[PlannedPool]:
+        created = [pool for pool in self._proposal.pools if pool.is_created]
+        if created:
+            return created
+        # A tag on a group whose name is not known shows that something else makes one.
+        for loose in self._proposal.loose_tags:
+            if loose.owner is Owner.GROUP:
+                created.append(
+                    PlannedPool(address=loose.address, existing=None, is_created=True, group_tags=loose.after)
+                )
+        return created
 
     def _group_names(self) -> set[str]:
         live = self._live
@@ -164,7 +176,7 @@ class _LaunchFinder:
         return seen, after
 
     def _created(self, planned: PlannedPool, template: Mapping[str, str], generated: str) -> Launch:
-        name = planned.name or (planned.name_prefix or "terraform-") + generated
+        name = planned.name or (planned.name_prefix or "") + generated
         group = Group(name, planned.group_tags)
         node_group = None
         if planned.is_managed:

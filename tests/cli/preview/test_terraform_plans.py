@@ -165,9 +165,10 @@ def test_a_group_that_goes_is_named_with_the_workloads_that_only_it_fits(cluster
     cluster.place_deployment("reports", nodes, nodeSelector={f"{ROLE}batch": ""})
     cluster.place_deployment("anywhere", nodes)
     run = review(plan, "text")
-    assert run.out.startswith("Safe to merge as to tags, but 1 workload would fit no present Node.")
+    assert "No Node would still fit it." in run.text
     assert f"aws_autoscaling_group.batch {verb} the group batch, so its 1 Node would go." in run.text
-    assert (run.code, "default/reports" in run.text, "default/anywhere" in run.text) == (0, True, False)
+    assert ("default/reports" in run.text, "default/anywhere" in run.text) == (True, False)
+    assert run.code == (1 if verb == "replaces" else 0)  # The replacement has another role.
 
 
 def test_the_nodes_that_go_are_not_among_those_that_lose_a_key(estate, review):
@@ -263,7 +264,7 @@ def test_a_group_that_is_made_again_without_its_separate_tags_is_a_warning(estat
 
 
 def test_an_unknown_tag_that_is_not_ours_on_something_new_is_only_a_warning(estate, review):
-    plan = json.loads(estate.recorded("replace_group"))
+    plan = json.loads(estate.recorded("replace_group").replace('"jobs"', '"batch"'))
     change = plan["resource_changes"][0]["change"]
     change["after"]["tag"].append({"key": "Team"})
     change["after_unknown"]["tag"].append({"value": True})
