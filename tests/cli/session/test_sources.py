@@ -191,10 +191,11 @@ def test_a_node_that_is_not_ready_is_waiting_and_trouble_only_once_it_is_slow(sa
     assert "NodeNotReady" in doctor()["held"][1]
 
 
-def test_a_previewed_rename_does_not_blame_the_node_template_copies(cli, gpu):
+def test_a_previewed_rename_says_how_to_renew_the_node_template_copies(cli, gpu):
     gpu.tag({f"{CA}label/{ROLE}gpu": "", f"{CA}taint/dedicated": "gpu:NoSchedule"})
     preview = ["plan", "--group", "gpu", "--tag"]
-    assert "Warning" not in cli(*preview, "node-labeler:roles=batch").out
+    renamed = cli(*preview, "node-labeler:roles=batch").text
+    assert ("node-labeler enroll gpu" in renamed, "no longer agree" in renamed) == (True, False)
     assert "no longer agree" in cli(*preview, f"{CA}taint/dedicated=x:NoSchedule").text
 
 
