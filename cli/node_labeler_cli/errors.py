@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from node_labeler.reasons import Cause, Failure
+from node_labeler.reasons import Cause, Failure, Reason
 
 _FIXES = {
     Cause.AWS_CREDENTIALS: (
@@ -30,6 +30,10 @@ class CannotRun(Exception):
 def for_operator(failure: Failure) -> str:
     """Word the failure's fix for someone who met it on their own machine, rather than in a function."""
     return f"{failure.problem} {_FIXES[failure.cause]}" if failure.cause else failure.message
+
+
+def why_unlisted(what: str, failure: Failure) -> str:
+    return f"You may not list {what}." if failure.reason is Reason.FORBIDDEN else for_operator(failure)
 
 
 def explain(error: Exception) -> str | None:

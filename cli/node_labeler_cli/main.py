@@ -21,6 +21,7 @@ from node_labeler_cli.commands.package import package
 from node_labeler_cli.commands.plan import plan
 from node_labeler_cli.commands.unenroll import unenroll
 from node_labeler_cli.commands.uninstall import uninstall
+from node_labeler_cli.exits import plain_errors
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -30,15 +31,19 @@ app = typer.Typer(
 )
 
 
-class _OneValueEach(TyperCommand):
-    """Refuses a second value for an option that takes one. Typer would drop the first without a word."""
-
+class _StrictCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse a second value for an option that takes one. Typer would drop the first without a word."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             if times > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
                 ctx.fail(f"{option.opts[0]} takes one value, and was given {times}. Pass it once.")
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        """Python exits with 1 on an error that nothing catches, such as one in a command's imports."""
+        with plain_errors():
+            return super().invoke(ctx)
 
 
 def _show_version(asked: bool) -> None:
@@ -63,14 +68,5 @@ def main(
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-app.command(cls=_OneValueEach)(demo)
-app.command(cls=_OneValueEach)(install)
-app.command(cls=_OneValueEach)(plan)
-app.command(cls=_OneValueEach)(apply)
-app.command(cls=_OneValueEach)(enroll)
-app.command(cls=_OneValueEach)(unenroll)
-app.command(cls=_OneValueEach)(manifests)
-app.command(cls=_OneValueEach)(package)
-app.command(cls=_OneValueEach)(doctor)
-app.command(cls=_OneValueEach)(check)
-app.command(cls=_OneValueEach)(uninstall)
+for command in (demo, install, plan, apply, enroll, unenroll, manifests, package, doctor, check, uninstall):
+    app.command(cls=_StrictCommand)(command)

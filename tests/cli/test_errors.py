@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+import typer
 from typer.testing import CliRunner
 
 from node_labeler_cli.main import app
@@ -68,3 +69,36 @@ def test_a_bug_is_reported_as_one(monkeypatch, command):
     assert (result.exit_code, result.stdout) == (2, "")
     assert first.startswith("Error: This is a bug in node-labeler.")
     assert (second, last) == ("Traceback (most recent call last):", "KeyError: 'oops'")
+
+
+def test_every_flag_that_takes_one_value_refuses_a_second():
+    refused = set()
+    for name, command in typer.main.get_command(app).commands.items():
+        for flag in command.params:
+            if flag.param_type_name != "option" or flag.multiple or flag.is_flag:
+                continue
+            # Should the second value be taken, --help keeps the command from running.
+            result = CliRunner().invoke(app, [name, flag.opts[0], "a", f"{flag.opts[0]}=b", "--help"])
+            assert (result.exit_code, f"{flag.opts[0]} takes one value" in result.stderr) == (2, True)
+            refused.add(f"{name} {flag.opts[0]}")
+    assert {"plan --fail-on", "install --cluster", "check --format"} <= refused
+
+
+def test_a_switch_and_a_repeatable_flag_may_be_repeated():
+    repeated = ["--all", "--all", "--group", "a", "--group", "b"]
+    assert CliRunner().invoke(app, ["plan", *repeated, "--help"]).exit_code == 0
+
+
+def test_plan_exits_with_2_if_it_runs_out_of_memory(monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(Account, "__init__", exhausted)
+    result = CliRunner().invoke(app, ["plan", "--cluster", "sandbox"], catch_exceptions=False)
+    assert (result.exit_code, "ran out of memory" in result.stderr) == (2, True)
+
+
+def test_plan_exits_with_2_if_it_cannot_import_what_it_needs():
+    script = "import sys; sys.modules['boto3'] = None; from node_labeler_cli.main import app; app(['plan'])"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, "boto3" in done.stderr) == (2, True)
