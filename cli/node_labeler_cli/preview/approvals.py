@@ -17,6 +17,7 @@ from node_labeler_cli.preview.overlay import CLUSTER, Holder, HolderName, source
 from node_labeler_cli.preview.pool_conditions import IdleCondition
 from node_labeler_cli.preview.reading import Reading
 from node_labeler_cli.preview.steps import Step
+from node_labeler_cli.preview.workloads.find import Stranding
 
 MOST_TAGS = 10
 """A kubelet can claim thousands of keys for us, so no source is offered more tags than this."""
@@ -58,6 +59,16 @@ def request_for_next_loss(loss: NextLoss) -> Request:
 
 def request_for_condition(idle: IdleCondition) -> Request:
     return Request(subject=idle.condition, sources=[idle.holder, CLUSTER], prefers_cluster=True)
+
+
+def requests_for_stranding(stranding: Stranding) -> list[Request]:
+    if stranding.approver is None:
+        return []
+    sources = [stranding.approver, CLUSTER]
+    return [
+        Request(subject=entry, sources=sources, prefers_cluster=False, keys_in_use=stranding.taken_keys)
+        for entry in stranding.keys
+    ]
 
 
 def approvals_for(

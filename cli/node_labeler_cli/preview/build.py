@@ -12,9 +12,16 @@ from node_labeler_cli.preview.approvals import approvals_for
 from node_labeler_cli.preview.decisions import decide_cluster
 from node_labeler_cli.preview.known_pools import KnownPools, known_pools
 from node_labeler_cli.preview.launches import find_launches
-from node_labeler_cli.preview.losses import Losses, find_losses, nodes_once_swept
+from node_labeler_cli.preview.losses import (
+    Losses,
+    find_losses,
+    nodes_once_swept,
+    unread_warnings,
+    with_stranded_workloads,
+)
 from node_labeler_cli.preview.model import Alarm, Departure, Faults, Preview, TagDiff
 from node_labeler_cli.preview.new_nodes import new_nodes, next_errors, next_losses, stale_copy_warnings
+from node_labeler_cli.preview.next_node import NextNode
 from node_labeler_cli.preview.next_policies import find_next_nodes
 from node_labeler_cli.preview.objections import Consequences
 from node_labeler_cli.preview.origins import find_origins
@@ -28,6 +35,7 @@ from node_labeler_cli.preview.stranded import stranded_nodes
 from node_labeler_cli.preview.tag_review import review_sources, review_tags
 from node_labeler_cli.preview.verdict import reach_verdict, requests_to_approve
 from node_labeler_cli.preview.workloads.evictions import find_evictions
+from node_labeler_cli.preview.workloads.places import find_places
 
 
 @dataclass(frozen=True)
@@ -87,7 +95,7 @@ def build_preview(
 
     going_with = _by_source(after.going)
     departures = _departures(after, proposed, going_with)
-    losses = _losses(after, departures, details)
+    losses = _losses(after, proposed, caused, next_nodes, details)
     losses = replace(losses, of_next_nodes=[loss for loss in losses_ahead if not loss.shows_on_nodes])
     going = sum(len(row.decision.nodes) for row in after.going)
     consequences = Consequences(
@@ -104,6 +112,7 @@ def build_preview(
         *source_warnings,
         *newcomer_warnings,
         *role_value_warnings(rows),
+        *unread_warnings(losses, reading.node_pools_unread if proposal else None),
     ]
     warnings = [*reading.warnings, *dict.fromkeys(warnings)]
     if proposal is None and not selection.applying:
@@ -217,15 +226,25 @@ def _stranded(after: _Side) -> list[Node]:
     return stranded
 
 
-def _losses(after: _Side, departures: Sequence[Departure], details: DetailReader) -> Losses:
+def _losses(
+    after: _Side, proposal: Proposal, caused: Outlook, next_nodes: Sequence[NextNode], details: DetailReader
+) -> Losses:
     gone: list[str] = []
-    for departure in departures:
-        gone += departure.nodes
+    for row in after.going:
+        gone += [node.name for node in row.decision.nodes]
     # A sweep follows an edit on every Node, but `apply` writes only the selected ones.
-    nodes = after.snapshot.nodes
-    if not after.reading.selection.applying:
-        nodes = nodes_once_swept(after.snapshot, after.rows)
-    return find_losses(details, after.selected, nodes, gone)
+    written = after.selected if after.reading.selection.applying else after.rows
+    nodes = nodes_once_swept(after.snapshot, written)
+    places = find_places(
+        edited=after.reading,
+        nodes=nodes,
+        rows=after.rows,
+        going=after.going,
+        deletions=proposal.deletions,
+        caused=caused.steps,
+        next_nodes=next_nodes,
+    )
+    return with_stranded_workloads(find_losses(details, after.selected, nodes, gone), details, places)
 
 
 def _tag_diffs(reading: Reading, proposal: Proposal) -> list[TagDiff]:

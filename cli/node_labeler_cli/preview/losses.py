@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from node_labeler.decide.plan import Plan
 from node_labeler.decide.snapshot import Snapshot
 from node_labeler.model import Node
-from node_labeler.reasons import Failure, Reason
-from node_labeler_cli.errors import for_operator
+from node_labeler.reasons import Failure
+from node_labeler_cli.errors import why_unlisted
 from node_labeler_cli.preview.new_nodes import NextLoss
 from node_labeler_cli.preview.reading import DetailReader
 from node_labeler_cli.preview.rows import Row
 from node_labeler_cli.preview.workloads.daemon_sets import deselected
 from node_labeler_cli.preview.workloads.find import Workload, find_workloads
+from node_labeler_cli.preview.workloads.places import Places
 from node_labeler_cli.preview.workloads.planned import as_planned
+from node_labeler_cli.preview.workloads.stranding import with_strandings
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Losses:
     """The workloads that would no longer fit their Nodes, or None if the pods could not be listed."""
     workloads_unread: str | None = None
     """Why the pods could not be listed, if that is so."""
+    forbidden_kinds: Sequence[str] = ()
+    """The kinds of workload that may not be listed, so that only their pods were checked."""
     of_next_nodes: Sequence[NextLoss] = ()
     """What next Nodes would lose, apart from what their pools' running Nodes show."""
 
@@ -77,6 +81,32 @@ def find_losses(
     )
 
 
+def with_stranded_workloads(losses: Losses, details: DetailReader, places: Places) -> Losses:
+    """Judge the workloads by the next Nodes too, and add those that have no pod to show them."""
+    if losses.workloads is None:
+        return losses
+    try:
+        workloads, forbidden_kinds = with_strandings(details, places, losses.workloads)
+    except Failure as failure:
+        return replace(losses, workloads=None, workloads_unread=_why_unread("workloads", failure))
+    return replace(losses, workloads=workloads, forbidden_kinds=forbidden_kinds)
+
+
+def unread_warnings(losses: Losses, node_pools_unread: str | None) -> list[str]:
+    """Say what the preview had to do without."""
+    grant = "For the rights that a review needs, run node-labeler manifests --reader."
+    warnings = []
+    if losses.forbidden_kinds:
+        resources = ", ".join(f"{kind.lower()}s" for kind in losses.forbidden_kinds)
+        warnings.append(
+            f"Workloads that have no pod were not all checked. You may not list {resources} in all "
+            f"namespaces. {grant}"
+        )
+    if node_pools_unread:
+        warnings.append(f"NodePools that have no Node were not checked. {node_pools_unread} {grant}")
+    return warnings
+
+
 def nodes_once_swept(snapshot: Snapshot, everything: Sequence[Row]) -> list[Node]:
     """Return the Nodes with every row's changes. A Node that a plan does not show may be changing too."""
     return as_planned(snapshot.nodes, _approved_plans(everything))
@@ -90,8 +120,7 @@ def _approved_plans(rows: Sequence[Row]) -> list[Plan]:
 
 
 def _why_unread(resource: str, failure: Failure) -> str:
-    denied = f"You may not list {resource} in all namespaces."
-    return denied if failure.reason is Reason.FORBIDDEN else for_operator(failure)
+    return why_unlisted(f"{resource} in all namespaces", failure)
 
 
 def _count(rows: Sequence[Row], *, lost: bool) -> list[LostKey]:

@@ -82,7 +82,9 @@ def unapproved_evictions(found: Consequences) -> Objection | None:
 
 
 def workloads_with_no_node(found: Consequences) -> Objection | None:
-    workloads = [each for each in found.upset_workloads if not each.nodes_left]
+    homeless = [each for each in found.upset_workloads if not each.nodes_left]
+    stranded = [each for each in found.workloads or () if each.is_stranded_unapproved]
+    workloads = {(each.kind, each.namespace, each.name) for each in [*homeless, *stranded]}
     return _if_any(len(workloads), "workload", "would be left with no Node")
 
 
@@ -96,7 +98,8 @@ def unknown_effects(found: Consequences) -> Objection | None:
 
 
 def unread_workloads(found: Consequences) -> Objection | None:
-    if found.workloads is None and (found.caused.steps or found.going):
+    changes_a_pool = any(each.before and each.before != each.after for each in found.next_nodes)
+    if found.workloads is None and (found.caused.steps or found.going or changes_a_pool):
         return Objection(None, "the workloads", "could not be read")
     return None
 

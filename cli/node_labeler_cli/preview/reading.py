@@ -31,6 +31,8 @@ class Reading:
     """These tell of tags that are not read, or could not be."""
     node_pools: Sequence[str] | None = None
     """The names of the cluster's NodePools, or None if they were not read. It is empty with no Karpenter."""
+    node_pools_unread: str | None = None
+    """Why they could not be listed, if that is so."""
 
 
 class DetailReader(Protocol):
@@ -41,6 +43,9 @@ class DetailReader(Protocol):
 
     def daemon_sets(self) -> Mapping[Name, Needs]:
         """Return the needs of each DaemonSet's template. Raises `Failure` if they cannot be listed."""
+
+    def templates(self, kind: str) -> Iterator[tuple[Name, Needs]]:
+        """Yield each workload of one of the `TEMPLATE_KINDS`. Raises `Failure` if they cannot be listed."""
 
     def refused_writes(self) -> Mapping[str, RefusedWrite]:
         """Return the latest write that the API server refused a sweep, by the uid of its Node."""

@@ -9,6 +9,7 @@ from node_labeler_cli.preview.approvals import (
     request_for_condition,
     request_for_next_loss,
     request_for_step,
+    requests_for_stranding,
 )
 from node_labeler_cli.preview.objections import OBJECTIONS, Consequences, Objection
 from node_labeler_cli.preview.steps import Step
@@ -21,7 +22,7 @@ class Verdict:
     changing_nodes: int
     going_nodes: int
     homeless_workloads: int
-    """How many would fit no present Node. No tag can approve a deletion, so that alone is no objection."""
+    """How many would fit no present Node, even if that is approved or a next Node may fit them."""
 
     @property
     def safe(self) -> bool:
@@ -56,6 +57,11 @@ def requests_to_approve(found: Consequences) -> list[Request]:
     requests = [request_for_step(step) for step in _steps_to_approve(found)]
     requests += [request_for_next_loss(loss) for loss in found.next_losses if not loss.approved]
     requests += [request_for_condition(idle) for idle in found.idle_conditions]
+    named = {request.subject for request in requests}
+    for workload in found.workloads or ():
+        stranding = workload.stranding
+        if stranding and not stranding.is_allowed and named.isdisjoint(stranding.keys):
+            requests += requests_for_stranding(stranding)
     return requests
 
 

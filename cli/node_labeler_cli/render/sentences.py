@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from node_labeler.decide.plan import Change
-from node_labeler.model import Entry
+from node_labeler.model import Entry, Kind
 from node_labeler_cli.preview.losses import Losses
 from node_labeler_cli.preview.model import Preview
 from node_labeler_cli.preview.new_nodes import NewNodes
@@ -21,7 +21,7 @@ def headline(preview: Preview) -> str:
         return f"Not safe to {action}: {'; '.join(map(_clause, verdict.objections))}."
     if preview.proposal and preview.proposal.is_empty:
         return "Safe to merge: the plan changes no tag that matters to this cluster's Nodes."
-    # No tag can approve a deletion, so it cannot fail the check. A reviewer must still see its cost.
+    # A reviewer must see the cost of what is allowed too.
     if verdict.homeless_workloads:
         workloads = count(verdict.homeless_workloads, "workload")
         return f"Safe to {action} as to tags, but {workloads} would fit no present Node."
@@ -124,10 +124,31 @@ def describe(workload: Workload) -> str:
         ended = "deleted" if workload.kind == "DaemonSet" or not workload.causes else "evicted"
         fates.append(f"{count(workload.at_once, 'pod')} would be {ended} at once")
     if lingering := workload.pods - workload.at_once:
-        fates.append(f"{count(lingering, 'pod')} would keep running, but could not come back")
-    left = count(workload.nodes_left, "Node") if workload.nodes_left else "No Node"
+        fates.append(f"{count(lingering, 'pod')} {_lingering_fate(workload)}")
     name = f"{workload.kind} {workload.namespace}/{workload.name}"
-    return f"{name}: {'; '.join(fates)}. {left} would still fit it."
+    fate = "; ".join(fates) or "its next pod could not start"
+    return f"{name}: {fate}. {_room_left(workload)}"
+
+
+def _lingering_fate(workload: Workload) -> str:
+    """A kubelet that restarts checks each pod's selector and affinity again, but no NoSchedule taint."""
+    if any(cause.kind is Kind.LABEL for cause in workload.causes):
+        return "would keep running until the kubelet restarts"
+    return "would keep running, but could not come back"
+
+
+def _room_left(workload: Workload) -> str:
+    if workload.nodes_left:
+        return f"{count(workload.nodes_left, 'Node')} would still fit it."
+    if workload.fits_next_node:
+        return "It would have to wait for a pool's next Node."
+    stranding = workload.stranding
+    if stranding is None or stranding.is_allowed:
+        return "No Node would still fit it."
+    advice = "Keep a pool that fits it, or change or delete the workload first"
+    if stranding.keys and stranding.approver:
+        advice += f", or approve {' or '.join(map(str, stranding.keys))}"
+    return f"No Node would still fit it. {advice}."
 
 
 def sides_of(change: Change) -> Iterator[tuple[str, Entry]]:

@@ -1,4 +1,4 @@
-"""Read pods, DaemonSets and Events, a page at a time, when a preview asks for them."""
+"""Read pods, workloads and Events, a page at a time, when a preview asks for them."""
 
 from collections.abc import Collection, Iterator
 
@@ -16,6 +16,12 @@ FEW_NODES = 50
 PAGE = 500
 PROGRESS_EVERY = 10_000
 _RUNNING = "status.phase!=Succeeded,status.phase!=Failed"
+_PATHS = {
+    "Deployment": "/apis/apps/v1/deployments",
+    "StatefulSet": "/apis/apps/v1/statefulsets",
+    "DaemonSet": "/apis/apps/v1/daemonsets",
+    "CronJob": "/apis/batch/v1/cronjobs",
+}
 _REFUSED = {Reason.REJECTED.value, Reason.FORBIDDEN.value}
 
 
@@ -42,11 +48,14 @@ class ClusterDetails:
                     yield pod
 
     def daemon_sets(self) -> dict[Name, Needs]:
-        needs = {}
-        for each in self._items("/apis/apps/v1/daemonsets"):
-            name = Name("DaemonSet", each["metadata"]["namespace"], each["metadata"]["name"])
-            needs[name] = Needs.of(each["spec"]["template"]["spec"])
-        return needs
+        return dict(self.templates("DaemonSet"))
+
+    def templates(self, kind: str) -> Iterator[tuple[Name, Needs]]:
+        for each in self._items(_PATHS[kind]):
+            metadata, spec = each["metadata"], each["spec"]
+            if kind == "CronJob":
+                spec = spec["jobTemplate"]["spec"]
+            yield Name(kind, metadata["namespace"], metadata["name"]), Needs.of(spec["template"]["spec"])
 
     def refused_writes(self) -> dict[str, RefusedWrite]:
         ours = "source=node-labeler,type=Warning"

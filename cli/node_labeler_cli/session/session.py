@@ -8,7 +8,7 @@ from node_labeler.model import INSTANCE_ID
 from node_labeler.reasons import Failure
 from node_labeler.settings import Settings
 from node_labeler.tags.facts import is_in_node_pool, pool_facts
-from node_labeler_cli.errors import CannotRun, for_operator
+from node_labeler_cli.errors import CannotRun, for_operator, why_unlisted
 from node_labeler_cli.options import Where
 from node_labeler_cli.preview.model import Alarm, Preview
 from node_labeler_cli.preview.reading import Reading
@@ -19,6 +19,7 @@ from node_labeler_cli.session.connect import connect
 from node_labeler_cli.session.details import ClusterDetails
 from node_labeler_cli.session.groups import find_group, groups_of_pool
 from node_labeler_cli.session.inventory import Inventory
+from node_labeler_cli.session.karpenter import list_node_pools
 from node_labeler_cli.session.rbac import why_the_sweep_cannot
 from node_labeler_cli.session.sources import look_at_sources
 from node_labeler_cli.terminal import note, warn
@@ -87,9 +88,11 @@ class Session:
         groups = list(selection.groups) if selection.is_narrow else list(inventory.hooks)
         snapshot = inventory.snapshot
         warnings: list[str] = []
+        node_pools, node_pools_unread = None, None
         # `apply` writes Nodes, so it has no use for the sources that no Node reads.
         if not selection.applying:
             snapshot, warnings = look_at_sources(self.account, self.labeler, self.stack, snapshot, groups)
+            node_pools, node_pools_unread = self._listed_node_pools
         return Reading(
             snapshot=snapshot,
             settings=self.labeler.settings,
@@ -98,6 +101,8 @@ class Session:
             selection=selection,
             groups=groups,
             warnings=warnings,
+            node_pools=node_pools,
+            node_pools_unread=node_pools_unread,
         )
 
     def read_alarms(self) -> list[Alarm]:
@@ -122,6 +127,14 @@ class Session:
     @cached_property
     def _installation(self) -> tuple[Settings, Stack | None]:
         return self.account.installation(self.where.cluster)
+
+    @cached_property
+    def _listed_node_pools(self) -> tuple[list[str] | None, str | None]:
+        """Return the NodePools' names, or why they cannot be listed. A preview is of use without them."""
+        try:
+            return [each["metadata"]["name"] for each in list_node_pools(self.labeler.api)], None
+        except Failure as failure:
+            return None, why_unlisted("nodepools", failure)
 
     def _take_in(self, selection: Selection) -> Selection:
         """Add the selected instances to the inventory, and call each group by its Auto Scaling name."""
@@ -152,10 +165,12 @@ class Session:
         return True
 
     def _node_pools(self) -> set[str]:
-        """Name the NodePools that have a Node."""
+        """Name the NodePools. Those that have a Node are known even if none can be listed."""
         snapshot = self.inventory.snapshot
         instances = [snapshot.instances[key] for key in snapshot.joined]
-        return {pool_facts("", each.tags)["pool"] for each in instances if is_in_node_pool(each)}
+        with_nodes = {pool_facts("", each.tags)["pool"] for each in instances if is_in_node_pool(each)}
+        listed, _ = self._listed_node_pools
+        return with_nodes.union(listed or ())
 
     def _groups_of_pool(self, name: str) -> list[str]:
         known = self.inventory.snapshot.groups

@@ -168,7 +168,7 @@ def test_a_group_that_goes_is_named_with_the_workloads_that_only_it_fits(cluster
     assert "No Node would still fit it." in run.text
     assert f"aws_autoscaling_group.batch {verb} the group batch, so its 1 Node would go." in run.text
     assert ("default/reports" in run.text, "default/anywhere" in run.text) == (True, False)
-    assert run.code == (1 if verb == "replaces" else 0)  # The replacement has another role.
+    assert (run.code, "1 workload would be left with no Node" in run.text) == (1, True)
 
 
 def test_the_nodes_that_go_are_not_among_those_that_lose_a_key(estate, review):

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from node_labeler.kube.api import Api, Json
-from node_labeler.kube.errors import Stale
 from node_labeler.model import GROUP_TAG, Entry, Group, Node, NodeGroup
 from node_labeler.own_keys import GATE
 from node_labeler.settings import Settings, default_name
@@ -17,11 +16,9 @@ from node_labeler_cli.groups.hooks import GroupHooks
 from node_labeler_cli.groups.signs import names_cluster
 from node_labeler_cli.groups.unenrolment import plan_unenrolment
 from node_labeler_cli.install.uninstall.model import InPools, PoolToLeave, TagHolder
-from node_labeler_cli.session.account import NO_DEADLINE, Account
+from node_labeler_cli.session.account import Account
 from node_labeler_cli.session.groups import GroupDetails, all_groups, launch_tags
-
-_KARPENTER_VERSIONS = ("v1", "v1beta1")
-_NOT_FOUND = 404
+from node_labeler_cli.session.karpenter import list_node_classes, list_node_pools
 
 Tags = Mapping[str, str]
 
@@ -55,7 +52,7 @@ def read_pools(account: Account, settings: Settings, api: Api | None, nodes: Seq
         elif any(map(is_ours, group.tags)):
             unclaimed.append(group.name)
 
-    node_pools = _karpenter_objects(api, "karpenter.sh", "nodepools") if api else []
+    node_pools = list_node_pools(api) if api else []
     pools = [_pool_of_group(account, group, node_groups) for group in members]
     pools += _pools_without_groups(node_pools, instances)
 
@@ -115,20 +112,6 @@ def _node_groups(account: Account, cluster: str) -> dict[str, Any]:
         if reply := account.find("eks:DescribeNodegroup", clusterName=cluster, nodegroupName=name):
             found[name] = reply["nodegroup"]
     return found
-
-
-def _karpenter_objects(api: Api, api_group: str, resource: str) -> list[Json]:
-    """A cluster without Karpenter has no such resource."""
-    for version in _KARPENTER_VERSIONS:
-        try:
-            items: list[Json] = []
-            for page in api.pages(f"/apis/{api_group}/{version}/{resource}", {}, NO_DEADLINE):
-                items += page["items"] or []
-            return items
-        except Stale as stale:
-            if stale.status != _NOT_FOUND:
-                raise
-    return []
 
 
 def _pool_of_group(account: Account, group: GroupDetails, node_groups: Mapping[str, Any]) -> PoolToLeave:
@@ -193,7 +176,7 @@ def _node_pools_with_gate(api: Api, node_pools: Sequence[Json]) -> list[str]:
     if not node_pools:
         return []
     gating_classes = set()
-    for node_class in _karpenter_objects(api, "karpenter.k8s.aws", "ec2nodeclasses"):
+    for node_class in list_node_classes(api):
         if check_content(node_class.get("spec", {}).get("userData", "").encode()).has_gate:
             gating_classes.add(node_class["metadata"]["name"])
 

@@ -1,7 +1,7 @@
 """Find the workloads whose pods would no longer fit their Nodes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
@@ -10,12 +10,26 @@ from node_labeler.decide.plan import Plan
 from node_labeler.kube.api import Json
 from node_labeler.model import Effect, Entry, Node, Slot
 from node_labeler.reasons import Failure, Reason
+from node_labeler_cli.preview.overlay import Holder
 from node_labeler_cli.preview.reading import DetailReader
 from node_labeler_cli.preview.workloads.fit import Needs, ends_daemon
 from node_labeler_cli.preview.workloads.owners import Name, workload_of
 from node_labeler_cli.preview.workloads.planned import Room, after, as_planned, may_unsettle
 
 MIRROR = "kubernetes.io/config.mirror"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stranding:
+    """How a workload that fits a Node or a next Node would fit none."""
+
+    keys: tuple[Entry, ...]
+    """The labels that it needs, or the new taints that keep it out. Approving one of them allows it."""
+    is_allowed: bool
+    approver: Holder | None
+    """Where that approve tag belongs, if any tag can approve it."""
+    taken_keys: frozenset[str]
+    """The keys of the approve tags that reach there already."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,14 @@ class Workload:
     """The labels and taints whose change makes it not fit. A Node that disappears adds none."""
     nodes: Mapping[str, bool] = field(default_factory=dict)
     """The Nodes that those pods are on, and for each whether one of them goes at once."""
+    needs: frozenset[Needs] = frozenset()
+    """What those pods ask of a Node. It is kept only if no Node is left for them."""
+    fits_next_node: bool = False
+    stranding: Stranding | None = None
+
+    @property
+    def is_stranded_unapproved(self) -> bool:
+        return self.stranding is not None and not self.stranding.is_allowed
 
     @property
     def nodes_and_keys(self) -> set[tuple[str, str]]:
@@ -65,7 +87,7 @@ def find_workloads(
             continue
         evicting = {slot for slot in own.broken_by(*changed[node]) if slot.effect == Effect.NO_EXECUTE}
         if broken := needs.broken_by(*changed[node]) | evicting:
-            causes = [_cause(slot, *changed[node]) for slot in broken]
+            causes = [cause_of(slot, *changed[node]) for slot in broken]
             at_once = ends_daemon(broken) if is_daemon else bool(evicting)
             tallies[name].add(node, needs, causes, at_once=at_once)
     if not tallies:
@@ -78,6 +100,10 @@ def find_workloads(
         workload = tally.workload(name, nodes_left=min(map(count_fitting, tally.needs)))
         if workload.causes or not workload.nodes_left:
             workloads.append(workload)
+    return in_order(workloads)
+
+
+def in_order(workloads: Iterable[Workload]) -> list[Workload]:
     return sorted(workloads, key=lambda each: (each.nodes_left, each.namespace, each.name, each.kind))
 
 
@@ -100,7 +126,8 @@ class _Tally:
 
     def workload(self, name: Name, nodes_left: int) -> Workload:
         causes = tuple(sorted(self.causes, key=str))
-        return Workload(*name, self.pods, nodes_left, self.at_once, causes, self.nodes)
+        needs = frozenset(() if nodes_left else self.needs)
+        return Workload(*name, self.pods, nodes_left, self.at_once, causes, self.nodes, needs)
 
 
 def _is_placed(pod: Json) -> bool:
@@ -118,7 +145,7 @@ def _templates(details: DetailReader) -> Mapping[Name, Needs]:
         return {}  # A DaemonSet's pods still show its node selector and its tolerations.
 
 
-def _cause(slot: Slot, before: Node, then: Node) -> Entry:
+def cause_of(slot: Slot, before: Node, then: Node) -> Entry:
     """Return the taint that the Node gets, the label that it loses, or else the label that it gets."""
     entry = then.entry(slot) if slot.effect else before.entry(slot) or then.entry(slot)
     assert entry is not None

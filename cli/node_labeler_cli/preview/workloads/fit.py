@@ -1,5 +1,6 @@
 """Whether a pod fits a Node, by its node selector, its required node affinity and its tolerations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from node_labeler.kube.api import Json
@@ -76,6 +77,11 @@ class Needs:
         """Say whether the scheduler could put the pod on this Node, given room."""
         selected = all(each.is_met(node) for each in self.selector)
         return selected and self._has_affinity(node) and not self._untolerated(node)
+
+    def fits_if(self, node: Node, is_met: Callable[[Requirement], bool]) -> bool:
+        """Say the same of a Node whose labels are not all known. `is_met` decides each requirement."""
+        has_affinity = self.terms is None or any(term and all(map(is_met, term)) for term in self.terms)
+        return has_affinity and all(map(is_met, self.selector)) and not self._untolerated(node)
 
     def broken_by(self, before: Node, after: Node) -> set[Slot]:
         """Return the labels and taints whose change adds a reason that the pod does not fit the Node."""

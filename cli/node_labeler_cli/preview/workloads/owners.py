@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from node_labeler.kube.api import Json
 
+TEMPLATE_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
+"""These are read for their templates, so they are known even while they have no pod."""
 LONGEST_RUN = timedelta(days=30)
 """A CronJob's pod is taken to start within this time of when its Job was due."""
 

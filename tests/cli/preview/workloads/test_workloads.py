@@ -68,7 +68,7 @@ def test_a_stranded_deployment_is_named_by_every_command(sandbox, cli, gpu, serv
     create("deployments", "checkout", {"nodeName": serving[0].node_name, **ON_GPU}, replicas=2)
     run_controllers(sandbox, "deployment", "replicaset", pods=2)
     sentence = (
-        "Deployment default/checkout: 2 pods would keep running, but could not come back. "
+        "Deployment default/checkout: 2 pods would keep running until the kubelet restarts. "
         "No Node would still fit it."
     )
     assert sentence in cli(*RENAME).text
@@ -159,9 +159,9 @@ def test_no_pod_is_read_unless_a_change_could_unsettle_one(sandbox, cli, gpu, se
     proxy = sandbox.proxy()
     assert cli("plan", "--format", "json").json["workloads"] == []
     cli("plan", "--group", "gpu", "--untag", "node-labeler:taints", "--tag", "node-labeler:annotations=a=b")
-    assert proxy.count("list pods") == 0
+    assert (proxy.count("list pods"), proxy.count("list deployments")) == (0, 0)
     cli(*RENAME)
-    assert proxy.count("list pods") == 2
+    assert (proxy.count("list pods"), proxy.count("list deployments")) == (2, 1)
 
 
 def test_many_nodes_share_one_list_of_pods_which_shows_progress(sandbox, cluster, cli, serving, monkeypatch):

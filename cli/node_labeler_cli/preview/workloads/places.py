@@ -1,0 +1,231 @@
+"""The places where a pod could run, before and after a proposal: each Node, and each pool's next Node."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from node_labeler.decide.plan import Change
+from node_labeler.model import Entry, Kind, Node, NodeGroup, Owner
+from node_labeler.tags.policy import Policy
+from node_labeler.tags.resolver import Inherited, read_next_policy
+from node_labeler_cli.preview.next_node import NextNode, PoolFate
+from node_labeler_cli.preview.overlay import CLUSTER, Deletion, Holder, sources_of
+from node_labeler_cli.preview.reading import Reading
+from node_labeler_cli.preview.rows import Row
+from node_labeler_cli.preview.steps import Step
+from node_labeler_cli.preview.workloads.fit import Needs, Requirement, repels
+
+OurLabels = Mapping[str, Collection[str]]
+"""The values that some tag gives to each key, on any Node and on either side of the proposal."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What a place offers a pod. For a next Node, `node` has only what is certain."""
+
+    node: Node
+    is_next: bool = False
+    possible: tuple[Entry, ...] = ()
+    """The labels that depend on a fact which is not known. A reference stands for what is not."""
+
+    def suits(self, needs: Needs, ours: OurLabels) -> bool:
+        if not self.is_next:
+            return needs.fits(self.node)
+        return needs.fits_if(self.node, lambda requirement: self._may_meet(requirement, ours))
+
+    def look(self, keys: Iterable[str], *, by_name: bool) -> object:
+        """Two offers with the same look are alike to a pod that asks only about these keys."""
+        node = self.node
+        return self.is_next, self.possible, by_name and node.name, node.taints, *map(node.labels.get, keys)
+
+    def _may_meet(self, requirement: Requirement, ours: OurLabels) -> bool:
+        if requirement.on_name or requirement.is_met(self.node):
+            return True
+        if requirement.key in self.node.labels:
+            return False
+        if any(self._may_give(label, requirement) for label in self.possible):
+            return True
+        # A kubelet or an agent may set any label that no tag gives.
+        if requirement.operator == "In":
+            return not any(value in ours.get(requirement.key, ()) for value in requirement.values)
+        return requirement.key not in ours
+
+    def _may_give(self, label: Entry, requirement: Requirement) -> bool:
+        known_start, reference, _ = label.key.partition("@")
+        if reference:
+            return requirement.key.startswith(known_start)
+        if label.key != requirement.key:
+            return False
+        return "@" in label.value or requirement.is_met(replace(self.node, labels={label.key: label.value}))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    before: Offer | None
+    """None if it is new."""
+    after: Offer | None
+    """None if it goes."""
+    policy: Policy
+    """What the tags ask for there once they are edited. It has the approvals."""
+    approver: Holder | None
+    """Where an approve tag for it belongs. None if no tag that is read reaches it."""
+
+    @property
+    def may_suit_less(self) -> bool:
+        before, after = self.before, self.after
+        if before is None or before is after:
+            return False
+        if after is None:
+            return True
+        new_taints = set(after.node.taints).difference(before.node.taints)
+        has_other_labels = (before.node.labels, before.possible) != (after.node.labels, after.possible)
+        return has_other_labels or any(map(repels, new_taints))
+
+
+@dataclass(frozen=True)
+class Places:
+    all: Sequence[Place]
+    ours: OurLabels
+
+
+def find_places(
+    *,
+    edited: Reading,
+    nodes: Sequence[Node],
+    rows: Sequence[Row],
+    going: Sequence[Row],
+    deletions: Sequence[Deletion],
+    caused: Sequence[Step],
+    next_nodes: Sequence[NextNode],
+) -> Places:
+    """`nodes` are those that stay, as they will be. `rows` are theirs, and `going` are the other rows."""
+    if any(deletion.source == CLUSTER for deletion in deletions):
+        return Places([], {})  # The workloads go with their cluster.
+    places = _staying_nodes(edited, nodes, rows, caused)
+    places += _going_nodes(edited, going, deletions, next_nodes)
+    places += [_next_node(edited, each) for each in next_nodes]
+    return Places(places, _our_labels([*rows, *going], caused, next_nodes))
+
+
+def _staying_nodes(
+    edited: Reading, nodes: Sequence[Node], rows: Sequence[Row], caused: Sequence[Step]
+) -> list[Place]:
+    changes: dict[str, list[Change]] = defaultdict(list)
+    for step in caused:
+        changes[step.node].append(step.change)
+    row_of = {}
+    for row in rows:
+        for node in row.decision.nodes:
+            row_of[node.name] = row
+
+    no_tags = Policy()
+    places = []
+    for node in nodes:
+        after = Offer(node)
+        if node.name not in changes or node.name not in row_of:
+            places.append(Place(before=after, after=after, policy=no_tags, approver=None))
+            continue
+        row = row_of[node.name]
+        before = Offer(_undo(node, changes[node.name]))
+        approver = _approver(edited, row.outcome.group, stays=True)
+        policy = row.decision.desired or no_tags
+        places.append(Place(before=before, after=after, policy=policy, approver=approver))
+    return places
+
+
+def _undo(node: Node, changes: Sequence[Change]) -> Node:
+    """Return the Node as it would be without the proposal, so that what is pending anyway does not count."""
+    entries = node.entries
+    for change in changes:
+        if change.verb == "adopt":
+            continue
+        entries.pop(change.entry.slot, None)
+        if change.before:
+            entries[change.before.slot] = change.before
+    return _with_entries(node, entries.values())
+
+
+def _going_nodes(
+    edited: Reading, going: Sequence[Row], deletions: Sequence[Deletion], next_nodes: Sequence[NextNode]
+) -> list[Place]:
+    replaced = {deletion.source for deletion in deletions if deletion.replaced}
+    pools = {each.group for each in next_nodes if each.group}
+    places = []
+    for row in going:
+        group = row.outcome.group
+        # A replacement that has no next Node to judge, such as a lone instance, is taken to be the same.
+        comes_back = group not in pools and not replaced.isdisjoint(sources_of(row))
+        policy = row.decision.desired or Policy()
+        approver = _approver(edited, group, stays=False)
+        for node in row.decision.nodes:
+            before = Offer(node)
+            after = before if comes_back else None
+            places.append(Place(before=before, after=after, policy=policy, approver=approver))
+    return places
+
+
+def _next_node(edited: Reading, pool: NextNode) -> Place:
+    return Place(
+        before=_next_offer(edited, pool, pool.before),
+        after=_next_offer(edited, pool, pool.after),
+        policy=pool.after or _last_policy(edited, pool.group),
+        approver=_approver(edited, pool.group, stays=pool.fate is PoolFate.STAYS),
+    )
+
+
+def _next_offer(edited: Reading, pool: NextNode, policy: Policy | None) -> Offer | None:
+    if policy is None:
+        return None
+    certain = [*policy.at_birth, *(wish.entry for wish in policy.wishes.values())]
+    possible = [wish.entry for wish in policy.may_get if wish.entry.kind is Kind.LABEL]
+    if pool.is_node_pool:
+        # Karpenter knows nothing of our labels, so it launches no instance for a pod that needs one.
+        certain = [entry for entry in certain if entry.kind is Kind.TAINT]
+        possible = []
+    return Offer(_with_entries(Node("", edited.now), certain), is_next=True, possible=tuple(possible))
+
+
+def _last_policy(edited: Reading, name: str | None) -> Policy:
+    """Resolve a pool that goes under the edited tags, since the same proposal may bring its approval."""
+    snapshot = edited.snapshot
+    managed = snapshot.node_groups.get(name or "")
+    inherited = Inherited(
+        group=snapshot.groups.get(name or ""),
+        node_group=managed if isinstance(managed, NodeGroup) else None,
+        cluster_tags=CLUSTER.tags(snapshot),
+    )
+    return read_next_policy({}, inherited, edited.settings, edited.now.date())
+
+
+def _approver(edited: Reading, group: str | None, *, stays: bool) -> Holder | None:
+    """A group that goes takes its tags with it, so the cluster's are the better place."""
+    cluster = None if CLUSTER.tags(edited.snapshot) is None else CLUSTER
+    if group and (stays or cluster is None):
+        return Holder(Owner.GROUP, group)
+    return cluster
+
+
+def _with_entries(node: Node, entries: Iterable[Entry]) -> Node:
+    labels, taints = {}, []
+    for entry in entries:
+        if entry.kind is Kind.LABEL:
+            labels[entry.key] = entry.value
+        elif entry.kind is Kind.TAINT:
+            taints.append(entry)
+    return replace(node, labels=labels, taints=tuple(taints))
+
+
+def _our_labels(rows: Sequence[Row], caused: Sequence[Step], next_nodes: Sequence[NextNode]) -> OurLabels:
+    policies = [row.decision.desired for row in rows]
+    for pool in next_nodes:
+        policies += [pool.before, pool.after]
+    entries = {step.to_name for step in caused}
+    for policy in filter(None, policies):
+        entries.update(wish.entry for wish in policy.wishes.values())
+        entries.update(wish.entry for wish in policy.may_get)
+
+    ours: dict[str, set[str]] = {}
+    for entry in entries:
+        if entry.kind is Kind.LABEL:
+            ours.setdefault(entry.key, set()).add(entry.value)
+    return ours
