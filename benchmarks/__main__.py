@@ -11,6 +11,7 @@ from benchmarks.fleet import fleet
 from benchmarks.load import launch_load, sweep_load
 from benchmarks.node_groups import node_groups
 from benchmarks.race import GATES, race
+from benchmarks.review import review
 from benchmarks.rig import BenchmarkRow, Rig
 from benchmarks.speed import cold_start, late, latency
 from benchmarks.watching import on_time, watch_cost
@@ -68,6 +69,7 @@ PARTS: dict[str, Callable[[Rig], list[BenchmarkRow]]] = {
         faults,
         checker,
         workloads,
+        review,
     )
 }
 

@@ -41,6 +41,9 @@ class CannedFleet:
     def __init__(self, sandbox: Sandbox) -> None:
         self._cloud = sandbox.aws
         self.instances: dict[str, Canned] = {}
+        self.groups = GROUPS
+        """How many groups are listed. Only the first `GROUPS` of them can have instances."""
+        self.other_tags: dict[str, str] = {}
         self.shown: int | None = None
         """If set, the groups list only this many of the instances."""
         self.role = "first"
@@ -71,7 +74,7 @@ class CannedFleet:
 
     def _describe_groups(self, call: BoundaryCall) -> HttpReply:
         asked = {value for name, value in call.params.items() if name.startswith("AutoScalingGroupNames.")}
-        names = [f"group-{number}" for number in range(GROUPS)]
+        names = [f"group-{number}" for number in range(self.groups)]
         if asked:
             names = [name for name in names if name in asked]
         start = int(call.params.get("NextToken", 0))
@@ -93,8 +96,10 @@ class CannedFleet:
         if self.approval:
             tags["node-labeler:approve"] = self.approval
         from_eks = {"eks:cluster-name": CLUSTER, "eks:nodegroup-name": terraform_name(f"managed-{name}")}
-        tags = (from_eks if self.managed else self.tags or tags) | _USUAL_TAGS
+        tags = (from_eks if self.managed else self.tags or tags) | _USUAL_TAGS | self.other_tags
         template = _xml(LaunchTemplateId="lt-0123456789abcdef0", LaunchTemplateName=name, Version="1")
+        number = int(name.partition("-")[2])
+        instances = list(self.instances.values())[number : self.shown : GROUPS] if number < GROUPS else []
         members = [
             _xml(
                 InstanceId=each.id,
@@ -105,7 +110,7 @@ class CannedFleet:
                 LaunchTemplate=template,
                 ProtectedFromScaleIn="false",
             )
-            for each in list(self.instances.values())[int(name.partition("-")[2]) : self.shown : GROUPS]
+            for each in instances
         ]
         pairs = [_xml(Key=k, Value=v, ResourceId=name, PropagateAtLaunch="false") for k, v in tags.items()]
         fields = _xml(

@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.canned import GROUPS, Canned, CannedFleet
 from benchmarks.fleet import LARGE, SMALL, register_all
 from benchmarks.rig import BenchmarkRow, Rig
+from node_labeler.kube.api import Json
 from node_labeler_cli.sandbox import Sandbox, SandboxError
 from node_labeler_cli.sandbox.account import CLUSTER
 from node_labeler_cli.sandbox.boundary import BoundaryCall
@@ -71,8 +72,23 @@ def workloads(rig: Rig) -> list[BenchmarkRow]:
     ]
 
 
+def measure_plan(sandbox: Sandbox, flags: Sequence[str]) -> tuple[Json, float, float]:
+    """Run `plan` as an operator would. Return what it prints, its CPU seconds and its peak megabytes."""
+    command = [str(Path(sys.executable).with_name("node-labeler")), "plan", "--cluster", CLUSTER, *flags]
+    done = subprocess.run(
+        [sys.executable, "-c", _MEASURE, *command, "--format=json"],
+        env=os.environ | sandbox.operator_environment,
+        capture_output=True,
+        text=True,
+    )
+    if not done.stdout:
+        raise SandboxError(done.stderr)
+    cpu_seconds, megabytes = map(float, done.stderr.split()[-2:])
+    return json.loads(done.stdout), cpu_seconds, megabytes
+
+
 class _CannedCluster:
-    """Serves copies of one Node of each group, which a real sweep labelled, and pods for each copy."""
+    """Serves copies of one Node of each group, which a real sweep labelled, and their workloads."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox, self._fleet = sandbox, CannedFleet(sandbox)
@@ -81,11 +97,14 @@ class _CannedCluster:
         self._models = [json.dumps(sandbox.cluster.node(Canned(n).name).raw) for n in range(GROUPS)]
         self._nodes: list[str] = []
         self._pods: dict[str, list[str]] = {}
+        self._deployments: list[str] = []
         self._read = 0
         sandbox.deploy()
         proxy = sandbox.proxy()
         proxy.intercept("list nodes", lambda call, _: _page(call, self._nodes)[0])
         proxy.intercept("list pods", lambda call, _: self._list_pods(call))
+        # The API server itself answers for the other kinds of workload and for NodePools. It has none.
+        proxy.intercept("list deployments", lambda call, _: _page(call, self._deployments)[0])
 
     def grow_to(self, size: int) -> None:
         self._fleet.grow_to(size)
@@ -94,6 +113,8 @@ class _CannedCluster:
             node = self._models[model.number].replace(model.name, each.name).replace(model.id, each.id)
             self._nodes.append(node.replace(f'"{model.address}"', f'"{each.address}"'))
             self._pods[each.name] = [_pod(each, index) for index in range(PODS_PER_NODE)]
+            if each.number % SMALL < GROUPS:  # It is the first Node of its Deployments.
+                self._deployments += [_deployment(each, index) for index in range(PODS_PER_NODE)]
         all_pods = []
         for node_name, pods in self._pods.items():
             if node_name:
@@ -102,17 +123,9 @@ class _CannedCluster:
 
     def preview(self, edit: Sequence[str]) -> PlanCost:
         self._read = 0
-        command = [str(Path(sys.executable).with_name("node-labeler")), "plan", "--cluster", CLUSTER, *edit]
-        done = subprocess.run(
-            [sys.executable, "-c", _MEASURE, *command, "--format=json"],
-            env=os.environ | self._sandbox.operator_environment,
-            capture_output=True,
-            text=True,
-        )
-        if not done.stdout:
-            raise SandboxError(done.stderr)
-        unsettled = sum(each["pods"] for each in json.loads(done.stdout)["workloads"])
-        return PlanCost(self._read, unsettled, *map(float, done.stderr.split()[-2:]))
+        result, cpu_seconds, megabytes = measure_plan(self._sandbox, edit)
+        unsettled = sum(each["pods"] for each in result["workloads"])
+        return PlanCost(self._read, unsettled, cpu_seconds, megabytes)
 
     def _list_pods(self, call: BoundaryCall) -> HttpReply:
         reply, size = _page(call, self._pods[call.params["fieldSelector"].partition("spec.nodeName=")[2]])
@@ -135,17 +148,31 @@ _CONTAINERS = json.dumps(
 
 def _pod(node: Canned, index: int) -> str:
     """About 4 KB. It is one of a Deployment's five pods, which select their pool and tolerate its taint."""
-    app = f"app-{node.number // SMALL}-{index}"
+    app = _app(node, index)
     metadata = {
         "name": f"{app}-5d8f7c9b6-{node.number}",
         "namespace": node.group,
         "labels": {"pod-template-hash": "5d8f7c9b6"},
         "ownerReferences": [{"kind": "ReplicaSet", "name": f"{app}-5d8f7c9b6", "controller": True}],
     }
-    spec = {
-        "nodeName": node.name,
+    spec = {"nodeName": node.name, **_pod_spec(node, app)}
+    return json.dumps({"metadata": metadata, "spec": spec}).replace("null", _CONTAINERS)
+
+
+def _deployment(node: Canned, index: int) -> str:
+    app = _app(node, index)
+    metadata = {"name": app, "namespace": node.group}
+    spec = {"template": {"spec": _pod_spec(node, app)}}
+    return json.dumps({"metadata": metadata, "spec": spec}).replace("null", _CONTAINERS)
+
+
+def _app(node: Canned, index: int) -> str:
+    return f"app-{node.number // SMALL}-{index}"
+
+
+def _pod_spec(node: Canned, app: str) -> Json:
+    return {
         "nodeSelector": {"team": node.group},
         "tolerations": [{"key": "dedicated", "value": node.group}, {"key": app, "operator": "Exists"}],
         "containers": None,
     }
-    return json.dumps({"metadata": metadata, "spec": spec}).replace("null", _CONTAINERS)
