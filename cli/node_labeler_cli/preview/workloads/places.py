@@ -60,7 +60,7 @@ class Offer:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Place:
+class PodPlace:
     before: Offer | None
     """None if it is new."""
     after: Offer | None
@@ -84,7 +84,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Places:
-    all: Sequence[Place]
+    all: Sequence[PodPlace]
     ours: OurLabels
 
 
@@ -109,7 +109,7 @@ def find_places(
 
 def _staying_nodes(
     edited: Reading, nodes: Sequence[Node], rows: Sequence[Row], caused: Sequence[Step]
-) -> list[Place]:
+) -> list[PodPlace]:
     changes: dict[str, list[Change]] = defaultdict(list)
     for step in caused:
         changes[step.node].append(step.change)
@@ -123,13 +123,13 @@ def _staying_nodes(
     for node in nodes:
         after = Offer(node)
         if node.name not in changes or node.name not in row_of:
-            places.append(Place(before=after, after=after, policy=no_tags, approver=None))
+            places.append(PodPlace(before=after, after=after, policy=no_tags, approver=None))
             continue
         row = row_of[node.name]
         before = Offer(_undo(node, changes[node.name]))
         approver = _approver(edited, row.outcome.group, stays=True)
         policy = row.decision.desired or no_tags
-        places.append(Place(before=before, after=after, policy=policy, approver=approver))
+        places.append(PodPlace(before=before, after=after, policy=policy, approver=approver))
     return places
 
 
@@ -147,7 +147,7 @@ def _undo(node: Node, changes: Sequence[Change]) -> Node:
 
 def _going_nodes(
     edited: Reading, going: Sequence[Row], deletions: Sequence[Deletion], next_nodes: Sequence[NextNode]
-) -> list[Place]:
+) -> list[PodPlace]:
     replaced = {deletion.source for deletion in deletions if deletion.replaced}
     pools = {each.group for each in next_nodes if each.group}
     places = []
@@ -160,12 +160,12 @@ def _going_nodes(
         for node in row.decision.nodes:
             before = Offer(node)
             after = before if comes_back else None
-            places.append(Place(before=before, after=after, policy=policy, approver=approver))
+            places.append(PodPlace(before=before, after=after, policy=policy, approver=approver))
     return places
 
 
-def _next_node(edited: Reading, pool: NextNode) -> Place:
-    return Place(
+def _next_node(edited: Reading, pool: NextNode) -> PodPlace:
+    return PodPlace(
         before=_next_offer(edited, pool, pool.before),
         after=_next_offer(edited, pool, pool.after),
         policy=pool.after or _last_policy(edited, pool.group),

@@ -11,7 +11,7 @@ from node_labeler_cli.preview.reading import DetailReader
 from node_labeler_cli.preview.workloads.find import Stranding, Workload, cause_of, in_order
 from node_labeler_cli.preview.workloads.fit import Needs
 from node_labeler_cli.preview.workloads.owners import TEMPLATE_KINDS, Name
-from node_labeler_cli.preview.workloads.places import Offer, Place, Places
+from node_labeler_cli.preview.workloads.places import Offer, Places, PodPlace
 
 GO_WITH_THEIR_NODES = frozenset({"DaemonSet", "Job", "Pod"})
 """Nothing is missing if one of these ends with its group, so that is no objection."""
@@ -89,7 +89,7 @@ class _Judge:
             return None, any(offer.is_next for offer in left)
         return self._stranding(needs, lost, may_end), False
 
-    def _stranding(self, needs: Needs, lost: Sequence[Place], may_end: bool) -> Stranding:
+    def _stranding(self, needs: Needs, lost: Sequence[PodPlace], may_end: bool) -> Stranding:
         keys = [(place, self._keys_needed(needs, place)) for place in lost]
         is_allowed = may_end and all(place.after is None for place in lost)
         for place, entries in keys:
@@ -102,7 +102,7 @@ class _Judge:
             taken_keys=place.policy.approve_keys,
         )
 
-    def _keys_needed(self, needs: Needs, place: Place) -> list[Entry]:
+    def _keys_needed(self, needs: Needs, place: PodPlace) -> list[Entry]:
         """List the labels that the pod needs and the place would stop offering, and the taints in its way."""
         assert place.before is not None
         before = place.before.node
@@ -125,8 +125,8 @@ class _Judge:
     def _suits(self, offer: Offer | None, needs: Needs) -> bool:
         return offer is not None and offer.suits(needs, self._ours)
 
-    def _sort_harmed(self, keys: frozenset[str], by_name: bool) -> list[Place]:
-        kinds: dict[object, Place] = {}
+    def _sort_harmed(self, keys: frozenset[str], by_name: bool) -> list[PodPlace]:
+        kinds: dict[object, PodPlace] = {}
         for place in self._harmed:
             before = place.before and place.before.look(keys, by_name=by_name)
             after = place.after and place.after.look(keys, by_name=by_name)
