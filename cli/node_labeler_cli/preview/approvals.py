@@ -31,7 +31,7 @@ class Approval:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ApprovalRequest:
     """Something that an approve tag would have to name, and the Node for which it must hold."""
 
     subject: Entry | Condition
@@ -42,11 +42,13 @@ class Request:
     """The keys of the approve tags on sources that do not exist yet."""
 
 
-def request_for_step(step: Step) -> Request:
-    return Request(subject=step.to_name, sources=sources_of(step.row), prefers_cluster=step.from_cluster)
+def request_for_step(step: Step) -> ApprovalRequest:
+    return ApprovalRequest(
+        subject=step.to_name, sources=sources_of(step.row), prefers_cluster=step.from_cluster
+    )
 
 
-def request_for_next_loss(loss: NextLoss) -> Request:
+def request_for_next_loss(loss: NextLoss) -> ApprovalRequest:
     node = loss.node
     sources = [CLUSTER]
     if node.group:
@@ -54,31 +56,35 @@ def request_for_next_loss(loss: NextLoss) -> Request:
     # A tag on a group that is replaced would go with it.
     prefers_cluster = loss.from_cluster or node.fate is PoolFate.REPLACED
     keys = node.after.approve_keys if node.after else ()
-    return Request(subject=loss.to_name, sources=sources, prefers_cluster=prefers_cluster, keys_in_use=keys)
+    return ApprovalRequest(
+        subject=loss.to_name, sources=sources, prefers_cluster=prefers_cluster, keys_in_use=keys
+    )
 
 
-def request_for_condition(idle: IdleCondition) -> Request:
-    return Request(subject=idle.condition, sources=[idle.holder, CLUSTER], prefers_cluster=True)
+def request_for_condition(idle: IdleCondition) -> ApprovalRequest:
+    return ApprovalRequest(subject=idle.condition, sources=[idle.holder, CLUSTER], prefers_cluster=True)
 
 
-def requests_for_stranding(stranding: Stranding) -> list[Request]:
+def requests_for_stranding(stranding: Stranding) -> list[ApprovalRequest]:
     if stranding.approver is None:
         return []
     sources = [stranding.approver, CLUSTER]
     return [
-        Request(subject=entry, sources=sources, prefers_cluster=False, keys_in_use=stranding.taken_keys)
+        ApprovalRequest(
+            subject=entry, sources=sources, prefers_cluster=False, keys_in_use=stranding.taken_keys
+        )
         for entry in stranding.keys
     ]
 
 
 def approvals_for(
-    requests: Sequence[Request], edited: Collection[Holder], snapshot: Snapshot, reading: Reading
+    requests: Sequence[ApprovalRequest], edited: Collection[Holder], snapshot: Snapshot, reading: Reading
 ) -> list[Approval]:
     """Offer tags under keys that are not in use, so that each adds to the approvals that a Node has.
 
     A tag with the key of another would replace it, hide it, or be hidden by it.
     """
-    by_source: dict[Holder, list[Request]] = defaultdict(list)
+    by_source: dict[Holder, list[ApprovalRequest]] = defaultdict(list)
     for request in requests:
         if source := _place(request, edited, snapshot):
             by_source[source].append(request)
@@ -107,13 +113,13 @@ def approvals_for(
     return approvals
 
 
-def _sources_that_approve(request: Request, snapshot: Snapshot) -> list[Holder]:
+def _sources_that_approve(request: ApprovalRequest, snapshot: Snapshot) -> list[Holder]:
     """List them, strongest first. An instance cannot approve its own loss."""
     sources = [source for source in request.sources if source.owner is not Owner.INSTANCE]
     return [source for source in sources if source.tags(snapshot) is not None]
 
 
-def _place(request: Request, edited: Collection[Holder], snapshot: Snapshot) -> Holder | None:
+def _place(request: ApprovalRequest, edited: Collection[Holder], snapshot: Snapshot) -> Holder | None:
     """Prefer the source that is being edited. None means that no tag can approve it."""
     sources = _sources_that_approve(request, snapshot)
     for source in sources:

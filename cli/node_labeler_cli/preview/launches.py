@@ -20,7 +20,7 @@ _OTHER_STAND_IN = "20".ljust(26, "1")
 
 
 @dataclass(frozen=True)
-class Launch:
+class NextLaunch:
     """All the tags that would reach one new instance."""
 
     instance_tags: Mapping[str, str]
@@ -42,9 +42,9 @@ class PoolLaunches:
     pool: str
     group: str | None
     fate: PoolFate
-    before: Launch | None
-    after: Launch | None
-    renamed: Launch | None = None
+    before: NextLaunch | None
+    after: NextLaunch | None
+    renamed: NextLaunch | None = None
     """For a created pool, `after` under another generated name. What differs only follows that name."""
     is_node_pool: bool = False
     has_template: bool = False
@@ -88,8 +88,8 @@ class _LaunchFinder:
         for name in sorted({*self._newest_in_node_pool, *(self._reading.node_pools or ())}):
             newest = self._newest_in_node_pool.get(name)
             tags = newest.tags if newest else {NODE_POOL_TAG: name}
-            before = Launch(tags, _inherited(self._live, None))
-            after = Launch(tags, _inherited(self._edited, None))
+            before = NextLaunch(tags, _inherited(self._live, None))
+            after = NextLaunch(tags, _inherited(self._edited, None))
             pool = PoolLaunches(
                 pool=name, group=None, fate=PoolFate.STAYS, before=before, after=after, is_node_pool=True
             )
@@ -175,7 +175,7 @@ class _LaunchFinder:
                     after.update(edit.after)
         return seen, after
 
-    def _created(self, planned: PlannedPool, template: Mapping[str, str], generated: str) -> Launch:
+    def _created(self, planned: PlannedPool, template: Mapping[str, str], generated: str) -> NextLaunch:
         name = planned.name or (planned.name_prefix or "") + generated
         group = Group(name, planned.group_tags)
         node_group = None
@@ -191,13 +191,13 @@ def _going(pool: PoolLaunches) -> PoolLaunches:
     return replace(pool, fate=PoolFate.GOES, after=None)
 
 
-def _launch(template: Mapping[str, str], inherited: Inherited, propagates: Mapping[str, bool]) -> Launch:
+def _launch(template: Mapping[str, str], inherited: Inherited, propagates: Mapping[str, bool]) -> NextLaunch:
     tags = dict(template)
     if inherited.group:
         for key, value in inherited.group.tags.items():
             if propagates.get(key):
                 tags[key] = value
-    return Launch(tags, inherited)
+    return NextLaunch(tags, inherited)
 
 
 def _inherited(snapshot: Snapshot, group: str | None) -> Inherited:

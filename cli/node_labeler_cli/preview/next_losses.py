@@ -14,7 +14,7 @@ from node_labeler.tags.keys import is_ours
 from node_labeler.tags.policy import Policy, Wish
 from node_labeler.tags.resolver import next_facts, resolve
 from node_labeler.tags.rules import split_tag
-from node_labeler_cli.preview.launches import Launch
+from node_labeler_cli.preview.launches import NextLaunch
 from node_labeler_cli.preview.reading import Reading
 
 MOST_CASES = 256
@@ -25,7 +25,7 @@ _ANY_OTHER = "any.other.value"
 class Forecast:
     """A launch, and the policy that its Node would get."""
 
-    def __init__(self, launch: Launch, reading: Reading) -> None:
+    def __init__(self, launch: NextLaunch, reading: Reading) -> None:
         self.launch = launch
         self._reading = reading
         self.facts = next_facts(launch.instance_tags, launch.inherited, reading.settings)

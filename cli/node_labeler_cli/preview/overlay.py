@@ -104,7 +104,7 @@ class Newcomer:
 
 
 @dataclass(frozen=True)
-class TemplateTags:
+class LaunchTemplateTags:
     """The tags that a launch template gives its instances. An edit counts at once, whatever its version."""
 
     address: str
@@ -136,7 +136,7 @@ class PlannedPool:
     node_group_tags: Mapping[str, str] = field(default_factory=dict)
     propagates: Mapping[str, bool] = field(default_factory=dict)
     """Whether each tag of the group goes to new instances. A key that is left out stays as it is."""
-    template: TemplateTags | None = None
+    template: LaunchTemplateTags | None = None
     """None if the plan ties no launch template to the pool. Its newest instance then gives the tags."""
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from node_labeler_cli.options import FailOn
 from node_labeler_cli.preview.approvals import (
-    Request,
+    ApprovalRequest,
     request_for_condition,
     request_for_next_loss,
     request_for_step,
@@ -52,7 +52,7 @@ def reach_verdict(found: Consequences) -> Verdict:
     )
 
 
-def requests_to_approve(found: Consequences) -> list[Request]:
+def requests_to_approve(found: Consequences) -> list[ApprovalRequest]:
     """Return all that approve tags would have to name."""
     requests = [request_for_step(step) for step in _steps_to_approve(found)]
     requests += [request_for_next_loss(loss) for loss in found.next_losses if not loss.approved]

@@ -8,7 +8,7 @@ from typing import Any
 
 from node_labeler.model import Owner
 from node_labeler.tags.keys import is_ours
-from node_labeler_cli.preview.overlay import LooseTags, PlannedPool, TemplateTags, Unknown
+from node_labeler_cli.preview.overlay import LaunchTemplateTags, LooseTags, PlannedPool, Unknown
 from node_labeler_cli.preview.terraform.resources import ResourceChange, ResourceState, ResourceType
 from node_labeler_cli.preview.terraform.scope import PlanScope, Relevance
 from node_labeler_cli.preview.terraform.ties import Ties, is_same_template, live_template
@@ -142,13 +142,13 @@ class PoolPlanner:
                 if (key in after.propagated) != (key in today):
                     yield change.address, key, key in after.propagated
 
-    def _template_of_live_group(self, name: str) -> TemplateTags | None:
+    def _template_of_live_group(self, name: str) -> LaunchTemplateTags | None:
         template = self._ties.template_before(live_template(self._scope.snapshot.groups[name]))
         if template is None or template.after is None:
             return None
-        return TemplateTags(template.address, self._known(template.before), self._known(template.after))
+        return LaunchTemplateTags(template.address, self._known(template.before), self._known(template.after))
 
-    def _template(self, pool: ResourceChange, existing: str | None) -> TemplateTags | None:
+    def _template(self, pool: ResourceChange, existing: str | None) -> LaunchTemplateTags | None:
         was = pool.before.template if pool.before else None
         will_be = pool.after.template if pool.after else None
         old, new = self._ties.template_before(was), self._ties.template_after(pool)
@@ -161,15 +161,15 @@ class PoolPlanner:
         elif existing:
             before = self._tags_of_newest_instance(existing)
         if new and new.after:
-            return TemplateTags(new.address, before, self._known(new.after))
+            return LaunchTemplateTags(new.address, before, self._known(new.after))
         if will_be is None:
-            return TemplateTags(pool.address, before, {})
+            return LaunchTemplateTags(pool.address, before, {})
 
         # It changes to a template that the plan does not single out. A new one may be any that is made here.
         candidates = [each for each in self._loose_templates if each.creates]
         if will_be.id is None and candidates:
             shared = set.intersection(*(set(self._known(each.after).items()) for each in candidates))
-            return TemplateTags(pool.address, before, dict(sorted(shared)))
+            return LaunchTemplateTags(pool.address, before, dict(sorted(shared)))
         if before:
             why = (
                 "It changes to a launch template that is in no plan here, so its next Nodes may lose what "
