@@ -40,7 +40,7 @@ invoke: build  ## Run both built functions in Lambda's runtime, on the sandbox; 
 	@$(BIN)/python -m benchmarks.invoke $(SAM) $(BUILD)
 
 terraform: .venv/ready  ## Validate, apply and destroy the Terraform module on the sandbox; fetches 1.5 GB once
-	$(BIN)/pytest tests/terraform/with_terraform.py tests/terraform/with_terraform_plans.py
+	$(BIN)/pytest tests/terraform/with_terraform.py tests/terraform/with_terraform_plans.py tests/terraform/with_terraform_recipes.py
 
 deploy: .venv/ready .venv-sam/installed .venv-ministack/installed $(OLD_RELEASE)/package/template.yaml  ## Install, upgrade and uninstall the real template on MiniStack; needs Linux
 	$(BIN)/pytest --numprocesses $(WORKERS) tests/deploy/with_ministack.py

@@ -33,7 +33,7 @@ class Terraform:
         mirror = json.dumps(str(binaries.find("terraform").parents[1] / "plugins"))
         settings = sandbox.folder / "terraformrc"
         settings.write_text(f"provider_installation {{\n  filesystem_mirror {{ path = {mirror} }}\n}}\n")
-        self._environment = {
+        self.environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith(("TF_", "KUBE_"))},
             **sandbox.operator_environment,
             "CHECKPOINT_DISABLE": "1",
@@ -46,7 +46,7 @@ class Terraform:
         return subprocess.run(
             [self._program, command, "-no-color", *arguments],
             cwd=self._folder,
-            env=self._environment,
+            env=self.environment,
             capture_output=True,
             text=True,
         )

@@ -59,8 +59,8 @@ def _self_managed_group_advice(edit: GroupEdit) -> str:
     if edit.hook:
         advice += commented(
             "With either module, drop the hook's depends_on, and take the group's name from its output:",
-            '  autoscaling_group_name = module.eks.self_managed_node_groups["KEY"].autoscaling_group_name',
-            "  autoscaling_group_name = module.NAME.autoscaling_group_name",
+            '  triggers_replace = module.eks.self_managed_node_groups["KEY"].autoscaling_group_name',
+            "  triggers_replace = module.NAME.autoscaling_group_name",
         )
     return advice
 
@@ -90,13 +90,23 @@ resource "aws_autoscaling_group_tag" "{name}" {{
 
 def _hook_resource(group: str, hook: Hook, name: str) -> str:
     return f"""\
+# Name the hook's group here, so that another group replaces the hook. The provider would move it in
+# place, and then fail every later plan with "Unexpected Identity Change".
+resource "terraform_data" "{name}" {{
+  triggers_replace = {hcl(group)}
+}}
+
 resource "aws_autoscaling_lifecycle_hook" "{name}" {{
   name                   = {hcl(hook.name)}
-  autoscaling_group_name = {hcl(group)}
+  autoscaling_group_name = terraform_data.{name}.triggers_replace
   lifecycle_transition   = {hcl(hook.transition)}
   heartbeat_timeout      = {hook.timeout}
   default_result         = {hcl(hook.default_result)}
   depends_on             = [aws_autoscaling_group_tag.{name}]
+
+  lifecycle {{
+    replace_triggered_by = [terraform_data.{name}]
+  }}
 }}
 """
 
