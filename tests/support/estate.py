@@ -126,6 +126,12 @@ class Checkout:
         self.terraform.run("apply", "tfplan")
         self.merged = self._proposed
 
+    def names(self, kind):
+        """Give the name in AWS of each resource of this type, by its label."""
+        state = json.loads((self.folder / "terraform.tfstate").read_text())
+        resources = [each for each in state["resources"] if each["type"] == kind]
+        return {each["name"]: each["instances"][0]["attributes"]["name"] for each in resources}
+
     def _write(self, configuration):
         (self.folder / "main.tf.json").write_text(json.dumps(configuration))
 
