@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from node_labeler.decide.snapshot import Snapshot
@@ -11,7 +11,7 @@ from node_labeler.tags.clusters import clusters_named_by
 from node_labeler.tags.facts import NODE_GROUP_TAG, NODE_POOL_TAG, is_in_node_pool, pool_facts
 from node_labeler.tags.resolver import Inherited
 from node_labeler_cli.preview.next_node import PoolFate
-from node_labeler_cli.preview.overlay import CLUSTER, LooseTags, PlannedPool, Proposal
+from node_labeler_cli.preview.overlay import CLUSTER, ChangedFacts, LooseTags, PlannedPool, Proposal
 from node_labeler_cli.preview.reading import Reading
 
 STAND_IN = "20".ljust(26, "0")
@@ -25,6 +25,8 @@ class NextLaunch:
 
     instance_tags: Mapping[str, str]
     inherited: Inherited
+    facts: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The values that the instance may have for each fact that the proposal changes."""
 
     def tags_of(self, owner: Owner) -> Mapping[str, str]:
         if owner is Owner.INSTANCE:
@@ -133,13 +135,14 @@ class _LaunchFinder:
     def _group(self, name: str) -> PoolLaunches:
         planned = self._planned.get(name)
         template_before, template_after = self._template(name, planned)
+        facts = planned.facts if planned else ChangedFacts()
         live = _inherited(self._live, name)
         propagates = _propagation(self._live.groups[name])
         pool = PoolLaunches(
             pool=name,
             group=name,
             fate=PoolFate.STAYS,
-            before=_launch(template_before, live, propagates),
+            before=_launch(template_before, live, propagates, facts.before),
             after=None,
             has_template=bool(planned and planned.template),
         )
@@ -155,7 +158,8 @@ class _LaunchFinder:
             return _going(pool)
         if planned:
             propagates.update(planned.propagates)
-        return replace(pool, after=_launch(template_after, _inherited(self._edited, name), propagates))
+        edited = _inherited(self._edited, name)
+        return replace(pool, after=_launch(template_after, edited, propagates, facts.after))
 
     def _template(
         self, name: str, planned: PlannedPool | None
@@ -184,20 +188,25 @@ class _LaunchFinder:
             if self._reading.settings.read_cluster_tags:
                 node_group = NodeGroup(name, planned.node_group_tags)
         inherited = Inherited(group=group, node_group=node_group, cluster_tags=CLUSTER.tags(self._edited))
-        return _launch(template, inherited, planned.propagates)
+        return _launch(template, inherited, planned.propagates, planned.facts.after)
 
 
 def _going(pool: PoolLaunches) -> PoolLaunches:
     return replace(pool, fate=PoolFate.GOES, after=None)
 
 
-def _launch(template: Mapping[str, str], inherited: Inherited, propagates: Mapping[str, bool]) -> NextLaunch:
+def _launch(
+    template: Mapping[str, str],
+    inherited: Inherited,
+    propagates: Mapping[str, bool],
+    facts: Mapping[str, frozenset[str]],
+) -> NextLaunch:
     tags = dict(template)
     if inherited.group:
         for key, value in inherited.group.tags.items():
             if propagates.get(key):
                 tags[key] = value
-    return NextLaunch(tags, inherited)
+    return NextLaunch(tags, inherited, facts)
 
 
 def _inherited(snapshot: Snapshot, group: str | None) -> Inherited:

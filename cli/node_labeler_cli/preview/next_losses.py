@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import product
 from math import prod
 
@@ -28,7 +29,9 @@ class Forecast:
     def __init__(self, launch: NextLaunch, reading: Reading) -> None:
         self.launch = launch
         self._reading = reading
-        self.facts = next_facts(launch.instance_tags, launch.inherited, reading.settings)
+        facts = next_facts(launch.instance_tags, launch.inherited, reading.settings)
+        settled = {fact: min(values) for fact, values in launch.facts.items() if len(values) == 1}
+        self.facts = replace(facts, values={**facts.values, **settled})
         self.policy = self.supposing({})
 
     def supposing(self, case: Mapping[str, str]) -> Policy:
@@ -46,6 +49,11 @@ class Forecast:
         return resolve(
             name, launch.instance_tags, launch.inherited, facts, reading.settings, reading.now.date()
         )
+
+    def chances_of(self, wish: Wish) -> list[bool]:
+        """Say, for each kind of instance that the plan allows, whether its Node may get this."""
+        choices = {fact: set(values) for fact, values in self.launch.facts.items()}
+        return [_gives(all_wishes(self.supposing(case)), wish) for case in _cases(choices)]
 
     def rivals_of(self, wish: Wish) -> list[tuple[Wish, Conditions]]:
         """List the uncertain wishes for the same key, each with the conditions of its tag."""
@@ -78,7 +86,9 @@ def lost_wishes(before: Forecast, after: Forecast) -> list[Wish]:
 def _is_kept(wish: Wish, before: Forecast, after: Forecast) -> bool:
     if _gives(after.policy.wishes.values(), wish):
         return True
-    if not _gives(after.policy.may_get, wish):
+    if _follows_image(wish, after):
+        return True
+    if not _gives(after.policy.may_get, wish) or _becomes_rarer(wish, before, after):
         return False
 
     # It now depends on facts that are not known, so it is kept only if every case that had it still does.
@@ -89,6 +99,21 @@ def _is_kept(wish: Wish, before: Forecast, after: Forecast) -> bool:
     if prod(map(len, values.values())) > MOST_CASES:
         return False
     return all(_is_kept_in(case, wish, before, after) for case in _cases(values))
+
+
+def _follows_image(wish: Wish, after: Forecast) -> bool:
+    """An image's id is a generated name, so a value that only follows it is no loss."""
+    if "image-id" not in after.launch.facts or "@image-id" not in wish.item:
+        return False
+    return any(each.item == wish.item for each in all_wishes(after.policy))
+
+
+def _becomes_rarer(wish: Wish, before: Forecast, after: Forecast) -> bool:
+    """Say whether, of a pool's several kinds of instance, no longer all would get it, or no longer any."""
+    if not after.launch.facts:
+        return False
+    had, has = before.chances_of(wish), after.chances_of(wish)
+    return (all(had) and not all(has)) or (any(had) and not any(has))
 
 
 def _is_kept_in(case: Mapping[str, str], wish: Wish, before: Forecast, after: Forecast) -> bool:

@@ -113,11 +113,19 @@ class LaunchTemplateTags:
     after: Mapping[str, str]
 
 
+@dataclass(frozen=True)
+class ChangedFacts:
+    """The facts that a plan changes for a pool, such as the instance type, with the values on each side."""
+
+    before: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    after: Mapping[str, frozenset[str]] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, kw_only=True)
 class PlannedPool:
     """What a plan says of one pool's next instance.
 
-    A pool that stays needs one only if its template or what it propagates changes, and its own tags still
+    A pool that stays needs one only if its template, its facts or what it propagates change. Its own tags
     change through `Edit`s. A replacement needs a `Deletion` too, for the Nodes of today.
     """
 
@@ -125,7 +133,7 @@ class PlannedPool:
     existing: str | None
     """The Auto Scaling name of the group that it is, or replaces at the same address. None if it is new."""
     is_created: bool
-    """Whether it is new or a replacement. If not, only `propagates` and `template` are read."""
+    """Whether it is new or a replacement. If not, only `propagates`, `template` and `facts` are read."""
     is_managed: bool = False
     """Whether it is a managed node group, so that `name` and `name_prefix` are the node group's."""
     name: str | None = None
@@ -138,6 +146,7 @@ class PlannedPool:
     """Whether each tag of the group goes to new instances. A key that is left out stays as it is."""
     template: LaunchTemplateTags | None = None
     """None if the plan ties no launch template to the pool. Its newest instance then gives the tags."""
+    facts: ChangedFacts = ChangedFacts()
 
 
 @dataclass(frozen=True)

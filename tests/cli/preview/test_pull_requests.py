@@ -113,6 +113,100 @@ def test_changing_to_a_template_that_no_plan_shows_is_not_safe(sandbox, serve, c
     assert (run.code, [TAINTS in each["why"] for each in run.json["unknown"]]) == (1, [True])
 
 
+@pytest.mark.parametrize(
+    ("condition", "edit", "is_lost"),
+    [
+        ("if:instance-family=m5", {"instance_type": "m6i.xlarge"}, True),
+        ("if:instance-family=m5", {"instance_type": "m5.large"}, False),
+        ("if:instance-type=m5.xlarge", {"instance_type": "m5.large"}, True),
+        ("unless:capacity-type=spot", {"instance_market_options": [{"market_type": "spot"}]}, True),
+        ("if:image-id=ami-1", {"image_id": "ami-2"}, True),
+        ("if:instance-profile=pay", {"iam_instance_profile": [{"name": "web", "arn": ""}]}, True),
+        ("if:zone=us-east-1a", {"instance_type": "m6i.xlarge"}, False),
+    ],
+)
+def test_a_template_that_leaves_a_condition_is_not_safe(sandbox, serve, check, condition, edit, is_lost):
+    sandbox.tag_cluster(taints=f"{condition} big:NoSchedule")
+    pool = sandbox.group("pay", OURS)
+    serve(pool)
+    old = template(pool.template_name)
+    old |= {"instance_type": "m5.xlarge", "iam_instance_profile": [{"name": "pay", "arn": ""}]}
+    run = check(change(TEMPLATE, old, old | edit))
+    expected = (1, ["taint big:NoSchedule"]) if is_lost else (0, [])
+    assert (run.code, next_nodes(run, "loses")) == expected
+
+
+def test_moving_a_node_group_to_spot_is_not_safe_if_its_role_is_for_on_demand(sandbox, serve, check):
+    sandbox.tag_cluster(roles="if:capacity-type=on-demand stable")
+    serve(sandbox.node_group(f"db-{SUFFIX}", hooked=False))
+    old = node_group(f"db-{SUFFIX}", prefix="db-", capacity_type="ON_DEMAND")
+
+    def replaced(capacity_type):
+        new = node_group(LATER, prefix="db-", capacity_type=capacity_type)
+        run = check(change(NODE_GROUP, old, new, REPLACE))
+        return run.code, next_nodes(run, "loses")
+
+    assert replaced("SPOT") == (1, [f"label {ROLE}stable="])
+    assert replaced(LATER) == (0, [])
+
+
+def mixed_group(main, overrides):
+    """The group `pay`. `overrides` gives each instance type's own launch template, or None."""
+
+    def specified(used):
+        return [{"launch_template_id": used["id"], "launch_template_name": used["name"]}] if used else []
+
+    blocks = []
+    for instance_type, used in overrides.items():
+        blocks.append({"instance_type": instance_type, "launch_template_specification": specified(used)})
+    templates = [{"launch_template_specification": specified(main), "override": blocks}]
+    return group("pay", OURS, mixed_instances_policy=[{"launch_template": templates}])
+
+
+def test_adding_an_instance_type_that_no_condition_covers_is_not_safe(sandbox, serve, check):
+    sandbox.tag_cluster(taints="if:instance-family=m5 if:instance-family=m6i big:NoSchedule")
+    pool = sandbox.group("pay", OURS)
+    serve(pool)
+    used = template(pool.template_name)
+    types = dict.fromkeys(["m5.xlarge", "m6i.xlarge"])
+
+    def adding(instance_type):
+        run = check(change(GROUP, mixed_group(used, types), mixed_group(used, types | {instance_type: None})))
+        return run.code, next_nodes(run, "loses")
+
+    assert adding("m7i.xlarge") == (1, ["taint big:NoSchedule"])
+    assert adding("m5.large") == (0, [])
+
+
+def test_a_label_that_follows_the_image_is_no_loss(sandbox, serve, check):
+    sandbox.tag_cluster(labels="image=@image-id")
+    pool = sandbox.group("pay", OURS)
+    serve(pool)
+    run = check(
+        change(TEMPLATE, template(pool.template_name), template(pool.template_name, image_id="ami-2"))
+    )
+    assert (run.code, next_nodes(run, "gets")) == (0, ["label image=ami-2"])
+
+
+def test_a_second_template_that_lacks_a_tag_is_not_safe(sandbox, serve, check):
+    pool = sandbox.group("pay", OURS, template_tags=PCI)
+    serve(pool)
+    main = template(pool.template_name, PCI)
+    bare, tagged = (template("arm", tags, id="lt-00000000000000002") for tags in (None, PCI))
+    one = mixed_group(main, {"m5.xlarge": None})
+    two = mixed_group(main, {"m5.xlarge": None, "m6g.xlarge": bare})
+
+    def review(old_group, old_template, new_template):
+        second = change("aws_launch_template.arm", old_template, new_template)
+        run = check(change(TEMPLATE, main, main), second, change(GROUP, old_group, two))
+        return run.code, next_nodes(run, "loses")
+
+    assert review(one, bare, bare) == (1, ["taint pci=true:NoSchedule"])
+    assert review(two, tagged, bare) == (1, ["taint pci=true:NoSchedule"])
+    assert review(one, tagged, tagged) == (0, [])
+    assert review(two, bare, bare) == (0, [])
+
+
 def test_a_new_pool_is_told_what_the_clusters_tags_give_it(sandbox, check):
     sandbox.tag_cluster(roles="@pool-name")
     run = check(change(NODE_GROUP, None, node_group(LATER, prefix="gpu-")))

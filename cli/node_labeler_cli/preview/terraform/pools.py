@@ -8,7 +8,7 @@ from typing import Any
 
 from node_labeler.model import Owner
 from node_labeler.tags.keys import is_ours
-from node_labeler_cli.preview.overlay import LaunchTemplateTags, LooseTags, PlannedPool, Unknown
+from node_labeler_cli.preview.overlay import ChangedFacts, LaunchTemplateTags, LooseTags, PlannedPool, Unknown
 from node_labeler_cli.preview.terraform.resources import ResourceChange, ResourceState, ResourceType
 from node_labeler_cli.preview.terraform.scope import PlanScope, Relevance
 from node_labeler_cli.preview.terraform.ties import Ties, is_same_template, live_template
@@ -71,7 +71,8 @@ class PoolPlanner:
                 name=pool.after.name,
                 name_prefix=None if pool.after.name else pool.after.name_prefix,
                 node_group_tags=self._known(pool.after) if is_managed else {},
-                template=self._template(pool, existing),
+                template=self._templates(pool, existing),
+                facts=self._changed_facts(existing) if existing else ChangedFacts(),
             )
             self.pools.append(self._with_group_tags(planned, on_group))
 
@@ -117,20 +118,41 @@ class PoolPlanner:
             pool = self._ties.pool_of.get(name)
             if pool and pool.deletes:
                 continue
-            template = self._template(pool, name) if pool else self._template_of_live_group(name)
+            template = self._templates(pool, name) if pool else self._template_of_live_group(name)
             if template and template.before == template.after:
                 template = None
             flips = list(self._flips(name))
-            if template or flips:
+            facts = self._changed_facts(name)
+            addresses = [template.address] if template else [address for address, _, _ in flips]
+            if facts.after:
+                addresses.append(pool.address if pool else name)
+            if addresses:
                 self.pools.append(
                     PlannedPool(
-                        address=template.address if template else flips[0][0],
+                        address=addresses[0],
                         existing=name,
                         is_created=False,
                         propagates={key: propagates for _, key, propagates in flips},
                         template=template,
+                        facts=facts,
                     )
                 )
+
+    def _changed_facts(self, name: str) -> ChangedFacts:
+        """Compare what this group and its launch template set. The pool's own values win."""
+        if pool := self._ties.pool_of.get(name):
+            old = self._ties.template_before(pool.before.template if pool.before else None)
+            new = self._ties.template_after(pool)
+            successor = pool if pool.after else self._ties.successor_of(name)
+        else:
+            old = new = self._ties.template_before(live_template(self._scope.snapshot.groups[name]))
+            successor = None
+        if successor and successor is not pool:
+            new = self._ties.template_after(successor)
+        before = _facts_of(old.before if old else None, pool.before if pool else None)
+        after = _facts_of(new.after if new else None, successor.after if successor else None)
+        changed = [fact for fact in before.keys() & after.keys() if before[fact] != after[fact]]
+        return ChangedFacts({fact: before[fact] for fact in changed}, {fact: after[fact] for fact in changed})
 
     def _flips(self, name: str) -> Iterator[tuple[str, str, bool]]:
         """Give the address, the key and the new flag of each tag that starts or stops being propagated."""
@@ -147,6 +169,31 @@ class PoolPlanner:
         if template is None or template.after is None:
             return None
         return LaunchTemplateTags(template.address, self._known(template.before), self._known(template.after))
+
+    def _templates(self, pool: ResourceChange, existing: str | None) -> LaunchTemplateTags | None:
+        """Any of a group's templates may launch the next Node, so a tag that one of them drops is lost."""
+        main = self._template(pool, existing)
+        if not (existing and pool.after and pool.after.overrides):
+            return main
+        if main is None:
+            seen = self._tags_of_newest_instance(existing)
+            main = LaunchTemplateTags(pool.address, seen, seen)
+
+        earlier_overrides = pool.before.overrides if pool.before else ()
+        before, after = dict(main.before), dict(main.after)
+        for used in pool.after.overrides:
+            template = self._ties.override_after(used)
+            will_give = self._known(template.after) if template else {}
+            gave = main.before
+            if any(is_same_template(was, used) for was in earlier_overrides):
+                gave = self._known(template.before) if template else {}
+            for key, value in gave.items():
+                if key not in will_give:
+                    before[key] = value
+                    after.pop(key, None)
+                elif will_give[key] != value:
+                    before[key], after[key] = value, will_give[key]
+        return LaunchTemplateTags(main.address, before, after)
 
     def _template(self, pool: ResourceChange, existing: str | None) -> LaunchTemplateTags | None:
         was = pool.before.template if pool.before else None
@@ -208,3 +255,11 @@ class PoolPlanner:
         """A tag that is not known yet is left out, since what a next Node may lose counts as lost."""
         tags = state.tags if state else {}
         return {key: value for key, value in tags.items() if value is not None and self._matters(key)}
+
+
+def _facts_of(template: ResourceState | None, pool: ResourceState | None) -> dict[str, frozenset[str]]:
+    facts: dict[str, frozenset[str]] = {}
+    for state in (template, pool):
+        if state:
+            facts.update(state.facts)
+    return facts

@@ -1,4 +1,4 @@
-"""The AWS provider's resources, reduced to their names and tags. Nothing else leaves this module."""
+"""The AWS provider's resources, reduced to their names, tags and facts. Nothing else leaves this module."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -45,6 +45,10 @@ class ResourceState:
     name_prefix: str | None = None
     template: TemplateName | None = None
     """None if it is no pool, or has no launch template."""
+    overrides: tuple[TemplateName, ...] = ()
+    """The launch templates that a group uses for only some of its instance types."""
+    facts: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The values that a pool or a launch template allows for each fact that it sets."""
     propagated: frozenset[str] = frozenset()
     """The keys of the tags that a group is sure to give its new instances."""
     hooks: frozenset[str | None] = frozenset()
@@ -98,6 +102,7 @@ _Tags = tuple[dict[str, str | None], bool]
 
 
 _TAG_ARGUMENTS = ("tag", "tags", "tags_all", "tag_specifications", "value")
+_MIXED = ("mixed_instances_policy", "launch_template")
 _TYING_ARGUMENTS = ("launch_template", "mixed_instances_policy", "autoscaling_group_name")
 
 
@@ -230,14 +235,57 @@ def _propagated(*lists: Any) -> frozenset[str]:
     return frozenset(keys)
 
 
+def _nested(values: _Values, *path: str) -> list[_Values]:
+    """List the known blocks at the end of this path."""
+    blocks = [values]
+    for name in path:
+        inner = []
+        for block in blocks:
+            inner += _known_blocks(block.get(name))
+        blocks = inner
+    return blocks
+
+
+def _specified(block: _Values) -> TemplateName:
+    return TemplateName(_text(block.get("launch_template_id")), _text(block.get("launch_template_name")))
+
+
+def _facts(
+    *, types: Sequence[Any], capacity: Sequence[Any], images: Sequence[Any] = (), profiles: Sequence[Any] = ()
+) -> dict[str, frozenset[str]]:
+    """Spell the values as conditions do. A fact with no known value is left out."""
+
+    def known(values: Sequence[Any]) -> list[str]:
+        return list(filter(None, map(_text, values)))
+
+    facts = {
+        "instance-type": known(types),
+        "instance-family": [each.partition(".")[0] for each in known(types)],
+        "capacity-type": [each.lower().replace("_", "-") for each in known(capacity)],
+        "image-id": known(images),
+        "instance-profile": [each.rpartition("/")[2] for each in known(profiles)],
+    }
+    return {fact: frozenset(values) for fact, values in facts.items() if values}
+
+
+def _mixed_capacity(values: _Values) -> list[str]:
+    capacity = []
+    for block in _nested(values, "mixed_instances_policy", "instances_distribution"):
+        share = block.get("on_demand_percentage_above_base_capacity")
+        if not isinstance(share, int):
+            continue
+        if share < 100:
+            capacity.append("spot")
+        if share > 0 or _text(block.get("on_demand_base_capacity")):
+            capacity.append("on-demand")
+    return capacity
+
+
 def _template_name(values: _Values) -> TemplateName | None:
     for block in _known_blocks(values.get("launch_template")):
         return TemplateName(_text(block.get("id")), _text(block.get("name")))
-    for policy in _known_blocks(values.get("mixed_instances_policy")):
-        for template in _known_blocks(policy.get("launch_template")):
-            for block in _known_blocks(template.get("launch_template_specification")):
-                name = _text(block.get("launch_template_name"))
-                return TemplateName(_text(block.get("launch_template_id")), name)
+    for block in _nested(values, *_MIXED, "launch_template_specification"):
+        return _specified(block)
     if values.get("launch_template") is _LATER:
         return TemplateName(None, None)
     return None
@@ -246,18 +294,26 @@ def _template_name(values: _Values) -> TemplateName | None:
 def _node_group(values: _Values) -> ResourceState:
     state = _with_default_tags("node_group_name", "cluster_name")(values)
     prefix = _text(values.get("node_group_name_prefix"))
-    return replace(state, name_prefix=prefix or None, template=_template_name(values))
+    types = values.get("instance_types")
+    # A capacity type that the configuration leaves out is known only after apply, and is then on demand.
+    capacity = _text(values.get("capacity_type")) or "on-demand"
+    facts = _facts(types=types if isinstance(types, list) else [], capacity=[capacity])
+    return replace(state, name_prefix=prefix or None, template=_template_name(values), facts=facts)
 
 
 def _group(values: _Values) -> ResourceState:
     # Before version 5, the provider also took a group's tags as a list called `tags`.
     lists = [values["tag"], values.get("tags")]
     hooks = _known_blocks(values.get("initial_lifecycle_hook"))
+    types = [block.get("instance_type") for block in _nested(values, *_MIXED, "override")]
+    overrides = _nested(values, *_MIXED, "override", "launch_template_specification")
     return ResourceState(
         _text(values["name"]),
         *_from_blocks(lists, lambda pairs: _from_blocks(pairs, _from_pair)),
         name_prefix=_text(values.get("name_prefix")) or None,
         template=_template_name(values),
+        overrides=tuple(map(_specified, overrides)),
+        facts=_facts(types=types, capacity=_mixed_capacity(values)),
         propagated=_propagated(*lists),
         hooks=frozenset(_text(hook.get("name")) for hook in hooks),
     )
@@ -280,7 +336,17 @@ def _launch_template(values: _Values) -> ResourceState:
         return _from_map(block.get("tags") if _text(block["resource_type"]) in {"instance", None} else {})
 
     tags, complete = _from_blocks(values.get("tag_specifications"), for_instances)
-    return ResourceState(_text(values["name"]), tags, complete, id=_text(values.get("id")))
+    markets = [block.get("market_type") for block in _nested(values, "instance_market_options")]
+    profiles = []
+    for block in _nested(values, "iam_instance_profile"):
+        profiles += [block.get("name"), block.get("arn")]
+    facts = _facts(
+        types=[values.get("instance_type")],
+        capacity=markets or ["on-demand"],
+        images=[values.get("image_id")],
+        profiles=profiles,
+    )
+    return ResourceState(_text(values["name"]), tags, complete, id=_text(values.get("id")), facts=facts)
 
 
 def _hook(values: _Values) -> ResourceState:

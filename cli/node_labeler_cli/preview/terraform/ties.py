@@ -52,6 +52,13 @@ class Ties:
         named = _look_up(used, self._new_templates)
         return None if named is old and not pool.creates else named
 
+    def successor_of(self, name: str) -> ResourceChange | None:
+        """Return the group that is created under this name, at whatever address."""
+        return self._created_groups.get(name)
+
+    def override_after(self, used: TemplateName) -> ResourceChange | None:
+        return _look_up(used, self._new_templates)
+
     def new_pool_for(self, part: ResourceChange) -> ResourceChange | None:
         """Return the new pool or the replacement on which this tag or hook is made."""
         if not (part.creates and part.after):
