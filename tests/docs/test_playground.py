@@ -72,8 +72,15 @@ def test_the_readme_shows_the_demo_and_gives_every_pool_a_role_and_excepts_one(r
     others = ["gpu,inference", "batch", "shop", "reports", "system", "ingress"]
     reader.run(script("README.md", "one-tag") + script("README.md", "mend"))
     reader.wait_for_roles(*others, "burst")
-    reader.run(script("README.md", "one-tag").splitlines(keepends=True)[0] + script("README.md", "exception"))
+    find_arn = script("README.md", "one-tag").splitlines(keepends=True)[0]
+    reader.run(find_arn + script("README.md", "taint"))
+    reader.run(find_arn + script("README.md", "exception"))
     reader.wait_for_roles(*others, "<none>")
+
+    # The exception's `apply` has written the taint too, if no sweep had.
+    taints = "kubectl get nodes -o 'jsonpath={.items[*].spec.taints[*].value}'"
+    assert reader.run(taints).split().count("shop") == 3
+    assert reader.run(taints + " -l node-role.kubernetes.io/shop").split().count("shop") == 3
 
     hooks = "aws autoscaling describe-lifecycle-hooks --auto-scaling-group-name shop\n"
     assert '"DefaultResult": "CONTINUE"' in reader.run(script("README.md", "hook") + hooks)
