@@ -51,7 +51,7 @@ def test_the_sample_probe_is_what_doctor_sends_and_the_outputs_are_what_it_reads
 
 def test_the_sample_batch_carries_the_sample_launch():
     hook = Stack().outputs["HookName"]
-    assert [launch for _, launch in parse_batch(BATCH, hook)] == [parse_event(SAMPLES["launch"], hook)]
+    assert [message.content for message in parse_batch(BATCH, hook)] == [parse_event(SAMPLES["launch"], hook)]
 
 
 OPTIONS = [

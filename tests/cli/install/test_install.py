@@ -3,6 +3,7 @@
 import _thread
 import io
 import re
+import signal
 
 import pytest
 
@@ -14,6 +15,14 @@ from node_labeler_cli.sandbox.account import ACCOUNT, FUNCTION_KEY, REGION
 from node_labeler_cli.sandbox.server import HttpReply
 
 BUCKET = f"node-labeler-{ACCOUNT}-{REGION}"
+
+
+@pytest.fixture
+def keyboard():
+    """A shell starts a background job with Ctrl-C ignored, and so may CI."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
 
 
 def keys_in(sandbox):
@@ -196,6 +205,7 @@ def test_a_stack_that_changes_after_it_was_read_is_not_overwritten(sandbox, inst
         "sns:Subscribe",
     ],
 )
+@pytest.mark.usefixtures("keyboard")
 def test_after_ctrl_c_at_any_step_a_second_run_finishes(sandbox, request, install, formation, topic, call):
     request.getfixturevalue("no_rbac_yet")
     flags = request.getfixturevalue("off_eks") if call.startswith("secretsmanager") else ()
