@@ -11,7 +11,7 @@ OLD_COMMIT := 57002d0d5f746d3f4b380b18278928e737459f87
 PYTHON_3_13 = $$($(BIN)/python -c 'from node_labeler_cli.sandbox.binaries import find; print(find("python3.13"))')
 SHIPPED := template.yaml $(shell find functions layers -type f -not -name '*.pyc')
 
-.PHONY: demo quick test lint build invoke terraform deploy bench picture lock record
+.PHONY: demo quick test lint build invoke terraform deploy kubelet bench picture lock record
 
 demo: .venv/ready  ## Watch instances get labelled, offline
 	@$(BIN)/node-labeler demo
@@ -44,6 +44,9 @@ terraform: .venv/ready  ## Validate, apply and destroy the Terraform module on t
 
 deploy: .venv/ready .venv-sam/installed .venv-ministack/installed $(OLD_RELEASE)/package/template.yaml  ## Install, upgrade and uninstall the real template on MiniStack; needs Linux
 	$(BIN)/pytest --numprocesses $(WORKERS) tests/deploy/with_ministack.py
+
+kubelet: .venv/ready  ## Run the product with a real kubelet and containers; needs Linux, user namespaces and containerd
+	$(BIN)/python -m tests.kubelet
 
 bench: build  ## Measure the built functions against their targets; ONLY=fleet runs one part
 	@$(BIN)/python -m benchmarks $(BUILD) $(ONLY)
