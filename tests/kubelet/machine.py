@@ -15,6 +15,7 @@ from node_labeler_cli.sandbox.errors import wait_for
 from node_labeler_cli.sandbox.processes import Process
 
 IMAGE = "sandbox.invalid/busybox:1"
+RUNC = Path(__file__).resolve().with_name("rootless-runc")
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 CONTAINERD = """
@@ -33,6 +34,9 @@ disable_hugetlb_controller = true
 restrict_oom_score_adj = true
 [plugins."io.containerd.grpc.v1.cri".containerd]
 snapshotter = "native"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = {{ BinaryName = "{runc}" }}
 [plugins."io.containerd.grpc.v1.cri".cni]
 conf_dir = "{folder}/cni"
 """
@@ -96,7 +100,7 @@ class Machine:
         """Start all that a kubelet needs, apart from the pod network."""
         self._address("add")
         (self._folder / "cni").mkdir()
-        settings = CONTAINERD.format(folder=self._folder, socket=self._socket, image=IMAGE)
+        settings = CONTAINERD.format(folder=self._folder, socket=self._socket, image=IMAGE, runc=RUNC)
         flags = {"config": self._write("containerd.toml", settings)}
         self._containerd = Process(Path(shutil.which("containerd")), flags, self._folder / "containerd.log")
         self.wait_for(self._socket.exists, "containerd")
