@@ -16,4 +16,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+      - name: Prepare the runner for make kubelet
+        # .ci/run is not root here, so it cannot install packages. Docker has brought containerd and runc.
+        run: |
+          sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq --no-install-recommends busybox-static
       - run: .ci/run

@@ -239,6 +239,9 @@ def test_after_a_label_is_lost_a_restart_stops_the_pods_that_the_preview_named_a
         running = machine.running_containers()
         return {name for name, container in containers.items() if container not in running}
 
+    def failed():
+        return {name for name in specs if pods.status(name)["phase"] == "Failed"}
+
     plan = ["plan", "--cluster", "sandbox", "--group", "gpu", "--tag", "node-labeler:roles=batch"]
     preview = CliRunner().invoke(app, [*plan, "--format", "json"], catch_exceptions=False)
     named = {workload["name"] for workload in json.loads(preview.stdout)["workloads"]}
@@ -251,7 +254,8 @@ def test_after_a_label_is_lost_a_restart_stops_the_pods_that_the_preview_named_a
     assert stopped() == set()
 
     pods.restart_kubelet(machine)
-    machine.wait_for(lambda: stopped() >= named, "the kubelet to stop the pods that the preview named")
+    # The kubelet reports a pod as failed only some time after it has stopped the container.
+    machine.wait_for(lambda: failed() >= named, "the kubelet to fail the pods that the preview named")
 
     assert stopped() == named
     assert {name for name in specs if pods.status(name)["phase"] != "Running"} == named
