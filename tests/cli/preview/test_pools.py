@@ -33,7 +33,7 @@ def review(sandbox, cli):
     [
         ("if:pool=gpus", "The nearest is 'gpu'."),
         ("unless:pool=wbe", "The nearest is 'web'."),
-        (f"if:pool-name={SUFFIXED}", "The nearest is 'gpu'."),
+        ("if:pool-name=gpus", "The nearest is 'gpu'."),
         ("if:group=webs", "The nearest is 'web'."),
         ("if:group=gpu", "write if:pool=gpu."),
     ],
@@ -54,7 +54,7 @@ def test_empty_groups_and_the_pools_of_lone_instances_exist(sandbox, review):
     sandbox.group("web", hooked=False)
     sandbox.instance({"karpenter.sh/nodepool": "burst"}).register()
     sandbox.tag_cluster(
-        {"node-labeler:taints:gpu": f"if:pool=gpu if:pool={SUFFIXED} {TAINT}"},
+        {"node-labeler:taints:gpu": f"if:pool=gpu if:pool={SUFFIXED} if:pool-name={SUFFIXED} {TAINT}"},
         roles="@pool-name unless:pool=burst unless:group=web",
         approve="if:pool=gone old until:2020-01-01",
     )
