@@ -1,4 +1,5 @@
 import json
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -59,3 +60,15 @@ def serving(sandbox, gpu, sweep):
     sweep()
     sandbox.deploy()
     return instances
+
+
+@pytest.fixture
+def new_tokens():
+    """Keep the tokens of a test that changes an access entry apart from those of the tests around it.
+
+    Tokens that one key signs in the same second are the same, and the API server remembers for 10 seconds
+    whom a token stood for.
+    """
+    time.sleep(1)
+    yield
+    time.sleep(1)

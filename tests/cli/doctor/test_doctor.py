@@ -92,6 +92,7 @@ def test_a_missing_or_wrong_access_entry(stack, diagnose, groups, fix):
     assert fix in only(diagnose(), "access-entry")
 
 
+@pytest.mark.usefixtures("new_tokens")
 def test_a_role_that_the_cluster_no_longer_knows(sandbox, diagnose):
     del sandbox.plane.authenticator.access_entries[FUNCTION_KEY]
     time.sleep(1)  # So that the token is not one that the API server remembers.

@@ -114,6 +114,7 @@ def test_a_terraform_installation_is_refused(sandbox, refused):
     assert "terraform apply" in refused()
 
 
+@pytest.mark.usefixtures("new_tokens")
 def test_no_right_to_apply_the_rbac_is_refused_until_it_is_left_out(sandbox, no_rbac_yet, refused, dry_run):
     sandbox.plane.authenticator.access_entries[OPERATOR_KEY] = ("visitor", ["visitors"])
     assert "--no-rbac" in refused()
@@ -159,6 +160,7 @@ def test_a_cluster_that_does_not_answer_stops_it(sandbox, install, aws_writes, q
     assert (run.code, "Cannot reach the API server" in run.err, aws_writes()) == (2, True, [])
 
 
+@pytest.mark.usefixtures("new_tokens")
 def test_a_cluster_that_does_not_know_the_operator_stops_it(sandbox, install):
     del sandbox.plane.authenticator.access_entries[OPERATOR_KEY]
     run = install()

@@ -245,6 +245,7 @@ def test_notify_subscribes_after_the_sweep_and_only_adds(sandbox, install, topic
     assert sandbox.aws.count("sns:Subscribe") == 2
 
 
+@pytest.mark.usefixtures("new_tokens")
 def test_the_sweep_is_tried_again_until_eks_honours_the_access_entry(sandbox, install, formation):
     entries = sandbox.plane.authenticator.access_entries
     entry = entries.pop(FUNCTION_KEY)
@@ -252,6 +253,7 @@ def test_the_sweep_is_tried_again_until_eks_honours_the_access_entry(sandbox, in
     assert (install().code, formation.sweeps) == (0, 2)
 
 
+@pytest.mark.usefixtures("new_tokens")
 def test_a_role_that_the_operator_must_map_is_named_in_the_next_step(sandbox, install, formation):
     del sandbox.plane.authenticator.access_entries[FUNCTION_KEY]
     run = install("--set", "CreateAccessEntry=false")
