@@ -1,8 +1,6 @@
 """The commands find what the Terraform module makes: a launch function, and no stack."""
 
-import io
 import json
-import zipfile
 
 import pytest
 
@@ -11,6 +9,7 @@ from node_labeler.flow.launch.events import PROBE_EVENT
 from node_labeler_cli.sandbox import faults
 from node_labeler_cli.sandbox.stack import Deployment
 from node_labeler_cli.session.terraform import launch_function_name
+from terraform_functions import add_launch_function
 
 GET_FUNCTION = "lambda:G[Ee][Tt]*[Ff]unction*"
 SCHEDULE = "node-labeler-sandbox-sweep"
@@ -38,22 +37,9 @@ def install(sandbox, launch):
     launch(PROBE_EVENT)  # The logger keeps the stream that it first meets, which must not be a command's.
 
     def install(tags=None, **variables):
-        code = io.BytesIO()
-        with zipfile.ZipFile(code, "w") as archive:
-            archive.writestr("app.py", "")
-        role = sandbox.aws.client("iam").create_role(RoleName="labeler", AssumeRolePolicyDocument="{}")
-        sandbox.aws.client("lambda").create_function(
-            FunctionName="node-labeler-sandbox-launch",
-            Runtime="python3.13",
-            Handler="app.handler",
-            Role=role["Role"]["Arn"],
-            Code={"ZipFile": code.getvalue()},
-            Environment={"Variables": {"CLUSTER_NAME": "sandbox", "MAX_REMOVALS": "0", **variables}},
-            Tags={"node-labeler.version": __version__, **(tags or {})},
-        )
-        sandbox.aws.client("lambda").create_function(
-            FunctionName=SCHEDULE, Role=role["Role"]["Arn"], Code={"ZipFile": code.getvalue()}
-        )
+        tags = {"node-labeler.version": __version__, **(tags or {})}
+        role_and_code = add_launch_function(sandbox, tags, **{"MAX_REMOVALS": "0", **variables})
+        sandbox.aws.client("lambda").create_function(FunctionName=SCHEDULE, **role_and_code)
         for rule, function in RULES.items():
             connect(sandbox, rule, function)
         topic = sandbox.aws.client("sns").create_topic(Name="pages")["TopicArn"]

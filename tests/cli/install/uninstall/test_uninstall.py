@@ -1,7 +1,6 @@
 """What `uninstall` removes, in which order, and what it leaves."""
 
 import io
-import zipfile
 
 import pytest
 
@@ -13,6 +12,7 @@ from node_labeler_cli.sandbox.cluster import NOT_READY
 from node_labeler_cli.sandbox.errors import wait_for
 from node_labeler_cli.sandbox.server import HttpReply
 from node_labeler_cli.sandbox.stack import Deployment
+from terraform_functions import add_launch_function
 
 HERE = {"kubernetes.io/cluster/sandbox": "owned"}
 ELSEWHERE = {"kubernetes.io/cluster/other": "owned"}
@@ -232,28 +232,13 @@ def test_someone_with_no_right_to_the_bucket_is_warned_and_goes_on(sandbox, unin
     assert "A bucket that install may have made could not be looked at" in run.err
 
 
-def add_terraform_installation(sandbox):
-    code = io.BytesIO()
-    with zipfile.ZipFile(code, "w") as archive:
-        archive.writestr("app.py", "")
-    role = sandbox.aws.client("iam").create_role(RoleName="labeler", AssumeRolePolicyDocument="{}")
-    sandbox.aws.client("lambda").create_function(
-        FunctionName="node-labeler-sandbox-launch",
-        Runtime="python3.13",
-        Handler="app.handler",
-        Role=role["Role"]["Arn"],
-        Code={"ZipFile": code.getvalue()},
-        Environment={"Variables": {"CLUSTER_NAME": "sandbox"}},
-    )
-
-
 def add_second_stack(sandbox, **parameters):
     sandbox.stacks.others.append(Deployment({"ClusterName": "sandbox", **parameters}, None, name="second"))
 
 
 def test_for_terraform_it_does_all_but_the_last_step(sandbox, scene, uninstall, waiting):
     sandbox.stacks.deployed = None
-    add_terraform_installation(sandbox)
+    add_launch_function(sandbox)
     run = uninstall("--yes")
     assert (run.code, scene.left(), waiting.state) == (0, set(), "InService")
     assert [each for each in scene.writes() if each.startswith(("lambda:", "cloudformation:"))] == []
@@ -261,7 +246,7 @@ def test_for_terraform_it_does_all_but_the_last_step(sandbox, scene, uninstall, 
     assert "destroy the module" in uninstall().text
 
 
-@pytest.mark.parametrize("add_other", [add_terraform_installation, add_second_stack])
+@pytest.mark.parametrize("add_other", [add_launch_function, add_second_stack])
 def test_beside_another_installation_only_the_stack_goes(sandbox, scene, uninstall, waiting, add_other):
     add_other(sandbox)
     run = uninstall("--yes", "--purge")
