@@ -3,11 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-from node_labeler.reasons import printable
 from node_labeler.settings import stack_name
 from node_labeler_cli.install.objects import title_of
+from node_labeler_cli.install.progress import long_step
 from node_labeler_cli.install.uninstall.decide import tag_holders
 from node_labeler_cli.install.uninstall.model import Footprint, Removal, RemovalStep
 from node_labeler_cli.terminal import console, count, note, prose, warn
@@ -48,31 +46,13 @@ def show_removal(removal: Removal, footprint: Footprint) -> None:
 
 @contextmanager
 def showing_step(step: RemovalStep, footprint: Footprint) -> Iterator[Callable[[str], None]]:
-    """Show a spinner on a terminal, and elsewhere a line for each piece of news."""
     title = _TITLES[step]
-    err = console(stderr=True)
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    progress = Progress(*columns, console=err, transient=True)
-    task = progress.add_task(title)
-    latest = ""
-
-    def report(news: str) -> None:
-        nonlocal latest
-        progress.update(task, description=printable(f"{title}: {news}"))
-        if news != latest and not err.is_terminal:
-            note(f"{news}...")
-        latest = news
-
-    if err.is_terminal:
-        progress.start()
     try:
-        yield report
+        with long_step(title) as report:
+            yield report
     except BaseException:
         note(f"Stopped at: {title}. {_how_to_go_on(footprint)}", "yellow")
         raise
-    finally:
-        if err.is_terminal:
-            progress.stop()
     prose(console(), f"Done: {title}.", "green")
 
 

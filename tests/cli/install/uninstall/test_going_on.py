@@ -173,7 +173,7 @@ def test_in_a_vpc_it_waits_for_its_own_network_interfaces(sandbox, scene, uninst
     after_looks(sandbox.aws, describe, 5, scene.add_interface("SweepFunction"))
     run = uninstall("--yes")
     assert (run.code, sandbox.aws.count(describe)) == (0, 6)
-    assert "has 2 network interfaces... Lambda still has 1 network interface..." in run.err
+    assert "has 2 network interfaces Lambda still has 1 network interface" in run.err
 
 
 def test_an_interface_that_stays_is_named_and_a_second_run_waits_again(
