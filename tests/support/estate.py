@@ -62,19 +62,7 @@ class Estate:
             "spare": {"name": "spare", "roles": ["spare"]},
         }
         module = {"source": "./group", "hook_name": HOOK, "autoscaler_tags": False, "groups": enrolled}
-        rest = [
-            "vpc_config",
-            "bootstrap_self_managed_addons",
-            "encryption_config",
-            "kubernetes_network_config",
-        ]
-        cluster = {
-            "name": CLUSTER,
-            "role_arn": FUNCTION_ROLE,
-            "vpc_config": {"subnet_ids": subnets},
-            "tags": dict(CLUSTER_TAGS),
-            "lifecycle": {"ignore_changes": rest},
-        }
+        cluster = imported_cluster(subnets, CLUSTER_TAGS)
         batch = {
             "name": "batch",
             "min_size": 0,
@@ -94,6 +82,18 @@ class Estate:
                 {"to": "aws_autoscaling_group.batch", "id": "batch"},
             ],
         }
+
+
+def imported_cluster(subnets, tags):
+    """Only the tags of the sandbox's cluster are Terraform's to change."""
+    rest = ["vpc_config", "bootstrap_self_managed_addons", "encryption_config", "kubernetes_network_config"]
+    return {
+        "name": CLUSTER,
+        "role_arn": FUNCTION_ROLE,
+        "vpc_config": {"subnet_ids": subnets},
+        "tags": dict(tags),
+        "lifecycle": {"ignore_changes": rest},
+    }
 
 
 def group_tag(key, value):

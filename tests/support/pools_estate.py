@@ -1,7 +1,7 @@
 """A cluster whose pools get their tags in every way, and pull requests that change their next Nodes."""
 
-from estate import add
-from node_labeler_cli.sandbox.account import CLUSTER, FUNCTION_ROLE, REGION
+from estate import add, imported_cluster
+from node_labeler_cli.sandbox.account import CLUSTER, REGION
 from node_labeler_cli.sandbox.fleet import IMAGE
 
 CLUSTER_TAGS = {
@@ -17,19 +17,7 @@ def configuration(sandbox):
     """Terraform imports the cluster, and makes the rest. The condition on `ci` names no pool at first."""
     sandbox.tag_cluster(CLUSTER_TAGS)
     subnets = [sandbox.aws.subnet_id]
-    not_ours = [
-        "vpc_config",
-        "bootstrap_self_managed_addons",
-        "encryption_config",
-        "kubernetes_network_config",
-    ]
-    cluster = {
-        "name": CLUSTER,
-        "role_arn": FUNCTION_ROLE,
-        "vpc_config": {"subnet_ids": subnets},
-        "tags": dict(CLUSTER_TAGS),
-        "lifecycle": {"ignore_changes": not_ours},
-    }
+    cluster = imported_cluster(subnets, CLUSTER_TAGS)
     made = {
         "provider": {"aws": {"region": REGION}},
         "locals": {"subnets": subnets},
