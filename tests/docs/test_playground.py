@@ -114,6 +114,9 @@ def test_the_guides_work_as_written(reader):
     assert "Enrolled ci" in told
     assert [beat for beat in ["FAIL", "Cluster Autoscaler cannot know"] if beat in told] == [], told
 
+    told = reader.run(script("docs/reference/monitoring.md", "page") + "node-labeler doctor\n")
+    assert "SweepAlarm is firing" in told
+
     assert "Unenrolled web" in reader.run(script("docs/guides/hook.md", "unhook"))
     assert "is uninstalled" in reader.run(script("docs/guides/uninstall.md", "uninstall"))
     assert "nothing to remove" in reader.run(script("README.md", "uninstall"))

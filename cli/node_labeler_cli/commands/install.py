@@ -40,6 +40,9 @@ def install(
     RBAC, deploys the stack, runs one sweep, and makes doctor's checks. You can run it again at any time, to
     upgrade, to change a parameter, or to go on after a failure.
 
+    If the cluster's endpoint is private, run this in a network that reaches it. The functions then go in the
+    cluster's VPC, in subnets that have a NAT gateway or endpoints for ec2, autoscaling and eks.
+
     For a cluster that is not on EKS, pass an administrator's --kubeconfig or --context.
 
     \b

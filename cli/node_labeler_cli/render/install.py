@@ -65,6 +65,8 @@ def show_health(out: Console, health: Health) -> None:
         _heading(out, f"node-labeler {__version__} is installed and healthy: {passed} passed.")
     else:
         _heading(out, f"node-labeler {__version__} is installed, but needs attention.")
+    if health.stack and (topic := health.stack.outputs.get("AlarmTopic")):
+        prose(out, f"To be paged, subscribe your pager to the alarms' topic, {topic}")
     prose(out, f"Next: {_next_step(health)}")
 
 

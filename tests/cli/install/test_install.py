@@ -44,6 +44,11 @@ def test_one_command_takes_an_empty_account_to_labelled_nodes(sandbox, no_rbac_y
     assert "Next: to see what each Node gets and why, run node-labeler plan --cluster sandbox" in run.text
 
 
+def test_it_ends_by_naming_the_topic_that_a_pager_subscribes_to(sandbox, install):
+    run = install()
+    assert f"the alarms' topic, arn:aws:sns:{REGION}:{ACCOUNT}:" in run.text
+
+
 def test_the_template_names_the_zips_in_a_private_encrypted_bucket_of_our_own(sandbox, install, formation):
     install()
     s3 = sandbox.aws.client("s3")
