@@ -405,7 +405,8 @@ wrong conditions, and wrong items behind a condition:
     node-labeler:taints:
       "if:pool=gpu a:NoShedule": wrong
       "if:pool=web a:NoShedule": []
-      "if:pool=web,ml a:NoSchedule": wrong
+      "if:pool=web,gpu a:NoSchedule": wrong
+      "if:pool=web,ml a:NoSchedule": []
 
 conditions on values that hold other characters:
   group has: {A: my team, B: "[web (eu)]", C: "_prod", D: "!prod", E: "R&D / ops"}

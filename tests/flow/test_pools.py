@@ -137,6 +137,10 @@ def test_a_host_can_be_excepted(world):
         "if:pool=gpu dedicated=gpu:NoShedule",
         "unless:pool=web dedicated=gpu",
         "if:pool=gpu ok:NoSchedule node.kubernetes.io/not-ready:NoSchedule",
+        "if:pool=gpu dedicated",
+        "if:pool=gpu dedicated=gpu NoSchedule",
+        "if:pool=gpu,ml dedicated:NoSchedule",
+        "unless:pool=web,ml dedicated:NoSchedule",
     ],
 )
 def test_a_wrong_item_holds_only_the_machines_that_its_tag_reaches(world, value):
@@ -151,8 +155,6 @@ def test_a_wrong_item_holds_only_the_machines_that_its_tag_reaches(world, value)
 @pytest.mark.parametrize(
     ("value", "said"),
     [
-        ("if:pool=gpu,ml t:NoSchedule", "item 'ml'"),
-        ("if:pool=gpu t:NoShedule ml", "item 'ml'"),
         ("unless:pool t:NoSchedule", "item 'unless:pool': it is not a condition; write unless:FACT=VALUE"),
         ("unless:pol=gpu t:NoSchedule", "item 'unless:pol=gpu': 'pol' is not a fact"),
         ("unless:pool=g* t:NoSchedule", "it is not a condition"),
@@ -169,6 +171,26 @@ def test_a_condition_that_cannot_be_read_is_an_error_for_every_machine_and_remov
     (outcome,) = world.outcomes
     assert (outcome.reason, world.taints(instance)) == ("InvalidTags", {"t:NoSchedule"})
     assert outcome.message.startswith("Cluster prod, tag 'node-labeler:taints'")
+    assert said in outcome.message
+
+
+@pytest.mark.parametrize(
+    ("value", "said"),
+    [
+        ("if:pool=gpu,ml t:NoSchedule", "item 'ml'"),
+        ("if:pool=gpu t:NoSchedule ml", "item 'ml'"),
+        ("if:pool=gpu or ml t:NoSchedule", "item 'or'"),
+        ("if:tag:Team=Machine Learning Lab t:NoSchedule", "item 'Learning'"),
+    ],
+)
+def test_a_stray_word_is_an_error_where_it_may_be_a_conditions_value_and_removes_nothing(world, value, said):
+    world.tag_cluster(taints="t:NoSchedule")
+    instance = in_group(world, "ml", {"Team": "Machine Learning Lab"})
+    world.sweep()
+    world.tag_cluster(taints=value)
+    world.sweep(approves_every_loss=True)
+    (outcome,) = world.outcomes
+    assert (outcome.reason, world.taints(instance)) == ("InvalidTags", {"t:NoSchedule"})
     assert said in outcome.message
 
 

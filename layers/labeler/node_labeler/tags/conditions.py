@@ -1,7 +1,7 @@
 """The conditions `if:FACT=VALUE` and `unless:FACT=VALUE`, which say where a tag applies."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import lru_cache
@@ -80,6 +80,17 @@ class Conditions:
         if Reach.ALWAYS in exceptions:
             return Reach.NEVER
         return Reach.ALWAYS if is_certain and Reach.MAYBE not in exceptions else Reach.MAYBE
+
+    def with_stray_words(self, words: Sequence[str]) -> "Conditions":
+        """Return conditions that also hold if the words were meant as part of an `if:`.
+
+        Each may be one more value, as in `if:pool=gpu,ml`, or they may be the rest of one that has spaces.
+        """
+        ifs = set(self.ifs)
+        for condition in self.ifs:
+            for value in (*words, "-".join([condition.value, *words])):
+                ifs.add(Condition(condition.fact, value))
+        return replace(self, ifs=frozenset(ifs))
 
     def sure_of_pool(self) -> "Conditions":
         """Return conditions that also leave out an instance which might be in an excepted pool."""

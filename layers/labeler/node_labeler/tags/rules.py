@@ -186,7 +186,7 @@ def _parse_unknown_tag(source: Source, key: str, value: str) -> Rule:
 def _with_items(
     ruleset: Ruleset, rule: Rule, texts: list[str], parse: Callable[[str], Entry], allowed: Set[str]
 ) -> Rule:
-    items, faults = [], []
+    items, faults, bare_words = [], [], []
     for text in texts:
         try:
             item = parse_item(text, parse, has_effect=rule.kind != keys.ANNOTATIONS_TAG)
@@ -195,14 +195,12 @@ def _with_items(
                 raise BadItem(text, problem)
             items.append(item)
         except BadItem as bad:
-            fault = Fault.of_item(ruleset.source, rule.key, bad)
-            if rule.conditions and not re.search("[=:]", bad.item):
-                # A bare word may be the stray half of a condition, as in `if:pool=gpu,ml`, so nobody knows
-                # which Nodes the tag was meant for.
-                ruleset.faults.append(fault)
-            else:
-                faults.append(fault)
-    return replace(rule, items=tuple(items), faults=tuple(faults))
+            faults.append(Fault.of_item(ruleset.source, rule.key, bad))
+            if not re.search("[=:]", bad.item):
+                bare_words.append(bad.item)
+    # A wrong bare word may be the stray half of a condition, so the fault also reaches the Nodes it may name.
+    conditions = rule.conditions.with_stray_words(bare_words)
+    return replace(rule, conditions=conditions, items=tuple(items), faults=tuple(faults))
 
 
 def _fact_item(text: str) -> Item:
