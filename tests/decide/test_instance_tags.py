@@ -93,6 +93,15 @@ def test_no_tag_of_its_own_keeps_a_role_that_is_revoked_and_approved(world, forg
     assert (world.roles(instance), world.taints(instance)) == (set(), {TAINT, "team=ml:NoSchedule"})
 
 
+def test_naming_a_protected_role_as_its_pool_keeps_no_role_that_is_revoked_and_approved(world):
+    world.tag_cluster(roles="@pool-name", **{"roles:all": "payments"})
+    instance = serving_with(world, None, {"Name": "lone"})
+    world.tag_instance(instance, {"kops.k8s.io/instancegroup": "master"})
+    world.tag_cluster(**{"roles:all": None}, approve="payments until:2027-01-05")
+    world.sweep()
+    assert (world.roles(instance), world.reasons) == (set(), {instance.id: "InvalidTags"})
+
+
 def test_a_wrong_tag_outside_the_instance_holds_up_even_an_approved_loss(world):
     (instance,) = world.serving("gpu")
     world.tag("gpu", roles="gpu!")

@@ -2,7 +2,9 @@
 
 import pytest
 
+from node_labeler.reasons import Reason
 from node_labeler_cli.sandbox import faults
+from simulation import raising
 from spellings import GATE
 
 TAINT = "dedicated=gpu:NoSchedule"
@@ -109,8 +111,9 @@ def test_a_wrong_tag_that_may_hold_a_taint_gives_the_gate_and_nothing_else(sandb
     [
         {"node-labeler:taints:ci": f"if:pool=ci {TYPO}"},
         {"node-labeler:taint:ci": f"if:pool=ci {TAINT}"},
+        {"node-labeler:taints:ci": "if:pool=ci dedicated"},
     ],
-    ids=["a mistyped item", "a mistyped key"],
+    ids=["a mistyped item", "a mistyped key", "a forgotten effect"],
 )
 def test_a_mistyped_taint_gates_the_pool_that_its_condition_names_and_touches_no_other(
     sandbox, launch, wrong
@@ -180,3 +183,22 @@ def test_nothing_is_written_if_the_instance_or_its_group_cannot_be_read(sandbox,
     assert launch(instance.event).reason == "AwsError"
     sweep()
     assert (instance.node, instance.state) == (before, "Pending:Wait")
+
+
+@pytest.mark.parametrize("source", ["node_group", "cluster_tags"])
+def test_a_failed_second_read_changes_nothing_on_a_node_that_a_whole_read_labelled(world, source):
+    world.tags_of_cluster["env"] = "prod"
+    world.tag_cluster(taints="general:NoSchedule")
+    world.group("ml", timeout=0, **{"taints:env": "env=@tag:env:NoSchedule"})
+    world.tag("ml", {"eks:cluster-name": "prod"})
+    world.manage("ml", roles="ml", taints="ml:NoSchedule")
+    instance = world.start("ml", "InService")
+    world.timer.at(39, lambda: world.faults.update({source: raising(Reason.AWS_ERROR)}))
+    world.timer.at(40, lambda: world.register(instance))
+
+    (outcome,) = world.watch(instance)
+    assert (outcome.reason, len(world.called("patch"))) == ("AwsError", 1)
+    assert (world.roles(instance), world.taints(instance)) == (
+        {"ml"},
+        {"ml:NoSchedule", "env=prod:NoSchedule"},
+    )

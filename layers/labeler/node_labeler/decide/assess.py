@@ -81,9 +81,17 @@ class _Case:
 
     @cached_property
     def doubted_policy(self) -> Policy:
-        """Return the policy without the instance's tags. No stock node role on EKS may set the pool's tag."""
+        """Return the policy without the instance's tags. EKS's own node roles may not set the pool's tag."""
         doubting = replace(self.settings, trust_instance_tags=False)
         return self._read_policy(doubting, believe_pool=not self.settings.off_eks)
+
+    @property
+    def instance_may_be_at_fault(self) -> bool:
+        """Even the pool's tag is doubted here, since nothing that a node can set may hold up a loss."""
+        if not self.reads_instance_tags:
+            return False
+        doubting = replace(self.settings, trust_instance_tags=False)
+        return could_be_the_nodes_doing(self.policy, self._read_policy(doubting, believe_pool=False))
 
     @property
     def reads_instance_tags(self) -> bool:
@@ -170,10 +178,12 @@ def _despite_fault(base: Decision, nodes: tuple[Node, ...], case: _Case, *, may_
         standing = case.standing(node)
         if is_paused(node):
             continue
+        if unread and markers_on(node):
+            continue  # Part of the tags must not overrule what an earlier read gave.
         if standing.new:
             plan = keep_pods_out(node, case.policy, standing, may_gate=may_gate)
             results.append(Braked(plan, plan))
-        elif not unread and _instance_may_be_at_fault(case):
+        elif not unread and case.instance_may_be_at_fault:
             policy = vet(node, case.policy, case.doubted_policy, case.consent.instance_labels).policy
             plan = despite_wrong_tag(make_plan(node, policy, standing, lift_gate=True), policy)
             results.append(apply_brake(plan, policy, case.consent, case.settings))
@@ -182,10 +192,6 @@ def _despite_fault(base: Decision, nodes: tuple[Node, ...], case: _Case, *, may_
     if unread:
         return replace(decision, reason=unread.reason, why=unread.message, failure=unread)
     return replace(decision, reason=Reason.INVALID_TAGS, why=case.policy.faults[0].failure.message)
-
-
-def _instance_may_be_at_fault(case: _Case) -> bool:
-    return case.reads_instance_tags and could_be_the_nodes_doing(case.policy, case.doubted_policy)
 
 
 def _follow_tags(base: Decision, case: _Case, *, lift_gate: bool) -> Decision:
