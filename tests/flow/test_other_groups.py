@@ -71,6 +71,17 @@ def test_held_instances_that_could_not_be_counted_are_not_reported_as_none(
     assert "HeldInstances" not in gauges()
 
 
+@pytest.mark.parametrize(("taints", "counted"), [("a:NoShedule", 1), ("a:NoSchedule", None)])
+def test_a_long_gated_node_is_counted_although_the_listing_fails_but_none_is_no_datum(
+    sandbox, sweep, gauges, taints, counted
+):
+    sandbox.group("ci", hooked=False, taints=taints).launch().register(gated=True)
+    sandbox.clock.advance(minutes=11)
+    disturb_the_listing(sandbox, second_page_fails)
+    sweep()
+    assert gauges().get("LongGatedNodes") == counted
+
+
 def test_nodes_that_could_not_be_listed_give_no_gauge_of_nodes(sandbox, sweep, gauges):
     sandbox.proxy().intercept("list nodes", faults.kube_status(403))
     sweep()

@@ -33,7 +33,7 @@ class Totals:
     left: int
     """The number of instances that the sweep had no time for."""
     long_gated: list[str] | None
-    """The Nodes that have been gated for too long, or None if the Nodes or the groups could not be listed."""
+    """The Nodes that have been gated for too long, or None if none was seen but some may have been missed."""
     blocked: int | None
     """The serving Nodes that wait for a person. None if none was seen, but some may have been missed."""
     losses: Mapping[str, int]
@@ -81,7 +81,7 @@ def _held(snapshot: Snapshot, results: Sequence[Result]) -> int | None:
 def _long_gated(
     snapshot: Snapshot, results: Sequence[Result], now: datetime, *, dry_run: bool
 ) -> list[str] | None:
-    if snapshot.nodes_failure or snapshot.groups_failure:
+    if snapshot.nodes_failure:
         return None
     excused: set[str] = set()
     for result in results:
@@ -90,7 +90,15 @@ def _long_gated(
         if not dry_run:
             excused.update(plan.node.name for plan in result.outcome.plans if plan.lifts_gate)
     overdue = [node.name for node in snapshot.nodes if is_gated(node) and now - node.created > LONG_GATED]
-    return [name for name in overdue if name not in excused]
+    long_gated = [name for name in overdue if name not in excused]
+    if not snapshot.groups_failure:
+        return long_gated
+
+    # A Node whose group was not read may be in a warm pool.
+    decided: set[str] = set()
+    for result in results:
+        decided.update(node.name for node in result.work.decision.subject.claims)
+    return [name for name in long_gated if name in decided] or None
 
 
 def _blocked(snapshot: Snapshot, results: Sequence[Result], undecided: int) -> int | None:
