@@ -42,6 +42,8 @@ class _Mask:
         """The tags whose values are hidden."""
         self._values: dict[str, set[str]] = {}
         """The hidden values of each annotation."""
+        self._tails: set[str] = set()
+        """The keys that may be the end of the value before them, as in `a=Basic dXNlcg==`."""
         self._quoted: set[str] = set()
         """How an error would quote a hidden tag, or one of its items."""
         self._stand_ins: dict[str, str] = {}
@@ -51,6 +53,8 @@ class _Mask:
             self._quoted.update(map(ascii, [text, unquote(text), *_items(text)]))
             for name, value in _annotations(text):
                 self._values.setdefault(name, set()).update({value, unquote(value)})
+                if not value.strip("="):
+                    self._tails.add(name)
         for key, text in everywhere:
             if _gives_annotations(key):
                 self._follow_references(text, marked)
@@ -74,8 +78,7 @@ class _Mask:
         if type(data) is str:
             return self._text(data)
         if isinstance(data, Entry):
-            is_hidden = data.annotation and data.value in self._values.get(data.key, ())
-            return replace(data, value=self._stand_in(data.value)) if is_hidden else data
+            return self._entry(data)
         if isinstance(data, TagDiff):
             return replace(
                 data, before=self._tag(data.key, data.before), after=self._tag(data.key, data.after)
@@ -91,18 +94,26 @@ class _Mask:
             return type(data)(*map(self.over, data))
         return data
 
+    def _entry(self, entry: Entry) -> Entry:
+        if not (entry.annotation and entry.value in self._values.get(entry.key, ())):
+            return entry
+        return replace(entry, key=self._key(entry.key), value=self._stand_in(entry.value))
+
+    def _key(self, name: str) -> str:
+        return self._stand_in(name) if name in self._tails else name
+
     def _tag(self, key: str, value: str | None) -> str | None:
         return self._stand_in(value) if value and (key, value) in self.tags else value
 
     def _text(self, text: str) -> str:
         for quoted in self._quoted:
             start, found, _ = text.partition(f"item {quoted}: ")
-            if found and "@" in quoted:  # What is wrong with a reference quotes a part of the value.
-                return f"{start}a sensitive item: its @ does not begin a reference that can be used."
+            if found:  # What is wrong with an item may quote a part of it.
+                return f"{start}a sensitive item: it cannot be used. To see why, give the tag to plan --tag."
             text = text.replace(f"item {quoted}", "a sensitive item")
         for name, values in self._values.items():
             start, *rests = re.split(rf"(?<![\w./-]){re.escape(name)}=", text)
-            text = f"{name}=".join([start, *(self._hide_start(rest, values) for rest in rests)])
+            text = f"{self._key(name)}=".join([start, *(self._hide_start(rest, values) for rest in rests)])
         return text
 
     def _hide_start(self, text: str, values: Iterable[str]) -> str:
