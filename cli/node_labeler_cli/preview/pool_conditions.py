@@ -48,7 +48,10 @@ def find_idle_conditions(
         earlier = {canonical(key): _on_names(key, value) for key, value in held.before.items()}
         for key, value in held.after.items():
             conditions = _on_names(key, value)
-            names_a_new_pool = any(created.match(condition) for _, condition in conditions)
+            # A pool that is only replaced was there before, and so stands in for no other.
+            names_a_new_pool = any(
+                created.match(condition) and not earlier_pools.match(condition) for _, condition in conditions
+            )
             for word, condition in conditions:
                 if condition in allowed or pools.match(condition):
                     continue

@@ -19,6 +19,8 @@ def headline(preview: Preview) -> str:
     verdict = preview.verdict
     if verdict.objections:
         return f"Not safe to {action}: {'; '.join(map(_clause, verdict.objections))}."
+    if preview.proposal and preview.selection.instances:
+        return "Safe for the selected instances. To judge the whole edit, leave out --instance."
     if preview.proposal and preview.proposal.is_empty:
         return "Safe to merge: the plan changes no tag that matters to this cluster's Nodes."
     # A reviewer must see the cost of what is allowed too.

@@ -65,6 +65,29 @@ def test_renaming_the_pool_that_a_condition_names_is_not_safe(sandbox, serve, ch
     assert (run.code, next_nodes(run, "loses")) == (1, ["taint pci=true:NoSchedule"])
 
 
+def test_replacing_one_pool_does_not_excuse_renaming_another_that_the_same_tag_names(sandbox, serve, check):
+    sandbox.tag_cluster(taints="if:pool-name=backend if:pool-name=jobs pci=true:NoSchedule")
+    serve(*(sandbox.node_group(f"{name}-{SUFFIX}", hooked=False) for name in ("backend", "jobs")))
+    jobs = node_group(f"jobs-{SUFFIX}", prefix="jobs-"), node_group(LATER, prefix="jobs-")
+    run = check(
+        change(f'{NODE_GROUP}["backend"]', node_group(f"backend-{SUFFIX}", prefix="backend-"), None),
+        change(f'{NODE_GROUP}["api"]', None, node_group(LATER, prefix="api-")),
+        change(f'{NODE_GROUP}["jobs"]', *jobs, REPLACE),
+        output="markdown",
+    )
+    assert (run.code, "1 condition would match no pool" in run.out) == (1, True)
+
+
+def test_an_edit_that_is_seen_from_one_instance_is_not_called_safe_to_merge(sandbox, serve, cli):
+    sandbox.tag_cluster(taints="if:pool=pay pci=true:NoSchedule")
+    web = sandbox.group("web", roles="web").launch()
+    web.register()
+    serve(sandbox.group("pay", OURS))
+    run = cli("plan", "--instance", web.id, "--untag", TAINTS)
+    assert "Safe to merge" not in run.text
+    assert "To judge the whole edit, leave out --instance." in run.text
+
+
 def test_a_condition_that_names_no_pool_is_safe_only_if_the_plan_creates_that_pool(sandbox, serve, check):
     serve(sandbox.group("ci", OURS))
     edit = change(CLUSTER, eks_cluster({}), eks_cluster({TAINTS: "if:pool-name=cii ci:NoSchedule"}))
@@ -277,6 +300,9 @@ def test_several_plans_are_reviewed_together(sandbox, cli, serve, tmp_path):
         (NOTES, '{{"example.com/token": "{} and more"}}'),
         (NOTES, "{}"),
         (NOTES, "example.com/token=a@{}"),
+        (NOTES, "example.com/token=Basic {}=="),
+        (NOTES, "example.com/token=Basic {}="),
+        (NOTES, "example.com/token=Bearer {}+/x=="),
         ("Token", "{}"),
     ],
 )
