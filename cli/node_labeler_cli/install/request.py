@@ -30,7 +30,10 @@ def parse_request(
             raise CannotRun(f"--set gives {name} two values. Keep one.")
     for address in addresses:
         if not re.fullmatch(r"[^@\s,]+@[^@\s,]+\.[^@\s,]+", address):
-            raise CannotRun(f"--notify: {address!a} is not an e-mail address. Repeat the flag for each one.")
+            raise CannotRun(
+                f"--notify: {address!a} is not an e-mail address. Repeat the flag for each one. For a "
+                "pager's URL, install first, and give the topic that it prints to aws sns subscribe."
+            )
     if server is not None and not _is_server_url(server):
         raise CannotRun("--server is not a URL such as https://10.0.0.10:6443. Give one with no user name.")
     return InstallRequest(

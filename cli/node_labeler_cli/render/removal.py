@@ -33,7 +33,7 @@ def show_removal(removal: Removal, footprint: Footprint) -> None:
         prose(out, f"Uninstalling from {cluster} takes these steps:", "bold")
         for number, step in enumerate(removal.steps, start=1):
             prose(out, f"{number}. {_TITLES[step]}: {_details(step, footprint)}.", indent=2)
-        prose(out, _what_stays(removal))
+        prose(out, _what_stays(removal, footprint))
     else:
         prose(out, f"There is nothing to remove from {cluster}.")
     for warning in removal.warnings:
@@ -81,10 +81,12 @@ def _how_to_go_on(footprint: Footprint) -> str:
     return f"{advice}."
 
 
-def _what_stays(removal: Removal) -> str:
+def _what_stays(removal: Removal, footprint: Footprint) -> str:
     if RemovalStep.TAGS in removal.steps:
         return "Nodes keep their labels and taints. Tags on instances and in launch templates stay."
-    return "Nodes keep their labels and taints, and the tags stay."
+    if footprint.in_pools.tagged_groups or tag_holders(footprint):
+        return "Nodes keep their labels and taints, and the tags stay."
+    return "Nodes keep their labels and taints."
 
 
 def _details(step: RemovalStep, footprint: Footprint) -> str:  # noqa: C901 - one case for each step.
