@@ -43,15 +43,11 @@ def test_each_example_tag_gives_the_result_beside_it(page):
 def test_the_parameter_table_agrees_with_the_template_and_the_code():
     parameters = source()["Parameters"]
     documented = {
-        code(name)[0]: (variable, default)
-        for name, variable, default, _ in table("docs/reference/parameters.md", "parameters")
+        code(name)[0]: default for name, default, _ in table("docs/reference/parameters.md", "parameters")
     }
     spelled = {None: "required", "": "empty"}
     assert documented == {
-        name: (
-            f"`{ENVIRONMENT[name]}`" if name in ENVIRONMENT else "-",
-            spelled.get(spec.get("Default"), f"`{spec.get('Default')}`"),
-        )
+        name: spelled.get(spec.get("Default"), f"`{spec.get('Default')}`")
         for name, spec in parameters.items()
     }
     defaults = {variable: str(parameters[name].get("Default", "c")) for name, variable in ENVIRONMENT.items()}

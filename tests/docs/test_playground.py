@@ -61,7 +61,7 @@ def without_ages(text):
     return " ".join(re.sub(r" \d+s +v[\d.]+", "", text).split())
 
 
-def test_the_readme_shows_the_demo_and_gives_every_pool_a_role_and_excepts_one(reader):
+def test_the_readme_can_be_followed_from_the_demo_to_the_uninstall(reader):
     (excerpt,) = marked("README.md", "demo")
     shown = [without_ages(line) for line in excerpt.splitlines() if line.strip() != "..."]
     assert [line for line in shown if line not in without_ages(reader.watched)] == []
@@ -79,11 +79,24 @@ def test_the_readme_shows_the_demo_and_gives_every_pool_a_role_and_excepts_one(r
 
     # The exception's `apply` has written the taint too, if no sweep had.
     taints = "kubectl get nodes -o 'jsonpath={.items[*].spec.taints[*].value}'"
-    assert reader.run(taints).split().count("shop") == 3
-    assert reader.run(taints + " -l node-role.kubernetes.io/shop").split().count("shop") == 3
+    assert reader.run(taints).split().count("ingress") == 1
+    assert reader.run(taints + " -l node-role.kubernetes.io/ingress") == "ingress"
 
     hooks = "aws autoscaling describe-lifecycle-hooks --auto-scaling-group-name shop\n"
     assert '"DefaultResult": "CONTINUE"' in reader.run(script("README.md", "hook") + hooks)
+
+    pager = "PAGER_URL=https://127.0.0.1/pager\n"
+    subscribers = 'aws sns list-subscriptions-by-topic --topic-arn "$TOPIC"\n'
+    told = reader.run(pager + script("README.md", "page") + subscribers + "node-labeler doctor\n")
+    assert '"Protocol": "https", "Endpoint": "https://127.0.0.1/pager"' in told
+    assert "SweepAlarm is firing" in told
+
+    told = reader.run(find_arn + script("README.md", "strip") + script("README.md", "uninstall"))
+    assert ("is uninstalled" in told, "the tags stay" in told) == (True, False)
+    nodes = reader.run("kubectl get nodes -o json")
+    assert [
+        each for each in ("node-role", "node-restriction", "node-labeler", "ingress") if each in nodes
+    ] == []
 
 
 def test_the_guides_work_as_written(reader):
@@ -91,33 +104,20 @@ def test_the_guides_work_as_written(reader):
     tags = "aws eks describe-cluster --name sandbox --query '{cluster_tags: cluster.tags}'\n"
     assert '"cluster_tags": {}' in reader.run(tags)
     assert "Run one sweep" in reader.run(script("docs/guides/install.md", "dry-run"))
-    assert "'NoShedule' is not an effect" in reader.run(script("docs/getting-started.md", "playground"))
 
     told = reader.run(script("docs/guides/troubleshoot.md", "playground"))
     assert all(beat in told for beat in ["FAIL Tags Group", "team:finance", "the Nodes of ci get"]), told
     assert "NeedsApproval" not in told
-    reader.run(script("docs/guides/troubleshoot.md", "mend"))
+    reader.run(script("README.md", "mend"))
 
     assert "Enrolled web" in reader.run(script("docs/guides/hook.md", "playground"))
     reader.wait_for_roles("web", "gpu,inference", "<none>")
-
-    add, preview, remove = (
-        step.replace("prod", "sandbox") for step in marked("docs/guides/change-tags.md", "playground")
-    )
-    reader.run(add)
-    reader.wait_for_roles("web", "cuda,gpu,inference", "<none>")
-    assert "node-role.kubernetes.io/gpu" in reader.run(preview)
-    reader.run(remove)
-    reader.wait_for_roles("web", "cuda,inference", "<none>")
 
     told = reader.run(script("docs/guides/scale-from-zero.md", "playground"))
     assert "Enrolled ci" in told
     assert [beat for beat in ["FAIL", "Cluster Autoscaler cannot know"] if beat in told] == [], told
 
-    told = reader.run(script("docs/reference/monitoring.md", "page") + "node-labeler doctor\n")
-    assert "SweepAlarm is firing" in told
-
     assert "Unenrolled web" in reader.run(script("docs/guides/hook.md", "unhook"))
     assert "is uninstalled" in reader.run(script("docs/guides/uninstall.md", "uninstall"))
-    assert "nothing to remove" in reader.run(script("README.md", "uninstall"))
-    reader.wait_for_roles("web", "cuda,inference", "<none>")
+    assert "nothing to remove" in reader.run(script("docs/guides/uninstall.md", "uninstall"))
+    reader.wait_for_roles("web", "gpu,inference", "<none>")

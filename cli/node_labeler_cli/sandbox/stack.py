@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
+from urllib.parse import urlsplit
 from xml.sax.saxutils import escape
 
 from node_labeler import __version__
@@ -110,6 +111,7 @@ class Stacks:
             "lambda:ListEventSourceMappings": self._list_mappings,
             "monitoring:DescribeAlarms": self._describe_alarms,
             "sns:ListSubscriptionsByTopic": self._list_subscriptions,
+            "sns:Subscribe": self._subscribe,
             "sqs:GetQueueAttributes": self._queue_attributes,
             "sqs:GetQueueUrl": self._queue_url,
         }
@@ -120,8 +122,10 @@ class Stacks:
         cloudwatch, name = self._cloud.client("cloudwatch"), f"{stack}-{logical_id}-{SUFFIX}"
         deployed = self.deployed
         self._alarms.add(name)
+        actions = [deployed.topic] if deployed and deployed.alarms_have_actions else []
         cloudwatch.put_metric_alarm(
-            AlarmActions=[deployed.topic] if deployed and deployed.alarms_have_actions else [],
+            AlarmActions=actions,
+            OKActions=actions,
             ActionsEnabled=True,
             AlarmName=name,
             AlarmDescription=description,
@@ -228,11 +232,20 @@ class Stacks:
         members = ""
         for number, (address, confirmed) in enumerate(stack.subscribers.items()):
             arn = f"{stack.topic}:{number}" if confirmed else "PendingConfirmation"
+            protocol = urlsplit(address).scheme or "email"
             members += (
-                f"<member><SubscriptionArn>{arn}</SubscriptionArn><Protocol>email</Protocol>"
+                f"<member><SubscriptionArn>{arn}</SubscriptionArn><Protocol>{protocol}</Protocol>"
                 f"<Endpoint>{escape(address)}</Endpoint></member>"
             )
         return query_reply(call, f"<Subscriptions>{members}</Subscriptions>")
+
+    def _subscribe(self, call: BoundaryCall) -> HttpReply:
+        """Nothing is sent to the subscriber, so it never confirms."""
+        stack = self._owner("AlarmTopic", call)
+        if stack is None:
+            return self._cloud.ask_moto(call)
+        stack.subscribers.setdefault(call.params["Endpoint"], False)
+        return query_reply(call, "<SubscriptionArn>pending confirmation</SubscriptionArn>")
 
     def _describe_access_entry(self, call: BoundaryCall) -> HttpReply:
         installed = self.deployed or self.terraform

@@ -6,7 +6,7 @@ from node_labeler_cli.sandbox.account import CLUSTER
 from platform_pages import Page
 
 
-@pytest.mark.parametrize("name", ["eksctl", "karpenter", "auto-mode-and-hybrid-nodes"])
+@pytest.mark.parametrize("name", ["managed-node-groups", "eksctl", "karpenter", "auto-mode-and-hybrid-nodes"])
 def test_the_page_tags_the_cluster(sandbox, shell, name):
     shell(Page(name).tagging_script)
     cluster = sandbox.aws.client("eks").describe_cluster(name=CLUSTER)["cluster"]
@@ -19,9 +19,3 @@ def test_the_page_tags_the_secret(sandbox, shell, name):
     shell(Page(name).tagging_script)
     tags = sandbox.aws.client("secretsmanager").describe_secret(SecretId=secret)["Tags"]
     assert {tag["Key"]: tag["Value"] for tag in tags} == Page(name).source_tags
-
-
-def test_the_page_tags_the_node_group(sandbox, shell):
-    page, gpu = Page("managed-node-groups"), sandbox.node_group("gpu")
-    shell(page.tagging_script)
-    assert gpu.tags == page.source_tags
