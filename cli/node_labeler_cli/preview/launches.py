@@ -1,15 +1,15 @@
 """The tags that each pool's next instance would have and inherit, before and after a proposal."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
 
 from node_labeler.decide.snapshot import Snapshot
-from node_labeler.model import Group, Instance, NodeGroup, Owner
+from node_labeler.model import Group, NodeGroup, Owner
 from node_labeler.tags.clusters import clusters_named_by
-from node_labeler.tags.facts import NODE_GROUP_TAG, NODE_POOL_TAG, is_in_node_pool, pool_facts
+from node_labeler.tags.facts import NODE_GROUP_TAG, NODE_POOL_TAG
 from node_labeler.tags.resolver import Inherited
+from node_labeler_cli.preview.live_pools import LivePools, inherited_by, propagated_keys
 from node_labeler_cli.preview.next_node import PoolFate
 from node_labeler_cli.preview.overlay import CLUSTER, ChangedFacts, LooseTags, PlannedPool, Proposal
 from node_labeler_cli.preview.reading import Reading
@@ -66,7 +66,7 @@ class _LaunchFinder:
         self._edited = edited
         self._proposal = proposal
         self._planned = {pool.existing: pool for pool in proposal.pools if pool.existing}
-        self._newest_in_group, self._newest_in_node_pool = _newest_instances(self._live)
+        self._live_pools = LivePools(self._live)
 
         self._deleted: set[str] = set()
         self._cluster_goes = False
@@ -87,11 +87,11 @@ class _LaunchFinder:
             yield self._group(name)
 
     def node_pools(self) -> Iterator[PoolLaunches]:
-        for name in sorted({*self._newest_in_node_pool, *(self._reading.node_pools or ())}):
-            newest = self._newest_in_node_pool.get(name)
+        for name in sorted({*self._live_pools.newest_in_node_pool, *(self._reading.node_pools or ())}):
+            newest = self._live_pools.newest_in_node_pool.get(name)
             tags = newest.tags if newest else {NODE_POOL_TAG: name}
-            before = NextLaunch(tags, _inherited(self._live, None))
-            after = NextLaunch(tags, _inherited(self._edited, None))
+            before = NextLaunch(tags, inherited_by(self._live, None))
+            after = NextLaunch(tags, inherited_by(self._edited, None))
             pool = PoolLaunches(
                 pool=name, group=None, fate=PoolFate.STAYS, before=before, after=after, is_node_pool=True
             )
@@ -136,8 +136,8 @@ class _LaunchFinder:
         planned = self._planned.get(name)
         template_before, template_after = self._template(name, planned)
         facts = planned.facts if planned else ChangedFacts()
-        live = _inherited(self._live, name)
-        propagates = _propagation(self._live.groups[name])
+        live = inherited_by(self._live, name)
+        propagates = dict.fromkeys(propagated_keys(self._live.groups[name].description), True)
         pool = PoolLaunches(
             pool=name,
             group=name,
@@ -158,7 +158,7 @@ class _LaunchFinder:
             return _going(pool)
         if planned:
             propagates.update(planned.propagates)
-        edited = _inherited(self._edited, name)
+        edited = inherited_by(self._edited, name)
         return replace(pool, after=_launch(template_after, edited, propagates, facts.after))
 
     def _template(
@@ -168,9 +168,9 @@ class _LaunchFinder:
         if planned and planned.template:
             return planned.template.before, planned.template.after
 
-        newest = self._newest_in_group.get(name)
-        newest_tags = newest.tags if newest else {}
-        seen = _without_copies(newest_tags, self._live.groups[name])
+        instances = self._live_pools.instances(name)
+        newest_tags = instances[-1].tags if instances else {}
+        seen = self._live_pools.template_tags(name)
         after = dict(seen)
         for tag in newest_tags.items():
             for edit in self._template_edits.get(tag, ()):
@@ -207,40 +207,3 @@ def _launch(
             if propagates.get(key):
                 tags[key] = value
     return NextLaunch(tags, inherited, facts)
-
-
-def _inherited(snapshot: Snapshot, group: str | None) -> Inherited:
-    managed = snapshot.node_groups.get(group or "")
-    return Inherited(
-        group=snapshot.groups.get(group or ""),
-        node_group=managed if isinstance(managed, NodeGroup) else None,
-        cluster_tags=CLUSTER.tags(snapshot),
-    )
-
-
-def _propagation(group: Group) -> dict[str, bool]:
-    described = cast("Collection[Mapping[str, Any]]", group.description.get("Tags", ()))
-    return {tag["Key"]: bool(tag.get("PropagateAtLaunch")) for tag in described}
-
-
-def _without_copies(instance_tags: Mapping[str, str], group: Group) -> dict[str, str]:
-    """Leave out the tags that the instance may have from its group, which may have propagated more once."""
-    propagates = _propagation(group)
-    own = {}
-    for key, value in instance_tags.items():
-        if not propagates.get(key) and group.tags.get(key) != value:
-            own[key] = value
-    return own
-
-
-def _newest_instances(snapshot: Snapshot) -> tuple[dict[str, Instance], dict[str, Instance]]:
-    """Return the newest instance of each group, and of each NodePool."""
-    in_group, in_node_pool = {}, {}
-    for instance in sorted(snapshot.instances.values(), key=lambda each: (each.created, each.id)):
-        if instance.gone:
-            continue
-        if group := snapshot.group_name(instance.id):
-            in_group[group] = instance
-        elif is_in_node_pool(instance) and (name := pool_facts("", instance.tags)["pool"]):
-            in_node_pool[name] = instance
-    return in_group, in_node_pool

@@ -9,6 +9,7 @@ from typing import Any
 from node_labeler.tags.clusters import EKS_CLUSTER_TAG, clusters_named_by
 from node_labeler.tags.facts import NODE_GROUP_TAG, POOL_FACTS, pool_facts
 from node_labeler_cli.errors import CannotRun, suggest
+from node_labeler_cli.preview.live_pools import template_specifications
 from node_labeler_cli.session.account import Account
 
 _DESCRIBE = "autoscaling:DescribeAutoScalingGroups"
@@ -157,9 +158,7 @@ def launch_tags(account: Account, group: GroupDetails) -> dict[str, str]:
 
 
 def _launch_templates(account: Account, group: GroupDetails) -> Iterator[dict[str, Any]]:
-    mixed = group.raw.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
-    specs = [each.get("LaunchTemplateSpecification") for each in (mixed, *mixed.get("Overrides", []))]
-    for spec in filter(None, [group.raw.get("LaunchTemplate"), *specs]):
+    for spec in template_specifications(group.raw):
         key = "LaunchTemplateId" if "LaunchTemplateId" in spec else "LaunchTemplateName"
         versions = [spec.get("Version") or "$Default"]
         reply = account.find("ec2:DescribeLaunchTemplateVersions", Versions=versions, **{key: spec[key]})

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 from node_labeler.model import Owner
 from node_labeler.tags.keys import is_ours
+from node_labeler_cli.preview.live_pools import LivePools, propagated_keys
 from node_labeler_cli.preview.overlay import ChangedFacts, LaunchTemplateTags, LooseTags, PlannedPool, Unknown
 from node_labeler_cli.preview.terraform.resources import ResourceChange, ResourceState, ResourceType
 from node_labeler_cli.preview.terraform.scope import PlanScope, Relevance
@@ -19,6 +19,7 @@ class PoolPlanner:
         self, changes: Sequence[ResourceChange], ties: Ties, scope: PlanScope, matters: Relevance
     ) -> None:
         self._ties, self._scope, self._matters = ties, scope, matters
+        self._live = LivePools(scope.snapshot)
         self.pools: list[PlannedPool] = []
         self.loose_tags: list[LooseTags] = []
         self.unknown: list[Unknown] = []
@@ -156,8 +157,7 @@ class PoolPlanner:
 
     def _flips(self, name: str) -> Iterator[tuple[str, str, bool]]:
         """Give the address, the key and the new flag of each tag that starts or stops being propagated."""
-        described: Mapping[str, Any] = self._scope.snapshot.groups[name].description
-        today = {tag["Key"] for tag in described.get("Tags", []) if tag.get("PropagateAtLaunch")}
+        today = propagated_keys(self._scope.snapshot.groups[name].description)
         for change in self._changes_to_live.get(name, []):
             after = change.after or ResourceState("")
             for key in filter(self._matters, after.tags):
@@ -228,14 +228,7 @@ class PoolPlanner:
 
     def _tags_of_newest_instance(self, name: str) -> dict[str, str]:
         """Return the tags that the pool's template seems to give, where no plan shows that template."""
-        snapshot = self._scope.snapshot
-        group = snapshot.groups[name]
-        members = [snapshot.instances[key] for key in group.members if key in snapshot.instances]
-        if not members:
-            return {}
-        newest = max(members, key=lambda instance: instance.created)
-        own = {key: value for key, value in newest.tags.items() if key not in group.tags}
-        return self._known(ResourceState(newest.id, own))
+        return self._known(ResourceState(name, self._live.template_tags(name)))
 
     @cached_property
     def _loose_templates(self) -> list[ResourceChange]:

@@ -1,9 +1,9 @@
 """Which launch template each pool uses, and which new pool a tag or a hook is for."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from node_labeler.model import Group
+from node_labeler_cli.preview.live_pools import template_specifications
 from node_labeler_cli.preview.terraform.resources import ResourceChange, ResourceType, TemplateName
 from node_labeler_cli.preview.terraform.scope import PlanScope
 
@@ -78,12 +78,9 @@ class Ties:
 
 
 def live_template(group: Group) -> TemplateName | None:
-    described: Mapping[str, Any] = group.description
-    mixed = described.get("MixedInstancesPolicy", {}).get("LaunchTemplate", {})
-    used = described.get("LaunchTemplate") or mixed.get("LaunchTemplateSpecification")
-    if not used:
-        return None
-    return TemplateName(used.get("LaunchTemplateId", ""), used.get("LaunchTemplateName", ""))
+    for used in template_specifications(group.description):
+        return TemplateName(used.get("LaunchTemplateId", ""), used.get("LaunchTemplateName", ""))
+    return None
 
 
 def is_same_template(was: TemplateName | None, will_be: TemplateName | None) -> bool:

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from node_labeler.decide.plan import Change
-from node_labeler.model import Entry, Kind, Node, NodeGroup, Owner
+from node_labeler.model import Entry, Kind, Node, Owner
 from node_labeler.tags.policy import Policy
-from node_labeler.tags.resolver import Inherited, read_next_policy
+from node_labeler.tags.resolver import read_next_policy
+from node_labeler_cli.preview.live_pools import inherited_by
 from node_labeler_cli.preview.next_node import NextNode, PoolFate
 from node_labeler_cli.preview.overlay import CLUSTER, Deletion, Holder, sources_of
 from node_labeler_cli.preview.reading import Reading
@@ -187,14 +188,7 @@ def _next_offer(edited: Reading, pool: NextNode, policy: Policy | None) -> Offer
 
 def _last_policy(edited: Reading, name: str | None) -> Policy:
     """Resolve a pool that goes under the edited tags, since the same proposal may bring its approval."""
-    snapshot = edited.snapshot
-    managed = snapshot.node_groups.get(name or "")
-    inherited = Inherited(
-        group=snapshot.groups.get(name or ""),
-        node_group=managed if isinstance(managed, NodeGroup) else None,
-        cluster_tags=CLUSTER.tags(snapshot),
-    )
-    return read_next_policy({}, inherited, edited.settings, edited.now.date())
+    return read_next_policy({}, inherited_by(edited.snapshot, name), edited.settings, edited.now.date())
 
 
 def _approver(edited: Reading, group: str | None, *, stays: bool) -> Holder | None:
