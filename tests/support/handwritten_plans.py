@@ -65,6 +65,22 @@ def group(name, tags=None, *, propagated=None, prefix="", uses=None, hooked=Fals
     }
 
 
+def mixed_group(main, overrides, *, on_demand=None):
+    """The group `pay`. `overrides` gives each instance type's own launch template, or None."""
+
+    def specified(used):
+        return [{"launch_template_id": used["id"], "launch_template_name": used["name"]}] if used else []
+
+    blocks = []
+    for instance_type, used in overrides.items():
+        blocks.append({"instance_type": instance_type, "launch_template_specification": specified(used)})
+    policy = {"launch_template": [{"launch_template_specification": specified(main), "override": blocks}]}
+    if on_demand is not None:
+        shares = {"on_demand_percentage_above_base_capacity": on_demand, "on_demand_base_capacity": 0}
+        policy["instances_distribution"] = [shares]
+    return group("pay", {f"kubernetes.io/cluster/{CLUSTER}": "owned"}, mixed_instances_policy=[policy])
+
+
 def node_group(name, tags=None, *, prefix="", uses=None, cluster=CLUSTER, **rest):
     return {
         "cluster_name": cluster,
@@ -111,3 +127,8 @@ def refers(address, argument, *references):
     if argument == "launch_template":
         expression = [{"id": expression, "version": {"constant_value": "$Latest"}}]
     return {"address": address, "mode": "managed", "expressions": {argument: expression}}
+
+
+def next_nodes(run, field):
+    """List what a review of such a plan says that the next Nodes get, may get or lose."""
+    return [entry for pool in run.json["new_nodes"] for entry in pool.get(field, [])]

@@ -12,13 +12,14 @@ from handwritten_plans import (
     group,
     group_tag,
     hook,
+    mixed_group,
+    next_nodes,
     node_group,
     plan,
     refers,
     template,
 )
 from node_labeler_cli.sandbox.account import HOOK
-from node_labeler_cli.sandbox.cluster import NOT_READY
 
 ROLES, TAINTS, LABELS = "node-labeler:roles", "node-labeler:taints", "node-labeler:labels"
 NOTES = "node-labeler:annotations"
@@ -29,32 +30,6 @@ TAG, NODE_GROUP = "aws_autoscaling_group_tag.this", "aws_eks_node_group.this"
 OURS = {"kubernetes.io/cluster/sandbox": "owned"}
 PCI = {TAINTS: "pci=true:NoSchedule"}
 SECRET, OLD_SECRET = "hunter2-token", "hunter1-token"
-
-
-@pytest.fixture
-def serve(sandbox):
-    """Give each pool one labelled Node."""
-    sandbox.deploy()
-
-    def run(*pools):
-        for pool in pools:
-            sandbox.cluster.taint(pool.launch().register().name, remove=NOT_READY)
-        sandbox.function("sweep")()
-
-    return run
-
-
-@pytest.fixture
-def check(cli, serve):
-    def run(*changes, output="json", configuration=None):
-        text = json.dumps(plan(*changes, configuration=configuration))
-        return cli("plan", "--terraform-plan", "-", "--fail-on", "unapproved", "--format", output, stdin=text)
-
-    return run
-
-
-def next_nodes(run, field):
-    return [entry for pool in run.json["new_nodes"] for entry in pool.get(field, [])]
 
 
 def test_renaming_the_pool_that_a_condition_names_is_not_safe(sandbox, serve, check):
@@ -171,19 +146,6 @@ def test_moving_a_node_group_to_spot_is_not_safe_if_its_role_is_for_on_demand(sa
 
     assert replaced("SPOT") == (1, [f"label {ROLE}stable="])
     assert replaced(LATER) == (0, [])
-
-
-def mixed_group(main, overrides):
-    """The group `pay`. `overrides` gives each instance type's own launch template, or None."""
-
-    def specified(used):
-        return [{"launch_template_id": used["id"], "launch_template_name": used["name"]}] if used else []
-
-    blocks = []
-    for instance_type, used in overrides.items():
-        blocks.append({"instance_type": instance_type, "launch_template_specification": specified(used)})
-    templates = [{"launch_template_specification": specified(main), "override": blocks}]
-    return group("pay", OURS, mixed_instances_policy=[{"launch_template": templates}])
 
 
 def test_adding_an_instance_type_that_no_condition_covers_is_not_safe(sandbox, serve, check):

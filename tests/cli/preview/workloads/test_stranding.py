@@ -11,32 +11,6 @@ from node_labeler_cli.sandbox.server import HttpReply
 ROLE = "node-role.kubernetes.io/"
 ON_BATCH = {"nodeSelector": {f"{ROLE}batch": ""}}
 STRANDED = "1 workload would be left with no Node"
-PATHS = {
-    "Deployment": "/apis/apps/v1/namespaces/default/deployments",
-    "StatefulSet": "/apis/apps/v1/namespaces/default/statefulsets",
-    "DaemonSet": "/apis/apps/v1/namespaces/default/daemonsets",
-    "CronJob": "/apis/batch/v1/namespaces/default/cronjobs",
-}
-
-
-@pytest.fixture
-def at_rest(cluster):
-    """Create a workload that has no pod."""
-
-    def create(kind, name, **needs):
-        pod = {"containers": [{"name": "a", "image": "a"}], **needs}
-        template = {"metadata": {"labels": {"app": name}}, "spec": pod}
-        spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
-        if kind == "CronJob":
-            pod["restartPolicy"] = "Never"
-            spec = {"schedule": "@daily", "jobTemplate": {"spec": {"template": template}}}
-        elif kind != "DaemonSet":
-            spec["replicas"] = 0
-        cluster.request("POST", PATHS[kind], {"metadata": {"name": name}, "spec": spec})
-
-    yield create
-    for path in PATHS.values():
-        cluster.request("DELETE", path)
 
 
 @pytest.fixture
