@@ -1,6 +1,5 @@
 """The tags that each pool's next instance would have and inherit, before and after a proposal."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +10,7 @@ from node_labeler.tags.facts import NODE_GROUP_TAG, NODE_POOL_TAG
 from node_labeler.tags.resolver import Inherited
 from node_labeler_cli.preview.live_pools import LivePools, inherited_by, propagated_keys
 from node_labeler_cli.preview.next_node import PoolFate
-from node_labeler_cli.preview.overlay import CLUSTER, ChangedFacts, LooseTags, PlannedPool, Proposal
+from node_labeler_cli.preview.overlay import CLUSTER, ChangedFacts, PlannedPool, Proposal
 from node_labeler_cli.preview.reading import Reading
 
 STAND_IN = "20".ljust(26, "0")
@@ -75,12 +74,6 @@ class _LaunchFinder:
                 self._cluster_goes = not deletion.replaced
             else:
                 self._deleted.add(deletion.source.key)
-
-        # Each edit is filed under one of its tags, so that a pool need not be held against them all.
-        self._template_edits: dict[tuple[str, str], list[LooseTags]] = defaultdict(list)
-        for loose in proposal.loose_tags:
-            if loose.owner is Owner.INSTANCE and loose.before:
-                self._template_edits[min(loose.before.items())].append(loose)
 
     def groups(self) -> Iterator[PoolLaunches]:
         for name in sorted(self._group_names()):
@@ -167,17 +160,8 @@ class _LaunchFinder:
         """Return the tags that a group's launch template gives, before and after."""
         if planned and planned.template:
             return planned.template.before, planned.template.after
-
-        instances = self._live_pools.instances(name)
-        newest_tags = instances[-1].tags if instances else {}
         seen = self._live_pools.template_tags(name)
-        after = dict(seen)
-        for tag in newest_tags.items():
-            for edit in self._template_edits.get(tag, ()):
-                if edit.before.items() <= newest_tags.items():
-                    after = {key: value for key, value in after.items() if key not in edit.before}
-                    after.update(edit.after)
-        return seen, after
+        return seen, seen
 
     def _created(self, planned: PlannedPool, template: Mapping[str, str], generated: str) -> NextLaunch:
         name = planned.name or (planned.name_prefix or "") + generated

@@ -107,7 +107,6 @@ class Newcomer:
 class LaunchTemplateTags:
     """The tags that a launch template gives its instances. An edit counts at once, whatever its version."""
 
-    address: str
     before: Mapping[str, str]
     """It is empty if the template is new. A pool that changes templates has the old one's tags here."""
     after: Mapping[str, str]
@@ -125,8 +124,8 @@ class ChangedFacts:
 class PlannedPool:
     """What a plan says of one pool's next instance.
 
-    A pool that stays needs one only if its template, its facts or what it propagates change. Its own tags
-    change through `Edit`s. A replacement needs a `Deletion` too, for the Nodes of today.
+    The tags of a pool that stays change through `Edit`s. One that is deleted or replaced needs a `Deletion`
+    too, for the Nodes of today.
     """
 
     address: str
@@ -148,6 +147,13 @@ class PlannedPool:
     """None if the plan ties no launch template to the pool. Its newest instance then gives the tags."""
     facts: ChangedFacts = ChangedFacts()
 
+    @property
+    def is_changed(self) -> bool:
+        """Say whether it would launch other instances, rather than only being shown by the plan."""
+        if self.template and self.template.before != self.template.after:
+            return True
+        return self.is_created or bool(self.propagates) or self.facts.before != self.facts.after
+
 
 @dataclass(frozen=True)
 class LooseTags:
@@ -157,8 +163,6 @@ class LooseTags:
     owner: Owner
     """It is INSTANCE for a launch template, and GROUP for a tag on a group whose name is not known."""
     after: Mapping[str, str]
-    before: Mapping[str, str] = field(default_factory=dict)
-    """If a template's edit takes a tag away, any pool whose newest instance has all of these may lose it."""
 
 
 @dataclass(frozen=True)
@@ -171,12 +175,12 @@ class Proposal:
     unknown: Sequence[Unknown] = ()
     warnings: Sequence[str] = ()
     pools: Sequence[PlannedPool] = ()
-    """Every pool that is new or replaced, and those that stay but launch other instances."""
+    """Every pool of which the plan shows something, whether or not that changes."""
     loose_tags: Sequence[LooseTags] = ()
 
     @property
     def is_empty(self) -> bool:
-        if self.pools or self.loose_tags:
+        if self.loose_tags or any(pool.is_changed for pool in self.pools):
             return False
         return not (self.edits or self.deletions or self.newcomers or self.unknown or self.warnings)
 

@@ -40,7 +40,7 @@ def propose_plan(resources: Sequence[ResourceChange], scope: PlanScope) -> Propo
     return replace(
         proposal,
         unknown=[*proposal.unknown, *planner.unknown, *settings],
-        warnings=[*proposal.warnings, *hook_warnings(changes, ties, scope)],
+        warnings=[*proposal.warnings, *planner.warnings, *hook_warnings(changes, ties, scope)],
     )
 
 

@@ -27,7 +27,7 @@ class References:
         self._addresses = set(addresses)
         self._instances: dict[str, list[str]] = defaultdict(list)
         for address in self._addresses:
-            self._instances[_LAST_INDEX.sub("", address)].append(address)
+            self._instances[without_index(address)].append(address)
         self._blocks: dict[int, dict[str, Any]] = {}
 
     def behind(self, raw_change: Mapping[str, Any], arguments: Sequence[str]) -> frozenset[str]:
@@ -77,6 +77,11 @@ class References:
         if id(resources) not in self._blocks:
             self._blocks[id(resources)] = {each["address"]: each for each in resources}
         return self._blocks[id(resources)].get(address, {})
+
+
+def without_index(address: str) -> str:
+    """Return the address of the block that makes this instance of a resource."""
+    return _LAST_INDEX.sub("", address)
 
 
 def _references_in(expression: Any) -> Iterator[str]:

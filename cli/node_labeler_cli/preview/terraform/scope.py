@@ -101,6 +101,11 @@ class Relevance:
             self._answers[key] = self._can_reach_a_node(key)
         return self._answers[key]
 
+    def known_tags(self, state: ResourceState | None) -> dict[str, str]:
+        """A tag that is not known yet is left out, since what a next Node may lose counts as lost."""
+        tags = state.tags if state else {}
+        return {key: value for key, value in tags.items() if value is not None and self(key)}
+
     def _can_reach_a_node(self, key: str) -> bool:
         names_pool = pool_facts("", {key: "any"})["pool"]
         is_read = is_ours(key) or key.startswith(autoscaler.PREFIX) or mistyped_as(key) or names_pool

@@ -42,7 +42,7 @@ class Ties:
             return None
         if used.id is not None and (template := _look_up(used, self._new_templates)):
             return template
-        referred = [each for each in self._referred(pool) if each.kind is ResourceType.LAUNCH_TEMPLATE]
+        referred = self.templates_referred_to(pool)
         if len(referred) == 1:
             return referred[0]
         old = self.template_before(pool.before.template if pool.before else None)
@@ -51,6 +51,9 @@ class Ties:
         # Beside an id that is not known yet, the provider may leave the old template's name.
         named = _look_up(used, self._new_templates)
         return None if named is old and not pool.creates else named
+
+    def templates_referred_to(self, pool: ResourceChange) -> list[ResourceChange]:
+        return [each for each in self._referred(pool) if each.kind is ResourceType.LAUNCH_TEMPLATE]
 
     def successor_of(self, name: str) -> ResourceChange | None:
         """Return the group that is created under this name, at whatever address."""
@@ -77,10 +80,12 @@ class Ties:
                 yield found
 
 
-def live_template(group: Group) -> TemplateName | None:
+def live_templates(group: Group) -> list[TemplateName]:
+    """Name the group's launch templates. The main one comes first."""
+    names = []
     for used in template_specifications(group.description):
-        return TemplateName(used.get("LaunchTemplateId", ""), used.get("LaunchTemplateName", ""))
-    return None
+        names.append(TemplateName(used.get("LaunchTemplateId", ""), used.get("LaunchTemplateName", "")))
+    return names
 
 
 def is_same_template(was: TemplateName | None, will_be: TemplateName | None) -> bool:
