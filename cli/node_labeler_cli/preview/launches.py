@@ -10,7 +10,7 @@ from node_labeler.tags.facts import NODE_GROUP_TAG, NODE_POOL_TAG
 from node_labeler.tags.resolver import Inherited
 from node_labeler_cli.preview.live_pools import LivePools, inherited_by, propagated_keys
 from node_labeler_cli.preview.next_node import PoolFate
-from node_labeler_cli.preview.overlay import CLUSTER, ChangedFacts, PlannedPool, Proposal
+from node_labeler_cli.preview.overlay import CLUSTER, LaunchFacts, PlannedPool, Proposal
 from node_labeler_cli.preview.reading import Reading
 
 STAND_IN = "20".ljust(26, "0")
@@ -25,7 +25,7 @@ class NextLaunch:
     instance_tags: Mapping[str, str]
     inherited: Inherited
     facts: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """The values that the instance may have for each fact that the proposal changes."""
+    """The values that the instance may have for each fact that the plan shows."""
 
     def tags_of(self, owner: Owner) -> Mapping[str, str]:
         if owner is Owner.INSTANCE:
@@ -128,7 +128,7 @@ class _LaunchFinder:
     def _group(self, name: str) -> PoolLaunches:
         planned = self._planned.get(name)
         template_before, template_after = self._template(name, planned)
-        facts = planned.facts if planned else ChangedFacts()
+        facts = planned.facts if planned else LaunchFacts()
         live = inherited_by(self._live, name)
         propagates = dict.fromkeys(propagated_keys(self._live.groups[name].description), True)
         pool = PoolLaunches(

@@ -10,8 +10,9 @@ from node_labeler.tags.keys import canonical
 from node_labeler.tags.policy import Policy, Wish
 from node_labeler.tags.sources import Source
 from node_labeler.tags.wishes import SourceWishes
+from node_labeler_cli.preview.forecast import Forecast, all_wishes
 from node_labeler_cli.preview.launches import PoolLaunches
-from node_labeler_cli.preview.next_losses import Forecast, all_wishes, lost_wishes
+from node_labeler_cli.preview.next_losses import lost_wishes
 from node_labeler_cli.preview.next_node import NextNode, PoolFate
 from node_labeler_cli.preview.overlay import LooseTags
 from node_labeler_cli.preview.reading import Reading

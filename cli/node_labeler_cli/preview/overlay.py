@@ -113,8 +113,8 @@ class LaunchTemplateTags:
 
 
 @dataclass(frozen=True)
-class ChangedFacts:
-    """The facts that a plan changes for a pool, such as the instance type, with the values on each side."""
+class LaunchFacts:
+    """The values that a pool allows for each fact that a plan shows. Both sides have the same facts."""
 
     before: Mapping[str, frozenset[str]] = field(default_factory=dict)
     after: Mapping[str, frozenset[str]] = field(default_factory=dict)
@@ -145,7 +145,7 @@ class PlannedPool:
     """Whether each tag of the group goes to new instances. A key that is left out stays as it is."""
     template: LaunchTemplateTags | None = None
     """None if the plan ties no launch template to the pool. Its newest instance then gives the tags."""
-    facts: ChangedFacts = ChangedFacts()
+    facts: LaunchFacts = LaunchFacts()
 
     @property
     def is_changed(self) -> bool:

@@ -7,12 +7,13 @@ from dataclasses import replace
 from node_labeler.model import Owner
 from node_labeler.tags.keys import is_ours
 from node_labeler_cli.preview.live_pools import LivePools, propagated_keys
-from node_labeler_cli.preview.overlay import ChangedFacts, LooseTags, PlannedPool
+from node_labeler_cli.preview.overlay import LooseTags, PlannedPool
+from node_labeler_cli.preview.terraform.facts import FactReader
 from node_labeler_cli.preview.terraform.loose import LooseTemplates
 from node_labeler_cli.preview.terraform.resources import ResourceChange, ResourceState, ResourceType
 from node_labeler_cli.preview.terraform.scope import PlanScope, Relevance
 from node_labeler_cli.preview.terraform.templates import TemplateReader
-from node_labeler_cli.preview.terraform.ties import Ties, live_templates
+from node_labeler_cli.preview.terraform.ties import Ties
 
 
 class PoolPlanner:
@@ -23,6 +24,7 @@ class PoolPlanner:
         live = LivePools(scope.snapshot)
         self._loose = LooseTemplates(ties, scope, matters, live)
         self._templates = TemplateReader(ties, self._loose, live, matters)
+        self._facts = FactReader(ties, self._loose, live)
         self.pools: list[PlannedPool] = []
         self.loose_tags: list[LooseTags] = []
 
@@ -74,7 +76,7 @@ class PoolPlanner:
                 name_prefix=None if pool.after.name else pool.after.name_prefix,
                 node_group_tags=self._matters.known_tags(pool.after) if is_managed else {},
                 template=self._templates.of_pool(pool, existing),
-                facts=self._changed_facts(existing) if existing else ChangedFacts(),
+                facts=self._facts.of_pool(pool, existing),
             )
             self.pools.append(self._with_group_tags(planned, on_group))
 
@@ -123,38 +125,25 @@ class PoolPlanner:
                 continue
             pool = self._ties.pool_of.get(name)
             if pool is None:
-                template = self._templates.of_group_in_no_plan(self._scope.snapshot.groups[name])
+                group = self._scope.snapshot.groups[name]
+                template, facts = (
+                    self._templates.of_group_in_no_plan(group),
+                    self._facts.of_group_in_no_plan(group),
+                )
             elif pool.deletes:
-                template = self._templates.of_deleted_pool(pool)
+                template, facts = self._templates.of_deleted_pool(pool), self._facts.of_deleted_pool(pool)
             else:
-                template = self._templates.of_pool(pool, name)
+                template, facts = self._templates.of_pool(pool, name), self._facts.of_pool(pool, name)
             planned = PlannedPool(
                 address=pool.address if pool else name,
                 existing=name,
                 is_created=False,
                 propagates=self._flips(name),
                 template=template,
-                facts=self._changed_facts(name),
+                facts=facts,
             )
             if pool or template or planned.is_changed:
                 self.pools.append(planned)
-
-    def _changed_facts(self, name: str) -> ChangedFacts:
-        """Compare what this group and its launch template set. The pool's own values win."""
-        if pool := self._ties.pool_of.get(name):
-            old = self._ties.template_before(pool.before.template if pool.before else None)
-            new = self._ties.template_after(pool)
-            successor = pool if pool.after else self._ties.successor_of(name)
-        else:
-            used = map(self._ties.template_before, live_templates(self._scope.snapshot.groups[name])[:1])
-            old = new = next(filter(None, [*used, *self._loose.guessed.get(name, ())]), None)
-            successor = None
-        if successor and successor is not pool:
-            new = self._ties.template_after(successor)
-        before = _facts_of(old.before if old else None, pool.before if pool else None)
-        after = _facts_of(new.after if new else None, successor.after if successor else None)
-        changed = [fact for fact in before.keys() & after.keys() if before[fact] != after[fact]]
-        return ChangedFacts({fact: before[fact] for fact in changed}, {fact: after[fact] for fact in changed})
 
     def _flips(self, name: str) -> dict[str, bool]:
         """Return the new flag of each tag that starts or stops being propagated."""
@@ -166,11 +155,3 @@ class PoolPlanner:
                 if (key in after.propagated) != (key in today):
                     flips[key] = key in after.propagated
         return flips
-
-
-def _facts_of(template: ResourceState | None, pool: ResourceState | None) -> dict[str, frozenset[str]]:
-    facts: dict[str, frozenset[str]] = {}
-    for state in (template, pool):
-        if state:
-            facts.update(state.facts)
-    return facts

@@ -253,19 +253,23 @@ def _specified(block: _Values) -> TemplateName:
 def _facts(
     *, types: Sequence[Any], capacity: Sequence[Any], images: Sequence[Any] = (), profiles: Sequence[Any] = ()
 ) -> dict[str, frozenset[str]]:
-    """Spell the values as conditions do. A fact with no known value is left out."""
+    """Spell the values as conditions do. A fact that is set, but not to known values alone, has none."""
 
     def known(values: Sequence[Any]) -> list[str]:
         return list(filter(None, map(_text, values)))
 
-    facts = {
-        "instance-type": known(types),
-        "instance-family": [each.partition(".")[0] for each in known(types)],
+    spelled = {
         "capacity-type": [each.lower().replace("_", "-") for each in known(capacity)],
-        "image-id": known(images),
+        # A template may name a parameter that holds the image's id.
+        "image-id": [each for each in known(images) if each.startswith("ami-")],
         "instance-profile": [each.rpartition("/")[2] for each in known(profiles)],
     }
-    return {fact: frozenset(values) for fact, values in facts.items() if values}
+    facts = {fact: frozenset(values) for fact, values in spelled.items() if values}
+    if types:
+        # An override with no type has requirements instead, which any type may meet.
+        are_all_known = len(known(types)) == len(types)
+        facts["instance-type"] = frozenset(known(types) if are_all_known else ())
+    return facts
 
 
 def _mixed_capacity(values: _Values) -> list[str]:
