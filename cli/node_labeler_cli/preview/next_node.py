@@ -27,6 +27,8 @@ class NextNode:
     """None if the pool is new. Its `wishes` are certain, and its `may_get` are not."""
     after: Policy | None
     """None if the pool goes. Its `approved` has what the approve tags allow this Node to lose."""
+    unlikely: Sequence[Wish] = ()
+    """What it may get after the proposal only if its instance has a tag that no source shows."""
     loses: Sequence[Wish] = ()
     """The labels and taints of `before` that it would lose, or may."""
     new_faults: Sequence[Fault] = ()

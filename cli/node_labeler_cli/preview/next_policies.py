@@ -57,10 +57,12 @@ def _next_node(pool: PoolLaunches, loose: _LooseWishes, reading: Reading, *, has
     )
     if pool.after is None:
         return node
-    if pool.after == pool.before and pool.fate is PoolFate.STAYS:
+    is_same = pool.after == pool.before and pool.fate is PoolFate.STAYS
+    after = before if before and is_same else Forecast(pool.after, reading)
+    node = replace(node, unlikely=after.needing_unseen_tags())
+    if is_same:
         return replace(node, after=node.before)
 
-    after = Forecast(pool.after, reading)
     policy = after.policy
     following: list[Wish] = []
     displaced: list[Wish] = []

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from node_labeler.decide.plan import Change
 from node_labeler.model import Entry, Kind, Node, Owner
-from node_labeler.tags.policy import Policy
+from node_labeler.tags.policy import Policy, Wish
 from node_labeler.tags.resolver import read_next_policy
+from node_labeler_cli.preview.forecast import gives
 from node_labeler_cli.preview.live_pools import inherited_by
 from node_labeler_cli.preview.next_node import NextNode, PoolFate
 from node_labeler_cli.preview.overlay import CLUSTER, Deletion, Holder, sources_of
@@ -104,7 +105,8 @@ def find_places(
         return Places([], {})  # The workloads go with their cluster.
     places = _staying_nodes(edited, nodes, rows, caused)
     places += _going_nodes(edited, going, deletions, next_nodes)
-    places += [_next_node(edited, each) for each in next_nodes]
+    on_nodes = _wishes_by_group(rows)
+    places += [_next_node(edited, each, on_nodes.get(each.group or "")) for each in next_nodes]
     return Places(places, _our_labels([*rows, *going], caused, next_nodes))
 
 
@@ -154,7 +156,7 @@ def _going_nodes(
     places = []
     for row in going:
         group = row.outcome.group
-        # A replacement that has no next Node to judge, such as a lone instance, is taken to be the same.
+        # A lone instance has no next Node to judge. Its replacement has the same tags, or is an `Unknown`.
         comes_back = group not in pools and not replaced.isdisjoint(sources_of(row))
         policy = row.decision.desired or Policy()
         approver = _approver(edited, group, stays=False)
@@ -165,20 +167,48 @@ def _going_nodes(
     return places
 
 
-def _next_node(edited: Reading, pool: NextNode) -> PodPlace:
+def _wishes_by_group(rows: Sequence[Row]) -> dict[str, set[Wish]]:
+    """Return what the tags will give the Nodes of each group that keeps some."""
+    wishes: dict[str, set[Wish]] = {}
+    for row in rows:
+        if row.outcome.group and row.decision.nodes and row.decision.desired:
+            wishes.setdefault(row.outcome.group, set()).update(row.decision.desired.wishes.values())
+    return wishes
+
+
+def _next_node(edited: Reading, pool: NextNode, on_nodes: Collection[Wish] | None) -> PodPlace:
+    likely = _likely_labels(pool, on_nodes)
     return PodPlace(
-        before=_next_offer(edited, pool, pool.before),
-        after=_next_offer(edited, pool, pool.after),
+        before=_next_offer(edited, pool, pool.before, likely),
+        after=_next_offer(edited, pool, pool.after, likely),
         policy=pool.after or _last_policy(edited, pool.group),
         approver=_approver(edited, pool.group, stays=pool.fate is PoolFate.STAYS),
     )
 
 
-def _next_offer(edited: Reading, pool: NextNode, policy: Policy | None) -> Offer | None:
+def _likely_labels(pool: NextNode, on_nodes: Collection[Wish] | None) -> dict[Wish, list[Entry]]:
+    """Narrow what the pool may get, since a workload must not be left to count on a mere chance.
+
+    The pool's Nodes show what comes of each such wish. Both sides are narrowed alike, so that this alone
+    never looks like a change.
+    """
+    likely: dict[Wish, list[Entry]] = {wish: [] for wish in pool.unlikely}
+    if pool.after and on_nodes is not None:
+        for wish in pool.after.may_get:
+            likely[wish] = sorted({each.entry for each in on_nodes if gives([each], wish)}, key=str)
+    return likely
+
+
+def _next_offer(
+    edited: Reading, pool: NextNode, policy: Policy | None, likely: Mapping[Wish, Sequence[Entry]]
+) -> Offer | None:
     if policy is None:
         return None
     certain = [*policy.at_birth, *(wish.entry for wish in policy.wishes.values())]
-    possible = [wish.entry for wish in policy.may_get if wish.entry.kind is Kind.LABEL]
+    possible: list[Entry] = []
+    for wish in policy.may_get:
+        if wish.entry.kind is Kind.LABEL:
+            possible += likely.get(wish, [wish.entry])
     if pool.is_node_pool:
         # Karpenter knows nothing of our labels, so it launches no instance for a pod that needs one.
         certain = [entry for entry in certain if entry.kind is Kind.TAINT]
