@@ -192,6 +192,26 @@ def test_a_second_template_that_lacks_a_tag_is_not_safe(sandbox, serve, check):
     assert review(two, bare, bare) == (0, [])
 
 
+def test_a_replaced_instance_must_keep_the_tags_that_reach_its_node(sandbox, serve, check):
+    tags = PCI | {ROLES: "db"}
+    instance = sandbox.instance(tags)
+    instance.register()
+    serve()
+
+    def replaced(new_tags, *others):
+        old = {"id": instance.id, "tags": tags, "tags_all": tags}
+        new = {"id": LATER, "tags": new_tags, "tags_all": new_tags}
+        run = check(change("aws_instance.db", old, new, REPLACE), *others)
+        return run.code, [TAINTS in each["why"] for each in run.json["unknown"]]
+
+    assert replaced({ROLES: "db"}) == (1, [True])
+    assert replaced(tags | {TAINTS: "other:NoSchedule"}) == (1, [True])
+    assert replaced(tags | {"Name": "db-2"}) == (0, [])
+    apart = {"resource_id": instance.id, "key": TAINTS, "value": PCI[TAINTS]}
+    remade = change("aws_ec2_tag.db", apart, apart | {"resource_id": LATER}, REPLACE)
+    assert replaced({ROLES: "db"}, remade) == (0, [])
+
+
 def test_a_new_pool_is_told_what_the_clusters_tags_give_it(sandbox, check):
     sandbox.tag_cluster(roles="@pool-name")
     run = check(change(NODE_GROUP, None, node_group(LATER, prefix="gpu-")))

@@ -8,6 +8,7 @@ from node_labeler.model import Owner
 from node_labeler.tags.keys import is_ours, mistyped_as
 from node_labeler_cli.preview.overlay import CLUSTER, Deletion, Edit, Holder, Newcomer, Proposal, Unknown
 from node_labeler_cli.preview.terraform.hooks import hook_warnings
+from node_labeler_cli.preview.terraform.instances import replaced_with_other_tags
 from node_labeler_cli.preview.terraform.pools import PoolPlanner
 from node_labeler_cli.preview.terraform.resources import ResourceChange, ResourceState, ResourceType
 from node_labeler_cli.preview.terraform.scope import PlanScope, Relevance
@@ -36,10 +37,11 @@ def propose_plan(resources: Sequence[ResourceChange], scope: PlanScope) -> Propo
 
     planner = PoolPlanner(changes, ties, scope, matters)
     proposal = replace(draft.finish(), pools=planner.pools, loose_tags=planner.loose_tags)
+    retagged = replaced_with_other_tags(changes, scope, matters)
     settings = _settings_changes(changes, scope, is_alone=proposal.is_empty)
     return replace(
         proposal,
-        unknown=[*proposal.unknown, *planner.unknown, *settings],
+        unknown=[*proposal.unknown, *planner.unknown, *retagged, *settings],
         warnings=[*proposal.warnings, *planner.warnings, *hook_warnings(changes, ties, scope)],
     )
 
