@@ -61,6 +61,18 @@ def test_a_groups_tag_may_go_only_if_its_unchanged_template_gives_it(
     assert outcome(check(change(TEMPLATE, used, used), drop)) == expected
 
 
+def test_an_empty_group_that_is_made_again_at_another_address_is_held_to_its_old_template(sandbox, check):
+    old = template(sandbox.group("pay", OURS, template_tags=PCI).template_name, PCI)
+    new = template("bare", id=OTHER_ID)
+    run = check(
+        change(TEMPLATE, old, None),
+        change(GROUP, group("pay", OURS, uses=old), None),
+        change("aws_launch_template.bare", new, new),
+        change("aws_autoscaling_group.moved", None, group("pay", OURS, uses=new)),
+    )
+    assert outcome(run) == LOSES_PCI
+
+
 def test_a_plan_that_leaves_a_pool_and_its_template_alone_changes_nothing(sandbox, check):
     used = template(sandbox.group("pay", OURS, template_tags=PCI).template_name, PCI)
     same = group("pay", OURS, uses=used)

@@ -126,14 +126,14 @@ class PoolPlanner:
             pool = self._ties.pool_of.get(name)
             if pool is None:
                 group = self._scope.snapshot.groups[name]
-                template, facts = (
-                    self._templates.of_group_in_no_plan(group),
-                    self._facts.of_group_in_no_plan(group),
-                )
+                template = self._templates.of_group_in_no_plan(group)
+                facts = self._facts.of_group_in_no_plan(group)
             elif pool.deletes:
-                template, facts = self._templates.of_deleted_pool(pool), self._facts.of_deleted_pool(pool)
+                template = self._templates.of_deleted_pool(pool)
+                facts = self._facts.of_deleted_pool(pool)
             else:
-                template, facts = self._templates.of_pool(pool, name), self._facts.of_pool(pool, name)
+                template = self._templates.of_pool(pool, name)
+                facts = self._facts.of_pool(pool, name)
             planned = PlannedPool(
                 address=pool.address if pool else name,
                 existing=name,

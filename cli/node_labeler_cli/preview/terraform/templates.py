@@ -22,13 +22,14 @@ class TemplateReader:
 
     def of_pool(self, pool: ResourceChange, existing: str | None) -> LaunchTemplateTags | None:
         """Read a pool that stays or is created. `existing` is the group that it is or replaces."""
-        tags = self._main(pool, existing)
+        earlier = self._ties.pool_of[existing].before if existing else None
+        tags = self._main(pool, earlier.template if earlier else None, existing)
         if not (existing and pool.after and pool.after.overrides):
             return tags
         tags = tags or self._as_seen(existing)
 
         main_gave = tags.before
-        earlier_overrides = pool.before.overrides if pool.before else ()
+        earlier_overrides = earlier.overrides if earlier else ()
         for used in pool.after.overrides:
             template = self._ties.override_after(used)
             if template:
@@ -61,8 +62,9 @@ class TemplateReader:
             tags = _with_guess(tags or self._as_seen(group.name), gave, will_give)
         return tags
 
-    def _main(self, pool: ResourceChange, existing: str | None) -> LaunchTemplateTags | None:
-        was = pool.before.template if pool.before else None
+    def _main(
+        self, pool: ResourceChange, was: TemplateName | None, existing: str | None
+    ) -> LaunchTemplateTags | None:
         will_be = pool.after.template if pool.after else None
         old, new = self._ties.template_before(was), self._ties.template_after(pool)
         if new is None and (existing is None or is_same_template(was, will_be)):
