@@ -109,6 +109,14 @@ def test_alarms_that_reach_nobody_are_one_warning_with_the_fix(stack, trouble, f
     assert f"{INSTALL} --notify " in found["notifications"]
 
 
+def test_a_pager_that_has_not_confirmed_is_a_warning_that_does_not_show_its_url(stack, trouble):
+    stack.subscribers["https://127.0.0.1/hunter2"] = False
+    code, found = trouble()
+    assert (code, list(found)) == (0, ["notifications"])
+    assert "1 unconfirmed subscription" in found["notifications"]
+    assert "hunter2" not in found["notifications"]
+
+
 def test_a_given_topic_must_exist_and_have_a_subscriber(sandbox, stack, trouble):
     sns = sandbox.aws.client("sns")
     topic = stack.parameters["AlarmTopicArn"] = sns.create_topic(Name="pages")["TopicArn"]
