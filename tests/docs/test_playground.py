@@ -90,9 +90,11 @@ def test_the_readme_can_be_followed_from_the_demo_to_the_uninstall(reader):
     told = reader.run(pager + script("README.md", "page") + subscribers + "node-labeler doctor\n")
     assert '"Protocol": "https", "Endpoint": "https://127.0.0.1/pager"' in told
     assert "SweepAlarm is firing" in told
+    assert "1 unconfirmed subscription" in told
 
     told = reader.run(find_arn + script("README.md", "strip") + script("README.md", "uninstall"))
     assert ("is uninstalled" in told, "the tags stay" in told) == (True, False)
+    assert reader.run("aws cloudwatch describe-alarms --query MetricAlarms") == "[]"
     nodes = reader.run("kubectl get nodes -o json")
     assert [
         each for each in ("node-role", "node-restriction", "node-labeler", "ingress") if each in nodes

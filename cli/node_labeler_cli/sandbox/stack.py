@@ -145,6 +145,9 @@ class Stacks:
         if self.deployed and self.deployed.name == name:
             self.deployed = None
         self.others = [each for each in self.others if each.name != name]
+        if alarms := self._alarms & {f"{name}-{logical_id}-{SUFFIX}" for logical_id in ALARMS}:
+            self._cloud.client("cloudwatch").delete_alarms(AlarmNames=sorted(alarms))
+            self._alarms -= alarms
         return query_reply(call, "")
 
     def _describe_stacks(self, call: BoundaryCall) -> HttpReply:
