@@ -7,7 +7,7 @@ from node_labeler.tags.clusters import names_only_other_clusters
 from node_labeler_cli.errors import CannotRun
 from node_labeler_cli.groups.hooks import GroupHooks
 from node_labeler_cli.groups.membership import groups_in_cluster
-from node_labeler_cli.groups.signs import is_control_plane, names_cluster, owner_deletes_hooks
+from node_labeler_cli.groups.signs import is_bastion, is_control_plane, names_cluster, owner_deletes_hooks
 from node_labeler_cli.session.groups import GroupDetails, all_groups, with_node_group_tags
 from node_labeler_cli.session.session import Session
 
@@ -54,6 +54,10 @@ def reasons_to_skip(session: Session, groups: Sequence[GroupDetails]) -> dict[st
             reasons[group.name] = (
                 "It looks like a control-plane group, which must never have the hook. "
                 "To give it only tags, name it and pass --no-hook."
+            )
+        elif is_bastion(group.tags):
+            reasons[group.name] = (
+                "Its instances are bastions, so the hook would wait in vain for their Nodes."
             )
         elif owner_deletes_hooks(group):
             reasons[group.name] = (

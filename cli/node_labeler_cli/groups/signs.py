@@ -31,6 +31,11 @@ def is_made_by_kops(tags: Mapping[str, str]) -> bool:
     return "kops.k8s.io/instancegroup" in tags
 
 
+def is_bastion(tags: Mapping[str, str]) -> bool:
+    """kOps gives its bastions the cluster's tags, though they never join it."""
+    return "k8s.io/role/bastion" in tags
+
+
 def owner_deletes_hooks(group: GroupDetails) -> bool:
     """Cluster API deletes every hook that an AWSMachinePool does not list. It leaves a managed pool's."""
     return owning_tool(group) is Snippet.CAPA and not group.node_group

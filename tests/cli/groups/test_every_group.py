@@ -57,6 +57,13 @@ def test_off_eks_a_control_plane_is_known_by_its_nodes(sandbox, cli, hooks_of):
     assert (hooks_of(servers), list(hooks_of(agents)), "Skipped servers" in run.err) == ({}, [HOOK], True)
 
 
+def test_a_bastion_group_is_skipped_since_the_hook_would_hold_it_for_a_node(sandbox, cli, hooks_of):
+    bastions = sandbox.group("bastions", HERE | {"k8s.io/role/bastion": "1"}, hooked=False)
+    web = sandbox.group("web", HERE, hooked=False)
+    run = cli("enroll", "--all", "--role", "@pool-name", "--apply")
+    assert (hooks_of(bastions), list(hooks_of(web)), "Skipped bastions" in run.err) == ({}, [HOOK], True)
+
+
 def test_a_group_that_no_tag_gives_anything_is_skipped(sandbox, cli, hooks_of):
     web, gpu = (sandbox.group(name, HERE, hooked=False) for name in ("web", "gpu"))
     run = cli("enroll", "--all", "--apply")
