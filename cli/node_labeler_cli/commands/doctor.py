@@ -32,6 +32,7 @@ def doctor(
     """
     # These are imported only now, so that --help loads neither boto3 nor kubernetes.
     from node_labeler_cli.doctor.examine import examine, refuse_unknown_cluster
+    from node_labeler_cli.doctor.patient import Patient
     from node_labeler_cli.render.diagnosis import diagnosis_json, note_unknown_checks, show_diagnosis
     from node_labeler_cli.session.session import Session
     from node_labeler_cli.terminal import console, note, print_json
@@ -41,7 +42,7 @@ def doctor(
         session = Session(where)
         refuse_unknown_cluster(session)
         note("Checking the installation and its function...")
-        diagnosis = examine(session)
+        diagnosis = examine(Patient(session))
         if output is Format.JSON:
             print_json(diagnosis_json(diagnosis))
         else:

@@ -20,10 +20,9 @@ def refuse_unknown_cluster(session: Session) -> None:
         raise session.account.no_such_cluster(name)
 
 
-def examine(session: Session, checks: Sequence[Check] = CHECKS) -> Diagnosis:
+def examine(patient: Patient) -> Diagnosis:
     """Make each check. One that cannot read what it needs is unknown, and stops no other."""
-    patient = Patient(session)
-    return Diagnosis([_make(check, patient) for check in checks])
+    return Diagnosis([_make(check, patient) for check in CHECKS])
 
 
 def _make(check: Check, patient: Patient) -> CheckResult:

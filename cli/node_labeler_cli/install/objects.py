@@ -21,11 +21,6 @@ def read_object(api: Api, manifest: Json) -> Json | None:
     return _unless_missing(api, Request("GET", path_of(manifest)))
 
 
-def is_applied(api: Api, manifest: Json) -> bool:
-    found = read_object(api, manifest)
-    return found is not None and _covers(found, manifest)
-
-
 def apply_object(api: Api, manifest: Json, *, dry_run: bool = False) -> bool:
     """Create the object, or set the fields that the manifest has. Return whether it needed a write."""
     query = {"dryRun": "All"} if dry_run else {}

@@ -7,6 +7,7 @@ from node_labeler.reasons import Failure
 from node_labeler.settings import Settings, stack_name
 from node_labeler_cli.doctor.diagnosis import Diagnosis
 from node_labeler_cli.doctor.examine import examine
+from node_labeler_cli.doctor.patient import Patient
 from node_labeler_cli.errors import CannotRun, explain
 from node_labeler_cli.install.choose import InstallPlan
 from node_labeler_cli.install.parameters import settings_of
@@ -52,7 +53,7 @@ class _PlannedSession(Session):
         settings = settings_of(self._plan.parameters)
         if self._plan.renewal and self._plan.renewal.is_first:
             # The secret's tags stand for the cluster's, and there is no secret yet.
-            return replace(settings, read_cluster_tags=False)
+            return replace(settings, kubeconfig_secret="", read_cluster_tags=False)
         return settings
 
 
@@ -60,8 +61,9 @@ def preview_install(account: Account, plan: InstallPlan) -> Preview | None:
     """Return what the first sweep would do, if that may differ from what the last one did."""
     if plan.problems or not plan.changes_behaviour or plan.parameters["DryRun"] == "true":
         return None
+    session = _PlannedSession(account, plan)
     try:
-        return _preview(_PlannedSession(account, plan))
+        return build_preview(session.read(Selection()), None, session.details)
     except (CannotRun, Failure) as error:
         warn(f"What would change on the Nodes cannot be shown. {explain(error)}")
         return None
@@ -70,16 +72,12 @@ def preview_install(account: Account, plan: InstallPlan) -> Preview | None:
 def check_health(where: Where, plan: InstallPlan, sweep_failure: str | None) -> Health:
     has_usual_name = plan.stack_name == stack_name(plan.cluster)
     where = replace(where, cluster=plan.cluster, stack=None if has_usual_name else plan.stack_name)
-    session = Session(where)
-    diagnosis = examine(session)
+    patient = Patient(Session(where))
+    diagnosis = examine(patient)
     try:
-        preview = _preview(session)
+        preview = patient.preview
     except (CannotRun, Failure):
         preview = None  # The checks have met the same failure, and report it.
     return Health(
-        where=where, stack=session.stack, diagnosis=diagnosis, sweep_failure=sweep_failure, preview=preview
+        where=where, stack=patient.stack, diagnosis=diagnosis, sweep_failure=sweep_failure, preview=preview
     )
-
-
-def _preview(session: Session) -> Preview:
-    return build_preview(session.read(Selection()), None, session.details)
