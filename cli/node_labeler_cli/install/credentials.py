@@ -5,7 +5,7 @@ from node_labeler.model import Access
 from node_labeler_cli.install.marks import MADE_BY_TAG
 from node_labeler_cli.install.objects import apply_object, path_of, read_object
 from node_labeler_cli.install.secret import find_our_secret, secret_name
-from node_labeler_cli.install.service_account import service_account
+from node_labeler_cli.install.service_account import CLUSTER_ANNOTATION, service_account
 from node_labeler_cli.install.token import TOKEN_LIFETIME, kubeconfig_text
 from node_labeler_cli.session.account import NO_DEADLINE, Account
 
@@ -13,6 +13,7 @@ from node_labeler_cli.session.account import NO_DEADLINE, Account
 def store_new_token(account: Account, api: Api, cluster: str, address: Access) -> str:
     """Return when it expires. The old token works until its own end, so no function is cut off."""
     manifest = service_account()
+    manifest["metadata"]["annotations"] = {CLUSTER_ANNOTATION: cluster}
     # Someone else's ServiceAccount must not get our label, or `uninstall` would delete it.
     if read_object(api, manifest) is None:
         apply_object(api, manifest)

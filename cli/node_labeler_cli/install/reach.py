@@ -15,15 +15,17 @@ from node_labeler.settings import Settings
 from node_labeler.tags.clusters import clusters_named_by
 from node_labeler.timing import system_clock
 from node_labeler_cli.errors import CannotRun, for_operator
+from node_labeler_cli.install.objects import may
 from node_labeler_cli.install.secret import secret_name
+from node_labeler_cli.install.service_account import (
+    CLUSTER_ANNOTATION,
+    find_our_service_account,
+    service_account,
+)
 from node_labeler_cli.session.account import NO_DEADLINE, Account
 from node_labeler_cli.session.connect import LocalAccess
 
 _EKS_DOMAINS = (".eks.amazonaws.com", ".eks.amazonaws.com.cn")
-
-
-class Unreachable(CannotRun):
-    """The cluster is gone, or does not answer us."""
 
 
 def reach_cluster(account: Account, settings: Settings) -> Api:
@@ -37,18 +39,18 @@ def reach_cluster(account: Account, settings: Settings) -> Api:
     elif eks:
         api = Api(cluster_access(settings, account.session, system_clock))
     elif settings.kubeconfig_secret:
-        raise Unreachable(
+        raise CannotRun(
             f"{name} is not on EKS. Pass an administrator's kubeconfig with --kubeconfig or --context."
         )
     else:
         hint = " For a cluster off EKS, pass --context or --kubeconfig."
-        raise Unreachable(str(account.no_such_cluster(name, hint)))
+        raise account.no_such_cluster(name, hint)
 
     try:
         # Every user that the cluster knows may read this, and nobody else.
         api.call(Request("GET", "/api"), NO_DEADLINE)
     except Failure as failure:
-        raise Unreachable(_why_unreachable(name, failure, has_kubeconfig)) from None
+        raise CannotRun(_why_unreachable(name, failure, has_kubeconfig)) from None
 
     if has_kubeconfig and eks:
         _refuse_unless_same(account, api, name, _access_of(eks))
@@ -56,6 +58,8 @@ def reach_cluster(account: Account, settings: Settings) -> Api:
         _refuse_eks_cluster(account, api, name)
         if stored := _stored_access(account, settings):
             _refuse_unless_same(account, api, name, stored)
+        else:
+            _refuse_second_name(api, name)
     return api
 
 
@@ -120,6 +124,20 @@ def _refuse_eks_cluster(account: Account, api: Api, name: str) -> None:
         raise CannotRun(
             f"The kubeconfig is another cluster's: it leads to an EKS cluster that this account does not "
             f"have in {account.region}. Check --context, --region and --profile."
+        )
+
+
+def _refuse_second_name(api: Api, name: str) -> None:
+    """Two installations in one cluster would share the RBAC, and removing either would stop the other."""
+    if not may(api, "get", service_account()):
+        return
+    found = find_our_service_account(api)
+    annotations = found["metadata"].get("annotations", {}) if found else {}
+    installed_as = annotations.get(CLUSTER_ANNOTATION, name)
+    if installed_as != name:
+        raise CannotRun(
+            f"The kubeconfig is another cluster's: it leads to the one that is installed as {installed_as}, "
+            f"not to {name}. Check --cluster and --context."
         )
 
 

@@ -9,6 +9,8 @@ NAME = "node-labeler"
 NAMESPACE = "kube-system"
 BINDING_NAME = "node-labeler-token"
 TITLE = f"{NAMESPACE}/{NAME}"
+CLUSTER_ANNOTATION = "node-labeler/cluster"
+"""Off EKS, only this tells a cluster by which name it was installed."""
 
 
 def service_account() -> Json:

@@ -30,6 +30,7 @@ def test_the_functions_label_nodes_with_the_token(sandbox, cluster, off_eks, ins
     assert secrets.describe_secret(SecretId=SECRET)["Tags"] == [MADE_BY_TAG]
     assert cluster.request("GET", SERVICE_ACCOUNT)["metadata"]["labels"] == MANAGED_BY_LABEL
     assert "+ label node-role.kubernetes.io/gpu=" in run.text
+    assert "could not be checked" not in run.text + run.err
     assert stored().token not in run.out + run.err
     assert stored().token != sandbox.plane.admin_token
 
@@ -118,3 +119,13 @@ def test_another_clusters_kubeconfig_gives_no_token(sandbox, off_eks, install, s
     secrets.create_secret(Name=SECRET, SecretString=elsewhere, Tags=[MADE_BY_TAG])
     run = install(*off_eks)
     assert (run.code, "another cluster's" in run.err, aws_writes()) == (2, True, [])
+
+
+@pytest.mark.parametrize("command", ["install", "uninstall"])
+def test_a_second_name_for_an_installed_cluster_is_refused(
+    sandbox, off_eks, install, cli, aws_writes, command
+):
+    install(*off_eks)
+    sandbox.aws.calls.clear()
+    run = cli(command, "--yes", "--cluster", "sandbx", *off_eks[:2])
+    assert (run.code, "installed as sandbox" in run.err, aws_writes()) == (2, True, [])
