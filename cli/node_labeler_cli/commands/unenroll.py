@@ -73,7 +73,7 @@ def unenroll(
             report.refuse(gated)
             raise typer.Exit(1)
 
-        report.caution(edits, installed=session.stack is not None)
+        report.caution(edits, installed=session.stack is not None, has_brake=session.has_brake)
         results = []
         for edit in edits:
             if write:

@@ -13,8 +13,9 @@ from node_labeler_cli.preview.alike import subject_of
 
 def brake(patient: Patient) -> Iterator[Problem]:
     deployed = patient.working_stack
-    limit = deployed.parameters.get("MaxRemovals", "")
-    if deployed.has_old_defaults and limit != "0":
+    if deployed.has_brake:
+        return
+    if deployed.has_old_defaults:
         way = deployed.how_to_set("MaxRemovals", "0")
         if deployed.by_terraform:
             way = f"move to {__version__}, and {way}"
@@ -24,7 +25,7 @@ def brake(patient: Patient) -> Iterator[Problem]:
             f"To make every loss wait for approval, {way}",
             serious=False,
         )
-    elif limit.lower() == "unlimited":
+    else:
         yield Problem(
             "MaxRemovals is unlimited, so one deleted tag can strip every Node of a group within a minute.",
             f"To make every loss wait for approval, {deployed.how_to_set('MaxRemovals', '0')}",

@@ -47,14 +47,14 @@ def node_group_advice(edit: GroupEdit, settings: Settings) -> str | None:
     return advice
 
 
-def unenrolment_warnings(edit: GroupEdit, settings: Settings) -> list[str]:
+def unenrolment_warnings(edit: GroupEdit, settings: Settings, *, has_brake: bool) -> list[str]:
     hook_name = settings.hook_name
     warnings = []
     if edit.removed:
-        if settings.approves_every_loss:
-            fate = "lose the labeler's labels and taints at the next sweep, since MaxRemovals is unlimited"
-        else:
+        if has_brake:
             fate = "wait for approval to lose the labeler's labels and taints"
+        else:
+            fate = "lose the labeler's labels and taints at the next sweep, since MaxRemovals is not 0"
         warnings.append(
             f"With its tags gone, the group's Nodes {fate}. To leave them as they are, pass --keep-tags."
         )

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from node_labeler.reasons import Failure
 from node_labeler.tags.keys import is_ours
@@ -23,6 +24,8 @@ def count_losses(session: Session, edits: Sequence[GroupEdit]) -> Losses:
     try:
         session.connect()
         reading = session.read(Selection(groups=list(tag_edits)))
+        as_deployed = replace(reading.settings, approves_every_loss=not session.has_brake)
+        reading = replace(reading, settings=as_deployed)
         preview = build_preview(reading, propose_for_groups(tag_edits, reading), session.details)
     except (CannotRun, Failure) as error:
         warn(f"Could not read the cluster, so any losses were not counted. {explain(error)}")

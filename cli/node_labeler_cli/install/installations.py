@@ -24,11 +24,18 @@ class Installations:
     terraform: Stack | None
 
     @property
-    def settings(self) -> Settings:
-        """Return the settings of what is installed, or else the defaults."""
+    def deployed(self) -> Stack | None:
+        """Return the installation whose settings hold. A stack that was never deployed has none."""
         for installation in (self.stack, self.terraform):
             if installation and installation.parameters:
-                return installation.settings
+                return installation
+        return None
+
+    @property
+    def settings(self) -> Settings:
+        """Return the settings of what is installed, or else the defaults."""
+        if self.deployed:
+            return self.deployed.settings
         return Settings.read({"CLUSTER_NAME": self.cluster})
 
 

@@ -36,7 +36,7 @@ class UnenrolmentReport:
         if self.as_json:
             self._print_json(results)
 
-    def caution(self, edits: Sequence[GroupEdit], *, installed: bool) -> None:
+    def caution(self, edits: Sequence[GroupEdit], *, installed: bool, has_brake: bool) -> None:
         if not installed:
             hook_name = self.settings.hook_name
             warn(
@@ -44,7 +44,7 @@ class UnenrolmentReport:
             )
         for edit in edits:
             prefix = f"{edit.group.name}: " if self.several else ""
-            for warning in unenrolment_warnings(edit, self.settings):
+            for warning in unenrolment_warnings(edit, self.settings, has_brake=has_brake):
                 warn(prefix + warning)
         if edits:
             which = "these groups" if self.several else "this group"

@@ -89,6 +89,13 @@ class Stack:
         return Settings.read({ENVIRONMENT[k]: v for k, v in parameters.items() if k in ENVIRONMENT})
 
     @property
+    def has_brake(self) -> bool:
+        """Say whether its own functions let every loss wait. `settings` says what today's would do."""
+        if self.has_old_defaults:
+            return self.parameters.get("MaxRemovals") == "0"
+        return not self.settings.approves_every_loss
+
+    @property
     def missing_outputs(self) -> list[str]:
         return [name for name in _NEEDED_OUTPUTS if name not in self.outputs]
 

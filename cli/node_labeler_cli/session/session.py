@@ -52,6 +52,11 @@ class Session:
     def stack(self) -> Stack | None:
         return self._installation[1]
 
+    @property
+    def has_brake(self) -> bool:
+        """Say whether a loss that follows from a tag that we write will wait for approval."""
+        return self.stack is None or self.stack.has_brake
+
     @cached_property
     def labeler(self) -> Labeler:
         """Return the functions' own code, with the operator's credentials."""

@@ -89,3 +89,11 @@ def test_it_names_each_tag_that_it_sets_or_removes(cli, web):
     out = cli("enroll", "web", "--role", "new", "--taint", "a=b:NoSchedule", "--apply").out
     assert [key for key, value in web.tags.items() if f"set {key}={value}\n" not in out] == []
     assert f"removed {CA}label/{ROLE}old" in out
+
+
+@pytest.mark.parametrize(("limit", "waits"), [("", False), ("5", False), ("0", True)])
+def test_an_old_stack_is_said_to_wait_for_approval_only_if_it_does(sandbox, cli, gpu, serving, limit, waits):
+    sandbox.deploy(MaxRemovals=limit).version = "0.3.0"
+    assert ("wait for approval" in cli("unenroll", "gpu").err) == waits
+    run = cli("enroll", "gpu", "--role", "other", "--apply")
+    assert (run.code, "waits for approval" in run.text) == (0, waits)

@@ -216,10 +216,12 @@ def _unsafe_purge(footprint: Footprint, steps: Sequence[RemovalStep]) -> list[st
     """The functions may well reach a cluster that we cannot, and its RBAC then stays."""
     may_exist = footprint.is_on_eks or footprint.settings.off_eks
     may_still_write = footprint.kubernetes is None and may_exist
-    if not (RemovalStep.TAGS in steps and may_still_write and footprint.settings.approves_every_loss):
+    deployed = footprint.installations.deployed
+    lacks_brake = deployed is not None and not deployed.has_brake
+    if not (RemovalStep.TAGS in steps and may_still_write and lacks_brake):
         return []
     message = (
-        "The installation approves every loss, and its RBAC cannot be deleted. So deleting the tags could "
+        "The installation's MaxRemovals is not 0, and its RBAC cannot be deleted. So deleting the tags could "
         "take the labels and taints from every Node. Uninstall without --purge first, and then with it."
     )
     return [message]

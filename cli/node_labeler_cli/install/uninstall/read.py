@@ -42,6 +42,9 @@ def read_footprint(account: Account, *, force: bool) -> tuple[Footprint, Api | N
 
     api = None
     try:
+        if installations.deployed and not (eks or settings.kubeconfig_secret):
+            # Any kubeconfig must then be another cluster's.
+            raise CannotRun(f"EKS has no cluster {cluster}, which the {installations.deployed.title} serves.")
         api = reach_cluster(account, settings)
     except CannotRun as error:
         if not force:

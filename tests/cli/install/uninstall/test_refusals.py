@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from node_labeler import __version__
 from node_labeler.own_keys import GATE
 from node_labeler_cli.sandbox import faults
 from node_labeler_cli.sandbox.certificates import Authority
@@ -85,11 +86,21 @@ def test_off_eks_a_mistyped_name_does_not_take_a_working_installations_rbac(scen
     assert (run.code, scene.writes(), "Nothing is installed for sandbx" in run.err) == (1, [], True)
 
 
+def test_no_kubeconfig_stands_for_an_eks_cluster_that_is_gone(sandbox, scene, uninstall):
+    sandbox.deploy()
+    scene.forget_eks()
+    flags = "--yes", "--kubeconfig", str(sandbox.plane.kubeconfig)
+    run = uninstall(*flags)
+    assert (run.code, scene.writes(), "EKS has no cluster sandbox" in run.err) == (2, [], True)
+    assert (uninstall(*flags, "--force").code, scene.left()) == (0, {"rbac"})
+
+
+@pytest.mark.parametrize(("version", "limit"), [(__version__, "unlimited"), ("0.3.0", ""), ("0.3.0", "5")])
 def test_tags_stay_while_functions_that_approve_every_loss_may_still_write(
-    sandbox, scene, uninstall, gpu, quick_retries
+    sandbox, scene, uninstall, gpu, quick_retries, version, limit
 ):
     gpu.tag({"kubernetes.io/cluster/sandbox": "owned"})
-    sandbox.deploy(MaxRemovals="unlimited")
+    sandbox.deploy(MaxRemovals=limit).version = version
     sandbox.proxy().intercept("*", faults.cut)
     run = uninstall("--yes", "--force", "--purge")
     assert (run.code, scene.writes(), "Uninstall without --purge first" in run.err) == (1, [], True)
