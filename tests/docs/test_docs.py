@@ -56,8 +56,11 @@ def test_the_parameter_table_agrees_with_the_template_and_the_code():
 
 def test_the_reason_and_alarm_tables_agree_with_the_code_and_the_template():
     def hook(reason):
-        unanswered = "left alone" if reason in {Reason.NODE_NOT_FOUND, Reason.NODE_NOT_READY} else "nothing"
-        return "continued" if reason.continues else "held" if reason.holds else unanswered
+        if reason.continues:
+            return "continued"
+        if reason.holds:
+            return "held"
+        return "left alone" if reason in {Reason.NODE_NOT_FOUND, Reason.NODE_NOT_READY} else "nothing"
 
     page = "docs/guides/troubleshoot.md"
     assert {code(row[0])[0]: row[1] for row in table(page, "reasons")} == {
