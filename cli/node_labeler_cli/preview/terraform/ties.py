@@ -55,10 +55,6 @@ class Ties:
     def templates_referred_to(self, pool: ResourceChange) -> list[ResourceChange]:
         return [each for each in self._referred(pool) if each.kind is ResourceType.LAUNCH_TEMPLATE]
 
-    def successor_of(self, name: str) -> ResourceChange | None:
-        """Return the group that is created under this name, at whatever address."""
-        return self._created_groups.get(name)
-
     def override_after(self, used: TemplateName) -> ResourceChange | None:
         return _look_up(used, self._new_templates)
 
