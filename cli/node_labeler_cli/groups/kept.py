@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from node_labeler.tags.autoscaler import PREFIX
+from node_labeler_cli.preview.live_pools import propagated_keys
 from node_labeler_cli.preview.tag_limits import MAX_VALUE
 from node_labeler_cli.session.groups import GroupDetails
 
@@ -43,11 +44,7 @@ class TemplateTags:
 
     def propagated_by(self, group: GroupDetails) -> set[str]:
         """Return the keys of the group's own tags that propagate at launch."""
-        keys = set()
-        for tag in group.raw.get("Tags", []):
-            if tag.get("PropagateAtLaunch") and tag["Key"] in self.theirs:
-                keys.add(tag["Key"])
-        return keys
+        return propagated_keys(group.raw) & self.theirs.keys()
 
 
 def record_keys(keys: Iterable[str]) -> list[str]:

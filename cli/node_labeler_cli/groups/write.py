@@ -6,6 +6,7 @@ from node_labeler.reasons import Failure
 from node_labeler_cli.errors import CannotRun, for_operator
 from node_labeler_cli.groups import calls
 from node_labeler_cli.groups.edit import GroupEdit
+from node_labeler_cli.preview.live_pools import propagated_keys
 from node_labeler_cli.preview.tag_limits import MAX_TAGS
 from node_labeler_cli.session.account import Account
 from node_labeler_cli.terminal import count
@@ -72,11 +73,10 @@ def _reversed(edit: GroupEdit) -> GroupEdit:
     group = edit.group
     touched = {*edit.tags, *edit.removed, *edit.interim_record}
     earlier = {key: value for key, value in group.tags.items() if key in touched}
-    propagated = {tag["Key"] for tag in group.raw.get("Tags", []) if tag["PropagateAtLaunch"]}
     return GroupEdit(
         group=group,
         tags=earlier,
         removed=sorted(touched - earlier.keys()),
-        propagated=propagated,
+        propagated=propagated_keys(group.raw),
         interim_record=edit.interim_record,
     )
