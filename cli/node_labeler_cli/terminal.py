@@ -66,6 +66,19 @@ def warn(text: str) -> None:
     note(f"Warning: {text}", "yellow")
 
 
+def can_ask() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty()
+
+
+def ask(question: str) -> bool | None:
+    """Return whether the answer is yes, or None if the input ends without one."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        return None
+    return answer.strip().lower() in {"y", "yes"}
+
+
 def print_json(value: object) -> None:
     """Print it in parts, since the whole text of a large cluster's plan would be the peak of our memory."""
     pieces = json.JSONEncoder(indent=2).iterencode(value)

@@ -1,6 +1,5 @@
 """`node-labeler apply`: connect, read, preview, render, confirm, write."""
 
-import sys
 from dataclasses import replace
 from typing import Annotated
 
@@ -98,8 +97,9 @@ def apply(
 
 def _agrees() -> bool:
     from node_labeler_cli.errors import CannotRun
+    from node_labeler_cli.terminal import ask
 
-    print("Apply this plan? [y/N] ", end="", file=sys.stderr, flush=True)
-    if not (answer := sys.stdin.readline()):
+    answer = ask("Apply this plan?")
+    if answer is None:
         raise CannotRun("There is no input to read an answer from. Pass --yes to apply without asking.")
-    return answer.strip().lower() in {"y", "yes"}
+    return answer

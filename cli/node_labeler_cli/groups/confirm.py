@@ -1,6 +1,5 @@
 """Find what an enrolment would take from serving Nodes, and ask before it does that or ends a trial."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,7 +14,7 @@ from node_labeler_cli.preview.selection import Selection
 from node_labeler_cli.session.account import Account
 from node_labeler_cli.session.groups import read_again
 from node_labeler_cli.session.session import Session
-from node_labeler_cli.terminal import warn
+from node_labeler_cli.terminal import ask, can_ask, warn
 
 
 def count_losses(session: Session, edits: Sequence[GroupEdit]) -> Losses:
@@ -36,11 +35,9 @@ def count_losses(session: Session, edits: Sequence[GroupEdit]) -> Losses:
 def confirm(account: Account, edits: Sequence[GroupEdit], losses: Losses) -> bool:
     """Return whether to go on. Only a terminal is asked, so that a script never waits."""
     needs_a_question = bool(losses) or any(_ends_a_trial(edit) for edit in edits)
-    if not needs_a_question or not _on_terminal():
+    if not needs_a_question or not can_ask():
         return True
-    print(f"{_question(edits)} [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline().strip().lower()
-    if answer not in {"y", "yes"}:
+    if not ask(_question(edits)):
         return False
     _refuse_if_tags_changed(account, edits)
     return True
@@ -68,7 +65,3 @@ def _refuse_if_tags_changed(account: Account, edits: Sequence[GroupEdit]) -> Non
                 f"The tags of {group.name} changed while you were deciding, so nothing was written. "
                 "Run this again."
             )
-
-
-def _on_terminal() -> bool:
-    return bool(sys.stdin) and sys.stdin.isatty()

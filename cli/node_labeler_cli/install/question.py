@@ -1,9 +1,7 @@
 """Ask before `install` or `uninstall` writes anything."""
 
-import sys
-
 from node_labeler_cli.errors import CannotRun
-from node_labeler_cli.terminal import note
+from node_labeler_cli.terminal import ask, can_ask, note
 
 
 def may_write(question: str, *, yes: bool, dry_run: bool) -> bool:
@@ -13,10 +11,9 @@ def may_write(question: str, *, yes: bool, dry_run: bool) -> bool:
         return False
     if yes:
         return True
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not can_ask():
         raise CannotRun("There is no terminal to ask, so nothing was changed. To go on, pass --yes.")
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() in {"y", "yes"}:
+    if ask(question):
         return True
     note("Nothing was changed.")
     return False

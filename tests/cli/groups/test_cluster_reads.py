@@ -31,7 +31,7 @@ def attempts(sandbox, web):
 
 
 def test_enroll_reads_the_cluster_once_for_both_the_hook_and_the_losses(cluster, cli, web, monkeypatch):
-    monkeypatch.setattr("node_labeler_cli.groups.confirm._on_terminal", lambda: True)
+    monkeypatch.setattr("node_labeler_cli.groups.confirm.can_ask", lambda: True)
     cluster.clear_audit()
     run = cli("enroll", "web", "--role", "new", "--apply", stdin="n\n")
     assert "[y/N]" in run.err

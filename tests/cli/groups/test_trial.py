@@ -30,7 +30,7 @@ def serving(web, sweep):
 
 @pytest.fixture
 def terminal(monkeypatch):
-    monkeypatch.setattr("node_labeler_cli.groups.confirm._on_terminal", lambda: True)
+    monkeypatch.setattr("node_labeler_cli.groups.confirm.can_ask", lambda: True)
 
 
 @pytest.mark.parametrize("printed", [False, True])
@@ -136,7 +136,7 @@ def test_a_terminal_is_asked_only_before_a_loss(cli, web, serving, terminal):
 
 
 def test_tags_that_change_while_the_question_stands_are_not_overwritten(cli, web, serving, monkeypatch):
-    monkeypatch.setattr("node_labeler_cli.groups.confirm._on_terminal", lambda: not web.tag(roles="theirs"))
+    monkeypatch.setattr("node_labeler_cli.groups.confirm.can_ask", lambda: not web.tag(roles="theirs"))
     run = cli("enroll", "web", "--role", "new", "--apply", stdin="y\n")
     assert (run.code, web.tags) == (2, {"node-labeler:roles": "theirs"})
 

@@ -116,7 +116,7 @@ def test_on_a_terminal_it_asks(sandbox, uninstall, monkeypatch, answer, code, st
         stdin = Keyboard(answer)
         stderr = io.StringIO()
 
-    monkeypatch.setattr("node_labeler_cli.install.question.sys", System)
+    monkeypatch.setattr("node_labeler_cli.terminal.sys", System)
     sandbox.deploy()
     assert (uninstall().code, sandbox.stacks.deployed is not None) == (code, stays)
 
